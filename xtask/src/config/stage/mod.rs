@@ -1,0 +1,1 @@
+//! Stage configs in both of vLLM-Omni's schemas.

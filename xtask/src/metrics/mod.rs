@@ -1,0 +1,5 @@
+//! The metric catalogue, and request records turned into values.
+
+mod metric;
+
+pub use metric::{Direction, Metric};

@@ -1,0 +1,43 @@
+//! The unit of evidence: one cell, measured once on one server start.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// Metric name to value. What was not measured is absent.
+pub type Values = BTreeMap<String, f64>;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Measurement {
+    pub cell: String,
+    pub purpose: Purpose,
+    /// Which of the run's server starts took it, from 1.
+    pub start: u32,
+    /// Requests that succeeded; the values rest on these alone.
+    pub completed: u32,
+    /// Anything here fails the cell.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failures: Vec<Failure>,
+    pub values: Values,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Purpose {
+    /// A pass over the whole matrix.
+    #[default]
+    Screen,
+    /// A suspect cell, again.
+    Repeat,
+    /// The candidate's half of a same-machine round.
+    Candidate,
+    /// The base build's half of a same-machine round.
+    Base,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub reason: String,
+    /// How many requests failed this way; 0 when the fault is the cell's as a whole.
+    pub requests: u32,
+}

@@ -1,0 +1,5 @@
+//! Statistics on plain numbers.
+
+mod sample;
+
+pub use sample::Sample;
