@@ -11,7 +11,7 @@ use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
 use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST, HeaderValue, USER_AGENT};
-use hyper::{Method, Request, Response, StatusCode, Uri};
+use hyper::{HeaderMap, Method, Request, Response, StatusCode, Uri};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
@@ -44,6 +44,7 @@ pub struct Target {
 
 pub struct Reply {
     pub status: StatusCode,
+    pub headers: HeaderMap,
     pub body: Bytes,
 }
 
@@ -115,7 +116,7 @@ impl Target {
         let content = json.map(|body| ("application/json", body));
         let (head, body) = self.send(method, path, content).await?.into_parts();
         let body = Limited::new(body, LARGEST_REPLY).collect().await.map_err(|e| anyhow!(e))?;
-        Ok(Reply { status: head.status, body: body.to_bytes() })
+        Ok(Reply { status: head.status, headers: head.headers, body: body.to_bytes() })
     }
 
     pub fn get(&self, path: &str, limit: Duration) -> Result<Reply> {

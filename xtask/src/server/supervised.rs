@@ -1,0 +1,219 @@
+//! The gate's side of a command that runs under a watchdog.
+
+use std::fmt;
+use std::fs::{self, File};
+use std::io::{BufReader, Read, Seek};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::{Arc, OnceLock};
+use std::thread::{self, JoinHandle, sleep};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail};
+use humantime::format_duration;
+use rustix::process::{Pid, Signal};
+
+use super::secrets::{self, Secrets};
+use super::tree::Tree;
+use super::watchdog::{Event, Job, Order, receive, send};
+use super::{Invocation, POLL, log};
+use crate::interrupt;
+
+/// Past these, which lie just beyond the watchdog's own limits, it is taken to be stuck.
+const STOP_LIMIT: Duration = Duration::from_secs(45);
+const HURRIED_STOP_LIMIT: Duration = Duration::from_millis(4_700);
+
+/// Runs a command to its end and returns its standard output, trimmed and redacted.
+/// Whatever it leaves running is stopped.
+pub fn run_command(invocation: &Invocation, log: &Path, limit: Duration) -> Result<String> {
+    let mut stdout = tempfile::tempfile().context("cannot create a temporary file")?;
+    let job = Job { capture: true, ..job(invocation, None) };
+    let process = Supervised::start(&job, &invocation.dir, log, stdout.try_clone()?.into())?;
+    let since = Instant::now();
+    while process.exit().is_none() && since.elapsed() < limit && interrupt::check().is_ok() {
+        sleep(POLL / 4);
+    }
+    let exit = process.exit();
+    drop(process);
+    interrupt::check()?;
+    let problem = match exit {
+        Some(Exit::Status(status)) if status.success() => {
+            let mut bytes = Vec::new();
+            stdout.rewind()?;
+            stdout.read_to_end(&mut bytes)?;
+            return Ok(String::from_utf8_lossy(&bytes).trim().to_owned());
+        }
+        Some(exit) => exit.to_string(),
+        None => format!("did not finish in {}", format_duration(limit)),
+    };
+    let command = job.secrets.redact(&job.command.join(" "));
+    Err(log::explain(anyhow!("`{command}` {problem}"), log))
+}
+
+#[derive(Clone, Copy)]
+pub enum Exit {
+    Status(ExitStatus),
+    WatchdogEnded,
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self::Status(status) = self else { return write!(out, "lost its watchdog") };
+        match status.code() {
+            Some(code) => write!(out, "exited with status {code}"),
+            None if status.signal() == Some(Signal::KILL.as_raw()) => {
+                write!(out, "was killed by SIGKILL (perhaps for lack of memory)")
+            }
+            None => write!(out, "was ended by {status}"),
+        }
+    }
+}
+
+/// Dropping it stops the command and all that it started.
+pub struct Supervised {
+    watchdog: Child,
+    socket: UnixStream,
+    tree: Arc<Tree>,
+    exit: Arc<OnceLock<Exit>>,
+    /// Ends with the watchdog's warnings, or with nothing if it was killed.
+    listener: Option<JoinHandle<Option<Vec<String>>>>,
+    log: PathBuf,
+}
+
+impl Supervised {
+    pub fn server(
+        invocation: &Invocation,
+        stop_command: Option<Vec<String>>,
+        api_key: Option<&str>,
+        log: &Path,
+    ) -> Result<Self> {
+        let job = Job { stop_command, ..job(invocation, api_key) };
+        Self::start(&job, &invocation.dir, log, Stdio::null()).context("the server did not start")
+    }
+
+    fn start(job: &Job, dir: &Path, log: &Path, stdout: Stdio) -> Result<Self> {
+        interrupt::check()?;
+        let log_file = open_log(log).with_context(|| format!("cannot write {}", log.display()))?;
+        let (socket, its_socket) = UnixStream::pair()?;
+        let mut events = BufReader::new(socket.try_clone()?);
+        let mut watchdog = secrets::withhold(&mut Command::new(own_binary()))
+            .args(["watchdog", "--dir"])
+            .arg(std::path::absolute(Path::new(".").join(dir))?)
+            .stdin(OwnedFd::from(its_socket))
+            .stdout(stdout)
+            .stderr(log_file)
+            .spawn()
+            .context("cannot start the watchdog")?;
+        send(&socket, job);
+        let leader = receive_start(&mut events, log).inspect_err(|_| drop(watchdog.wait()))?;
+        let tree = Arc::new(Tree::new(Pid::from_child(&watchdog), leader));
+        let exit = Arc::new(OnceLock::new());
+        let listener = Some(thread::spawn({
+            let exit = Arc::clone(&exit);
+            move || listen(events, &exit)
+        }));
+        Ok(Self { watchdog, socket, tree, exit, listener, log: log.to_owned() })
+    }
+
+    pub fn exit(&self) -> Option<Exit> {
+        self.exit.get().copied()
+    }
+
+    pub fn tree(&self) -> Arc<Tree> {
+        Arc::clone(&self.tree)
+    }
+
+    pub fn log(&self) -> &Path {
+        &self.log
+    }
+
+    /// Returns warnings about what could not be cleaned up.
+    pub fn stop(&mut self) -> Vec<String> {
+        let Some(listener) = self.listener.take() else { return Vec::new() };
+        let mut deadline = Instant::now() + STOP_LIMIT;
+        let mut sent = None;
+        while !listener.is_finished() && Instant::now() < deadline {
+            let order = urgency();
+            if sent.replace(order) != Some(order) {
+                send(&self.socket, &order);
+            }
+            if order > Order::Stop {
+                deadline = deadline.min(Instant::now() + HURRIED_STOP_LIMIT);
+            }
+            sleep(POLL / 4);
+        }
+        let warnings = listener.is_finished().then(|| listener.join().ok()?).flatten();
+        let warnings = warnings.unwrap_or_else(|| self.kill_unaided());
+        let _ = self.watchdog.kill();
+        let _ = self.watchdog.wait();
+        warnings
+    }
+
+    fn kill_unaided(&self) -> Vec<String> {
+        let since = Instant::now();
+        while !self.tree.is_empty() && since.elapsed() < 15 * POLL {
+            self.tree.signal(Signal::KILL, None);
+            sleep(POLL);
+        }
+        vec!["the watchdog failed, so its processes were killed with no stop command".to_owned()]
+    }
+}
+
+impl Drop for Supervised {
+    fn drop(&mut self) {
+        log::warn(self.stop());
+    }
+}
+
+fn job(invocation: &Invocation, api_key: Option<&str>) -> Job {
+    Job {
+        command: invocation.command.clone(),
+        stop_command: None,
+        env: secrets::without_withheld(&invocation.env),
+        secrets: Secrets::new(&invocation.env, api_key),
+        capture: false,
+    }
+}
+
+fn open_log(path: &Path) -> std::io::Result<File> {
+    fs::create_dir_all(path.parent().unwrap_or(Path::new(".")))?;
+    File::options().create(true).append(true).open(path)
+}
+
+/// A build during a long run unlinks the binary, which Linux can still run through `/proc`.
+fn own_binary() -> PathBuf {
+    let path = std::env::current_exe().ok().filter(|path| path.exists());
+    path.unwrap_or_else(|| "/proc/self/exe".into())
+}
+
+fn receive_start(events: &mut BufReader<UnixStream>, log: &Path) -> Result<Pid> {
+    match receive(events) {
+        Some(Event::Started(Ok(pid))) => Pid::from_raw(pid).context("the command has no id"),
+        Some(Event::Started(Err(reason))) => bail!(reason),
+        _ => interrupt::check().and(Err(log::explain(anyhow!("the watchdog ended at once"), log))),
+    }
+}
+
+fn listen(mut events: BufReader<UnixStream>, exit: &OnceLock<Exit>) -> Option<Vec<String>> {
+    let mut last = receive(&mut events);
+    if let Some(Event::Exited { wait_status }) = last {
+        exit.get_or_init(|| Exit::Status(ExitStatus::from_raw(wait_status)));
+        last = receive(&mut events);
+    }
+    exit.get_or_init(|| Exit::WatchdogEnded);
+    match last {
+        Some(Event::Stopped { warnings }) => Some(warnings),
+        _ => None,
+    }
+}
+
+fn urgency() -> Order {
+    match interrupt::signal() {
+        None => Order::Stop,
+        Some(_) if interrupt::is_repeated() => Order::Kill,
+        Some(_) => Order::Hurry,
+    }
+}
