@@ -1,0 +1,57 @@
+//! The commit status, which branch protection can require.
+
+use anyhow::{Context, Result};
+use hyper::Method;
+use serde_json::json;
+
+use super::github::Github;
+use super::marker::key;
+use super::target::{Commit, Target};
+use super::{Post, State};
+
+const LONGEST_DESCRIPTION: usize = 140;
+
+/// Returns what was done, in words.
+pub fn set(github: &Github, post: &Post, target: &Target, head: &Commit) -> Result<String> {
+    let state = match post.state {
+        State::Success => "success",
+        State::Failure => "failure",
+        State::Error => "error",
+        // Statuses have no neutral state. This one neither satisfies a check nor blames the change.
+        State::Undecided => "pending",
+    };
+    let context = format!("perf-gate/{}", key(post));
+    let mut status =
+        json!({ "state": state, "context": context, "description": fit(&post.description) });
+    if let Some(url) = &target.run_url {
+        status["target_url"] = json!(url);
+    }
+    let route = format!("/repos/{}/statuses/{head}", target.repo);
+    // Sending it twice does no harm: only the last status of a context counts.
+    github
+        .persist(|| github.send(Method::POST, &route, Some(&status)))
+        .with_context(|| format!("cannot set the status of {}", head.short()))?;
+    Ok(format!("set {context} to {state} on {}", head.short()))
+}
+
+/// GitHub refuses a long description, and any four-byte character.
+fn fit(description: &str) -> String {
+    let text = description.replace(|c: char| c.is_control() || c.len_utf8() == 4, " ");
+    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    if text.chars().count() <= LONGEST_DESCRIPTION {
+        return text;
+    }
+    text.chars().take(LONGEST_DESCRIPTION - 1).chain(['…']).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn descriptions_fit_githubs_limits() {
+        assert_eq!(fit("🐌 regressed:\n\tTTFP ±3%"), "regressed: TTFP ±3%");
+        assert_eq!(fit(&"é".repeat(140)), "é".repeat(140));
+        assert_eq!(fit(&"é".repeat(141)), "é".repeat(139) + "…");
+    }
+}

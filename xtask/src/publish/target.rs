@@ -1,0 +1,91 @@
+//! Where a report goes: the repository, pull request and commit, checked before they enter a URL.
+
+use std::fmt;
+
+use anyhow::{Context, Result, ensure};
+
+use super::fault::one_line;
+use super::github::Github;
+use super::workflow_run::WorkflowRun;
+use super::{Ci, Destination, Post, variable};
+
+pub struct Target {
+    pub repo: String,
+    pub pr: Option<u64>,
+    pub head: Option<Commit>,
+    pub run_url: Option<String>,
+}
+
+impl Target {
+    pub fn resolve(
+        post: &Post,
+        destination: &Destination,
+        github: &Github,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self> {
+        let (repo, pr, head, run_url) = match Ci::detect() {
+            Some(ci) => (ci.repo, ci.pr, ci.head, ci.run_url),
+            None => (variable("GITHUB_REPOSITORY"), None, None, None),
+        };
+        let repo = destination.repo.clone().or(repo);
+        let repo = repo.context("no repository to post to; pass --repo OWNER/NAME")?;
+        check_repo(&repo)?;
+        let given = destination.sha.as_deref().map(Commit::parse).transpose().context("--sha")?;
+
+        if let Some(run) = WorkflowRun::detect()? {
+            run.check_measured(post.head.as_deref())?;
+            let pr = match destination.pr {
+                Some(pr) => Some(pr),
+                None => run.find_pr(github, &repo, warnings)?,
+            };
+            let run_url = run.url().or(run_url);
+            return Ok(Self { repo, pr, head: given.or(Some(run.head)), run_url });
+        }
+        let head = match given {
+            Some(given) => Some(given),
+            None => post.head.as_deref().or(head.as_deref()).map(Commit::parse).transpose()?,
+        };
+        Ok(Self { repo, pr: destination.pr.or(pr), head, run_url })
+    }
+}
+
+fn check_repo(repo: &str) -> Result<()> {
+    let is_name = |name: &str| {
+        let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+        is_plain && !matches!(name, "" | "." | "..")
+    };
+    let is_valid =
+        repo.split_once('/').is_some_and(|(owner, name)| is_name(owner) && is_name(name));
+    // The value is not repeated, since a clone URL given by mistake may hold a password.
+    ensure!(is_valid, "the repository must be written OWNER/NAME, as in --repo acme/models");
+    Ok(())
+}
+
+/// A commit's hash in lower case, perhaps abbreviated.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Commit(String);
+
+impl Commit {
+    pub fn parse(text: &str) -> Result<Self> {
+        let is_hash = (4..=64).contains(&text.len()) && text.chars().all(|c| c.is_ascii_hexdigit());
+        let fix = "give the one that `git rev-parse` prints";
+        ensure!(is_hash, "`{}` is not a commit hash; {fix}", one_line(text));
+        Ok(Self(text.to_ascii_lowercase()))
+    }
+
+    /// Whether both are known and name one commit.
+    pub fn same(one: &Option<Self>, other: &Option<Self>) -> bool {
+        let (Some(Self(one)), Some(Self(other))) = (one, other) else { return false };
+        one.starts_with(other) || other.starts_with(one)
+    }
+
+    pub fn short(&self) -> &str {
+        self.0.get(..7).unwrap_or(&self.0)
+    }
+}
+
+impl fmt::Display for Commit {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}

@@ -1,0 +1,103 @@
+//! Posting on behalf of another workflow, whose run folder a pull request's code could have written.
+//!
+//! Here only the event and the API say where a report goes.
+
+use anyhow::{Context, Result, bail};
+use serde_json::Value;
+
+use super::github::{Github, query};
+use super::target::Commit;
+use super::{ci, variable};
+
+pub struct WorkflowRun {
+    event: Value,
+    pub head: Commit,
+}
+
+impl WorkflowRun {
+    /// An unreadable event is an error, never a reason to believe the run folder.
+    pub fn detect() -> Result<Option<Self>> {
+        if variable("GITHUB_EVENT_NAME").as_deref() != Some("workflow_run") {
+            return Ok(None);
+        }
+        let event = ci::event()?;
+        let head = event["workflow_run"]["head_sha"].as_str();
+        let head = Commit::parse(head.context("the event file has no workflow_run.head_sha")?)?;
+        Ok(Some(Self { event, head }))
+    }
+
+    pub fn url(&self) -> Option<String> {
+        self.event["workflow_run"]["html_url"].as_str().map(str::to_owned)
+    }
+
+    pub fn check_measured(&self, measured: Option<&str>) -> Result<()> {
+        let claim = match measured.and_then(|text| Commit::parse(text).ok()) {
+            Some(commit) if commit == self.head => return Ok(()),
+            Some(commit) => format!("says that it measured {commit}"),
+            None => "does not say which commit it measured".to_owned(),
+        };
+        bail!("refusing to post: the workflow ran on {}, but the run folder {claim}", self.head)
+    }
+
+    pub fn find_pr(
+        &self,
+        github: &Github,
+        repo: &str,
+        warnings: &mut Vec<String>,
+    ) -> Result<Option<u64>> {
+        let run = &self.event["workflow_run"];
+        if !is_for_pull_request(run) {
+            return Ok(None);
+        }
+        if let Some(pr) = listed_pr(&self.event) {
+            return Ok(Some(pr));
+        }
+        // The event lists nothing for a fork, and the look-up by commit may not either.
+        let mut routes = vec![format!("/repos/{repo}/commits/{}/pulls?per_page=100", self.head)];
+        let source = &run["head_repository"];
+        let owner = source["full_name"].as_str().and_then(|name| name.split('/').next());
+        let owner = source["owner"]["login"].as_str().or(owner);
+        if let Some((owner, branch)) = owner.zip(run["head_branch"].as_str()) {
+            let head = query(&format!("{owner}:{branch}"));
+            routes.push(format!("/repos/{repo}/pulls?state=open&per_page=100&head={head}"));
+        }
+        for route in routes {
+            let pulls = github.persist(|| github.get_if_offered(&route));
+            let pulls = pulls.context("cannot look up the pull request")?;
+            let mut pulls = pulls.as_array().into_iter().flatten();
+            if let Some(pull) = pulls.find(|pull| is_source_of(pull, run)) {
+                return Ok(pull["number"].as_u64());
+            }
+        }
+        let head = self.head.short();
+        warnings
+            .push(format!("no open pull request has {head} as its head, so none got a comment"));
+        Ok(None)
+    }
+}
+
+/// The event also lists pull requests that other repositories have open from the same branch.
+pub fn listed_pr(event: &Value) -> Option<u64> {
+    let run = Some(&event["workflow_run"]).filter(|run| is_for_pull_request(run))?;
+    let is_ours = |pull: &&Value| {
+        agree(&pull["base"]["repo"]["id"], &event["repository"]["id"])
+            && agree(&pull["head"]["sha"], &run["head_sha"])
+    };
+    run["pull_requests"].as_array()?.iter().find(is_ours)?["number"].as_u64()
+}
+
+fn is_for_pull_request(run: &Value) -> bool {
+    run["event"].as_str().is_none_or(|event| event.starts_with("pull_request"))
+}
+
+/// Anyone can push another's commit to their own fork, so the hash alone does not settle it.
+fn is_source_of(pull: &Value, run: &Value) -> bool {
+    pull["state"] != "closed"
+        && pull["head"]["sha"] == run["head_sha"]
+        && agree(&pull["head"]["ref"], &run["head_branch"])
+        && agree(&pull["head"]["repo"]["full_name"], &run["head_repository"]["full_name"])
+}
+
+fn agree(one: &Value, other: &Value) -> bool {
+    one.is_null() || other.is_null() || one == other
+}
