@@ -1,1 +1,184 @@
-//! Stage configs in both of vLLM-Omni's schemas.
+//! Stage configs in both of vLLM-Omni's schemas: read, checked, and resolved to what is in force.
+
+mod check;
+mod deploy;
+mod describe;
+mod interpolate;
+mod keys;
+mod legacy;
+mod node;
+mod read;
+mod write;
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use serde::Deserialize;
+
+use node::{Map, Node, Value};
+
+/// Reads a stage config and its parents, and applies the platform's section and the suite's tuning.
+pub fn load(path: &Path, tuning: &Tuning) -> Result<StageConfig> {
+    let mut warnings = Vec::new();
+    let file = read::file(path)?;
+    let (schema, mut root) = if file.get("stage_args").is_some() {
+        check::legacy_file(&file, &mut warnings)?;
+        (Schema::Legacy, file)
+    } else {
+        (Schema::Deploy, deploy::resolve(path, file, tuning.platform, &mut warnings)?)
+    };
+    for (id, settings) in overrides(tuning, &mut warnings)? {
+        let stages = root.items_mut(schema.stages_key());
+        let Some(stage) = stages.iter_mut().find(|stage| stage.stage_id() == Some(id)) else {
+            let ids: Vec<_> = stages.iter().filter_map(Node::stage_id).collect();
+            bail!(
+                "{}: the suite overrides stage {id}, but this file's stages are {ids:?}; \
+                 correct the id, or add `- stage_id: {id}` to the file",
+                path.display()
+            );
+        };
+        match schema {
+            Schema::Legacy => legacy::apply_overrides(stage, settings),
+            Schema::Deploy | Schema::Bundled => stage.merge(settings),
+        }
+    }
+    finish(schema, root, tuning, warnings)
+}
+
+/// The server's own config. Only the tuning is known, so only that is checked and described.
+pub fn bundled(tuning: &Tuning) -> Result<StageConfig> {
+    let mut warnings = Vec::new();
+    let mut root = Node::new(Value::Map(Map::new()), "the bundled stage config");
+    let mut stages = Vec::new();
+    for (id, mut settings) in overrides(tuning, &mut warnings)? {
+        settings.set("stage_id", settings.with(Value::Integer(id.into())));
+        stages.push(settings);
+    }
+    if !stages.is_empty() {
+        root.set("stages", root.with(Value::List(stages)));
+    }
+    finish(Schema::Bundled, root, tuning, warnings)
+}
+
+/// What a suite changes in a stage config.
+#[derive(Clone, Debug, Default)]
+pub struct Tuning {
+    pub platform: Platform,
+    pub async_chunk: Option<bool>,
+    /// Stage id to settings, as in the server's `--stage-overrides`.
+    pub overrides: serde_json::Map<String, serde_json::Value>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq)]
+#[serde(rename_all = "lowercase")]
+pub enum Platform {
+    #[default]
+    Cuda,
+    Rocm,
+    Npu,
+    Xpu,
+    Musa,
+}
+
+impl Platform {
+    pub const ALL: [Self; 5] = [Self::Cuda, Self::Rocm, Self::Npu, Self::Xpu, Self::Musa];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cuda => "cuda",
+            Self::Rocm => "rocm",
+            Self::Npu => "npu",
+            Self::Xpu => "xpu",
+            Self::Musa => "musa",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct StageConfig {
+    pub schema: Schema,
+    pub async_chunk: bool,
+    /// In order of id.
+    pub stages: Vec<Stage>,
+    pub codec_chunks: CodecChunks,
+    /// The config in force as canonical YAML, which the server loads to the same settings.
+    pub resolved: String,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Schema {
+    Deploy,
+    Legacy,
+    Bundled,
+}
+
+impl Schema {
+    /// The server's flag for a file in this schema.
+    pub fn flag(self) -> Option<&'static str> {
+        match self {
+            Self::Deploy => Some("--deploy-config"),
+            Self::Legacy => Some("--stage-configs-path"),
+            Self::Bundled => None,
+        }
+    }
+
+    fn stages_key(self) -> &'static str {
+        if self == Self::Legacy { "stage_args" } else { "stages" }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stage {
+    pub id: u32,
+    /// Only the legacy schema names its stages.
+    pub name: Option<String>,
+    /// Indices into the visible devices, of all replicas; empty if the config does not say.
+    pub devices: Vec<u32>,
+    pub gpu_memory_utilization: Option<f64>,
+    pub max_num_seqs: Option<u32>,
+    pub replicas: u32,
+    pub enforce_eager: bool,
+}
+
+/// The sizes of streamed audio chunks, in codec frames.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct CodecChunks {
+    pub initial_frames: Option<u32>,
+    pub frames: Option<u32>,
+    pub ramp: Vec<u32>,
+}
+
+/// The suite's overrides, checked and flat.
+fn overrides(tuning: &Tuning, warnings: &mut Vec<String>) -> Result<Vec<(u32, Node)>> {
+    let mut stages = Vec::new();
+    for (key, settings) in &tuning.overrides {
+        let Some(id) = key.parse::<u32>().ok().filter(|id| id.to_string() == *key) else {
+            bail!("stage overrides: `{key}` is not a stage id; use a number such as 0 or 1");
+        };
+        let mut settings = read::json(settings, &format!("overrides of stage {id}"))?;
+        check::overrides(&settings, warnings)?;
+        deploy::flatten(&mut settings);
+        // The server reads a null override as "leave it alone".
+        settings.retain(|_, setting| !setting.is_null());
+        stages.push((id, settings));
+    }
+    Ok(stages)
+}
+
+fn finish(
+    schema: Schema,
+    mut root: Node,
+    tuning: &Tuning,
+    mut warnings: Vec<String>,
+) -> Result<StageConfig> {
+    if let Some(async_chunk) = tuning.async_chunk {
+        root.set("async_chunk", root.with(Value::Bool(async_chunk)));
+    }
+    root.items_mut(schema.stages_key()).sort_by_key(Node::stage_id);
+    let async_chunk = describe::async_chunk(&root, schema, &mut warnings);
+    let stages = describe::stages(&root, schema, &mut warnings)?;
+    let codec_chunks = describe::codec_chunks(&root, schema, &mut warnings);
+    let resolved = write::document(&root);
+    Ok(StageConfig { schema, async_chunk, stages, codec_chunks, resolved, warnings })
+}
