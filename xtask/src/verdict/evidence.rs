@@ -1,7 +1,7 @@
 //! What a decision rests on, and what it may ask for.
 
 use crate::config::Policy;
-use crate::record::{Measurement, Values};
+use crate::record::{Measurement, Purpose, Values};
 
 #[derive(Debug, Clone)]
 pub struct Evidence {
@@ -51,4 +51,15 @@ pub enum Step {
         cells: Vec<String>,
         base_first: bool,
     },
+}
+
+impl CellEvidence {
+    pub(super) fn taken_for(&self, purpose: Purpose) -> impl Iterator<Item = &Measurement> {
+        self.measurements.iter().filter(move |measurement| measurement.purpose == purpose)
+    }
+
+    /// Every measurement of the candidate, whatever it was taken for.
+    pub(super) fn of_candidate(&self) -> impl Iterator<Item = &Measurement> {
+        self.measurements.iter().filter(|measurement| measurement.purpose != Purpose::Base)
+    }
 }

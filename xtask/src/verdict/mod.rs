@@ -1,19 +1,63 @@
 //! Values, baseline and policy in; the outcome, and what to measure next, out. No I/O.
+//!
+//! Nothing is remembered between calls, so stored measurements give the live verdict. Where cells
+//! can be measured again, each is judged on its own evidence alone, so shards and a single
+//! `--case` agree with the whole run. `docs/verdicts.md` explains the method.
 
+mod cell;
 mod evidence;
+mod finding;
+mod noise;
+mod notes;
 mod outcome;
+mod series;
+mod single_pass;
+mod stages;
+mod validity;
 
 pub use evidence::{CellEvidence, Evidence, Means, ReferenceRun, Step};
 pub use outcome::{Basis, CellOutcome, Change, Finding, ObjectiveCheck, Outcome, Status, Verdict};
 
+use cell::Cell;
+use stages::Need;
+
 /// What to measure next, or `None` when more measuring would settle nothing.
 pub fn next_step(evidence: &Evidence) -> Option<Step> {
-    let unmeasured = evidence.cells.iter().filter(|cell| cell.measurements.is_empty());
-    let cells: Vec<String> = unmeasured.map(|cell| cell.id.clone()).collect();
-    (!cells.is_empty()).then_some(Step::Screen { cells })
+    if evidence.means == Means::SinglePass {
+        return None;
+    }
+    let cells = assess(evidence);
+    // One confirmed regression settles the run; after that, only unmeasured cells are worth a start.
+    let settled = cells.iter().any(Cell::has_regressed);
+    let open = cells.iter().filter(|cell| !settled || cell.evidence.measurements.is_empty());
+    let needs: Vec<(Need, &Cell)> = open.filter_map(|cell| Some((cell.need()?, cell))).collect();
+    let (first, leader) = *needs.iter().min_by_key(|(need, _)| *need)?;
+    let due = needs.iter().filter(|(need, _)| *need == first);
+    let cells = due.map(|(_, cell)| cell.evidence.id.clone()).collect();
+    Some(match first {
+        Need::Screen => Step::Screen { cells },
+        Need::Repeat => Step::Repeat { cells },
+        // Taking turns cancels a machine's drift. The candidate opens, so that it is the one
+        // measured if time runs out.
+        Need::Round => Step::Compare { cells, base_first: leader.rounds_begun() % 2 == 1 },
+    })
 }
 
 /// Judges the evidence as it stands. A question that is still open is `inconclusive`.
-pub fn judge(_evidence: &Evidence) -> Outcome {
-    Outcome { verdict: Verdict::Inconclusive, cells: Vec::new(), notes: Vec::new() }
+pub fn judge(evidence: &Evidence) -> Outcome {
+    let assessed = assess(evidence);
+    let settled = assessed.iter().any(Cell::has_regressed);
+    let cells: Vec<CellOutcome> = assessed.iter().map(|cell| cell.outcome(settled)).collect();
+    let verdict = cells.iter().map(|cell| cell.verdict).max().unwrap_or(Verdict::Inconclusive);
+    Outcome { verdict, notes: notes::notes(evidence, &cells), cells }
+}
+
+fn assess(evidence: &Evidence) -> Vec<Cell<'_>> {
+    let mut cells: Vec<Cell> =
+        evidence.cells.iter().map(|cell| Cell::new(cell, evidence.means)).collect();
+    match evidence.means {
+        Means::SinglePass => single_pass::decide(&mut cells),
+        Means::Repeats | Means::BaseBuild => cells.iter_mut().for_each(stages::decide),
+    }
+    cells
 }

@@ -1,0 +1,100 @@
+//! What is shown for one metric of one cell.
+
+use super::cell::{Cell, Gauge};
+use super::evidence::Means;
+use super::outcome::{Basis, Change, Finding, Status};
+use super::series::{Contrast, Series, level, ratio};
+use super::stages::{Standing, looked_worse};
+use crate::config::Role;
+use crate::metrics::Metric;
+use crate::stats::Sample;
+
+/// In standard errors. Neither call is checked by a repeat, and an improvement invites a new
+/// baseline, so both bars are high.
+const WORSE_BAR: f64 = 3.0;
+const IMPROVED_BAR: f64 = 4.0;
+/// A slowdown of this many standard errors is caught far more often than not.
+const DETECTABLE: f64 = 3.0;
+const DETECTABLE_IN_ONE_PASS: f64 = 5.0;
+
+/// `None` when there is nothing to show.
+pub fn finding(cell: &Cell, gauge: &Gauge) -> Option<Finding> {
+    let (metric, role, series) = (&gauge.rule.metric, gauge.rule.role, &gauge.series);
+    let measured = || cell.evidence.of_candidate().map(|measurement| &measurement.values);
+    let value = |level: f64| (ratio(metric, level) - metric.floor).max(0.0);
+    let history = series.history.as_ref();
+    let mut finding = Finding {
+        metric: metric.clone(),
+        role,
+        status: Status::Invalid,
+        basis: Basis::Baseline,
+        reference: history.map(|history| value(history.level)),
+        reference_runs: history.map_or(0, |history| history.runs as u32),
+        now: None,
+        change: None,
+        detectable: None,
+    };
+    measured().next()?;
+    if let Some(invalid) = measured().find(|values| level(metric, values).is_none()) {
+        finding.now = invalid.get(&metric.name).copied().filter(|value| value.is_finite());
+        let missed = matches!(role, Role::Blocking { .. }) || history.is_some();
+        return missed.then_some(finding);
+    }
+    let Some(contrast) = series.contrast() else {
+        let values = Sample::new(measured().filter_map(|values| values.get(&metric.name).copied()));
+        let now = values.map(|values| values.median());
+        return Some(Finding { status: Status::New, now, ..finding });
+    };
+    let gated = matches!(role, Role::Blocking { .. } | Role::Advisory { .. });
+    Some(Finding {
+        status: status(cell, gauge, contrast),
+        basis: contrast.basis,
+        reference: Some(value(contrast.reference)),
+        reference_runs: contrast.reference_runs as u32,
+        now: Some(value(contrast.reference + contrast.estimate.change)),
+        change: Some(change(metric, contrast)),
+        detectable: gated.then(|| detectable(metric, series, contrast, cell.means)),
+        ..finding
+    })
+}
+
+fn status(cell: &Cell, gauge: &Gauge, contrast: Contrast) -> Status {
+    let (series, estimate) = (&gauge.series, contrast.estimate);
+    let beyond = series.exceeds(contrast, 0.0);
+    let improved = -estimate.change > series.tolerance && -estimate.score() > IMPROVED_BAR;
+    match (gauge.rule.role, cell.standing_of(gauge)) {
+        (Role::Informs, _) | (Role::Amount, Standing::Clear) => Status::Same,
+        (Role::Amount, _) => Status::Moved,
+        (_, Standing::Confirmed) => Status::Regressed,
+        (_, Standing::Doubtful) => Status::Suspect,
+        (_, Standing::Open(_)) if beyond => Status::Suspect,
+        (_, Standing::Open(_)) => Status::Same,
+        _ if improved => Status::Improved,
+        (Role::Advisory { .. }, _) if series.surely_exceeds(contrast, WORSE_BAR) => Status::Worse,
+        (Role::Advisory { .. }, _) => Status::Same,
+        _ if series.starts.len() < 2 || !looked_worse(series) => Status::Same,
+        _ if is_base_slow(series, contrast) => Status::BaseSlowToo,
+        _ => Status::Cleared,
+    }
+}
+
+/// Whether the base build is beyond the tolerance too, and nearer to the candidate than to the
+/// baseline.
+fn is_base_slow(series: &Series, contrast: Contrast) -> bool {
+    let excess = series.history.as_ref().map_or(0.0, |stored| contrast.reference - stored.level);
+    excess > series.tolerance.max(contrast.estimate.change)
+}
+
+fn change(metric: &Metric, contrast: Contrast) -> Change {
+    let estimate = contrast.estimate;
+    let at = |offset: f64| ratio(metric, estimate.change + offset) - 1.0;
+    let ends = (at(-estimate.margin()), at(estimate.margin()));
+    Change { estimate: at(0.0), low: ends.0.min(ends.1), high: ends.0.max(ends.1) }
+}
+
+/// The screen is the narrow door: what it lets pass is never looked at again.
+fn detectable(metric: &Metric, series: &Series, contrast: Contrast, means: Means) -> f64 {
+    let bar = if means == Means::SinglePass { DETECTABLE_IN_ONE_PASS } else { DETECTABLE };
+    let error = series.at_screen().unwrap_or(contrast).estimate.error;
+    (ratio(metric, series.tolerance.max(bar * error)) - 1.0).abs()
+}

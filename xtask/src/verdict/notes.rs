@@ -1,0 +1,80 @@
+//! Caveats about the decision as a whole, each with its remedy.
+
+use std::collections::BTreeSet;
+
+use super::evidence::{CellEvidence, Evidence, Means};
+use super::noise::{AMPLE_RUNS, is_thin};
+use super::outcome::{Basis, CellOutcome, Finding, Status};
+use crate::config::Role;
+use crate::stats::Sample;
+
+pub fn notes(evidence: &Evidence, cells: &[CellOutcome]) -> Vec<String> {
+    let findings: Vec<&Finding> = cells.iter().flat_map(|cell| &cell.findings).collect();
+    let any = |status| findings.iter().any(|finding| finding.status == status);
+    let unchecked = match evidence.means {
+        Means::Repeats if any(Status::Regressed) => Some(
+            "This regression rests on the stored baseline alone. To rule out a slow runner or an \
+             earlier commit, run with `--against REV`.",
+        ),
+        Means::Repeats if any(Status::Suspect) => Some(
+            "To settle what only looks worse, compare on one machine with `--against REV`, and \
+             raise `--budget` if it ran out.",
+        ),
+        Means::BaseBuild if any(Status::Suspect) && !any(Status::Regressed) => Some(
+            "To settle what only looks worse, raise `--budget` if it ran out; otherwise use more \
+             requests or a quieter runner.",
+        ),
+        Means::SinglePass if any(Status::Regressed) || any(Status::Suspect) => Some(
+            "These results are a single pass, judged on the stored baseline alone. Measure the \
+             cells that look worse again to rule out a bad night.",
+        ),
+        _ => None,
+    };
+    let slow_base = any(Status::BaseSlowToo).then_some(
+        "The base build is just as slow here, so this change is not the cause: main was already \
+         slow, or this runner is. `perf-gate bisect` finds a slow commit.",
+    );
+    let fixed = [unchecked, slow_base].map(|note| note.map(String::from));
+    let counted = [thin_baseline(evidence, &findings), fine_tolerances(&findings)];
+    fixed.into_iter().chain(counted).flatten().collect()
+}
+
+fn thin_baseline(evidence: &Evidence, findings: &[&Finding]) -> Option<String> {
+    findings.iter().find(|finding| finding.basis == Basis::Baseline && finding.change.is_some())?;
+    let size = |cell: &CellEvidence| {
+        let jobs: BTreeSet<&str> = cell.reference.iter().map(|run| run.job.as_str()).collect();
+        (cell.reference.len(), jobs.len())
+    };
+    let sizes = evidence.cells.iter().map(size);
+    let has = match sizes.filter(|(runs, jobs)| *runs > 0 && is_thin(*runs, *jobs)).min()? {
+        (1, _) => "only 1 run".into(),
+        (runs, 1) => format!("{runs} runs, all from one job"),
+        (runs, _) => format!("only {runs} runs"),
+    };
+    Some(format!(
+        "The baseline has {has}, so more noise is assumed than it shows. Extend it to \
+         {AMPLE_RUNS} runs or more over several jobs with `perf-gate baseline record --runs N`."
+    ))
+}
+
+fn fine_tolerances(findings: &[&Finding]) -> Option<String> {
+    let gated: Vec<(f64, f64)> = findings
+        .iter()
+        .filter_map(|finding| match finding.role {
+            Role::Blocking { tolerance } => Some((tolerance, finding.detectable?)),
+            _ => None,
+        })
+        .collect();
+    // Compared as they are printed, in whole percent.
+    let percent = |fraction: f64| (100.0 * fraction).round();
+    let fine = gated.iter().filter(|(tolerance, least)| percent(*least) > percent(*tolerance));
+    let least = Sample::new(fine.map(|(_, least)| percent(*least)))?;
+    let (low, high) = (least.min(), least.max());
+    let range = if low == high { format!("{low}%") } else { format!("{low}% to {high}%") };
+    Some(format!(
+        "For {} of {} gated metrics the tolerance is finer than the noise: a slowdown under {range} \
+         may pass. More requests or more baseline runs narrow that.",
+        least.sorted().len(),
+        gated.len()
+    ))
+}

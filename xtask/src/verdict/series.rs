@@ -1,0 +1,218 @@
+//! One quantity across the baseline's runs and the fresh measurements, and how far it has moved.
+//!
+//! A level is the logarithm of a value, signed so that higher is worse.
+
+use std::f64::consts::SQRT_2;
+
+use super::evidence::CellEvidence;
+use super::noise::{AMOUNT, History, Nature, Noise, SPEED, mean};
+use super::outcome::Basis;
+use crate::config::{Role, Rule};
+use crate::metrics::{Direction, Metric};
+use crate::record::{Measurement, Purpose, Values};
+use crate::stats::{Estimate, high_fence};
+
+/// Below this many requests, which of them happened to be slow can decide a median. With more,
+/// their spread mostly reflects the prompts, which every run shares.
+const FEW_REQUESTS: u32 = 8;
+/// A median's standard error over a mean's, for normal data.
+const MEDIAN_ERROR: f64 = 1.25;
+
+#[derive(Debug, Clone)]
+pub struct Series {
+    /// The tolerance, as a difference of levels.
+    pub tolerance: f64,
+    pub history: Option<History>,
+    /// The screen and its repeats.
+    pub starts: Vec<f64>,
+    /// The base build's level and the candidate's.
+    pub rounds: Vec<(f64, f64)>,
+    /// The standard error that a handful of requests adds to one measurement; 0 with enough.
+    pub sampling: f64,
+    nature: Nature,
+}
+
+/// The candidate set against one reference.
+#[derive(Debug, Clone, Copy)]
+pub struct Contrast {
+    pub basis: Basis,
+    /// The reference's level, and how many server starts it rests on.
+    pub reference: f64,
+    pub reference_runs: usize,
+    /// How many of the candidate's starts count.
+    pub runs: usize,
+    pub estimate: Estimate,
+}
+
+impl Series {
+    pub fn of_rule(cell: &CellEvidence, rule: &Rule) -> Self {
+        let metric = &rule.metric;
+        let tolerance = match (rule.role, metric.better) {
+            (Role::Amount | Role::Informs, _) => 0.0,
+            (Role::Blocking { tolerance } | Role::Advisory { tolerance }, Direction::Higher) => {
+                -(1.0 - tolerance).max(f64::MIN_POSITIVE).ln()
+            }
+            (Role::Blocking { tolerance } | Role::Advisory { tolerance }, _) => tolerance.ln_1p(),
+        };
+        let nature = if metric.better == Direction::Neither { AMOUNT } else { SPEED };
+        let sampling = cell.of_candidate().next().and_then(|first| sampling_error(metric, first));
+        Self::read(cell, nature, tolerance, sampling.unwrap_or(0.0), |values| level(metric, values))
+    }
+
+    /// The mean of several metrics, each weighted by its precision. Most slowdowns move them all,
+    /// and show sooner in the mean; its noise is learnt like any other, correlations and all.
+    pub fn pooled(cell: &CellEvidence, members: &[(&Metric, &Self)]) -> Self {
+        let weight = |series: &Self| series.noise().start().powi(-2);
+        let total: f64 = members.iter().map(|(_, series)| weight(series)).sum();
+        let shares: Vec<f64> = members.iter().map(|(_, series)| weight(series) / total).collect();
+        let weighted = || members.iter().zip(&shares);
+        let tolerance = weighted().map(|((_, series), share)| share * series.tolerance).sum();
+        let sampling = weighted().map(|((_, series), share)| share * series.sampling).sum();
+        Self::read(cell, SPEED, tolerance, sampling, |values| {
+            weighted().map(|((metric, _), share)| Some(share * level(metric, values)?)).sum()
+        })
+    }
+
+    fn read(
+        cell: &CellEvidence,
+        nature: Nature,
+        tolerance: f64,
+        sampling: f64,
+        level: impl Fn(&Values) -> Option<f64>,
+    ) -> Self {
+        let stored = cell.reference.iter();
+        let stored: Vec<_> =
+            stored.filter_map(|run| Some((run.job.as_str(), level(&run.values)?))).collect();
+        let starts = cell.taken_for(Purpose::Screen).chain(cell.taken_for(Purpose::Repeat));
+        let rounds = cell.taken_for(Purpose::Base).zip(cell.taken_for(Purpose::Candidate));
+        let rounds = rounds
+            .filter(|(base, _)| base.failures.is_empty())
+            .filter_map(|(base, candidate)| level(&base.values).zip(level(&candidate.values)));
+        Self {
+            tolerance,
+            history: History::new(&stored, nature),
+            starts: starts.filter_map(|start| level(&start.values)).collect(),
+            rounds: rounds.collect(),
+            sampling,
+            nature,
+        }
+    }
+
+    pub fn noise(&self) -> Noise {
+        self.history.as_ref().map_or(Noise::assumed(self.nature), |history| history.noise)
+    }
+
+    /// The best comparison there is.
+    pub fn contrast(&self) -> Option<Contrast> {
+        self.against_base().or_else(|| self.against_baseline())
+    }
+
+    pub fn against_baseline(&self) -> Option<Contrast> {
+        self.starts_against_baseline(&self.starts)
+    }
+
+    /// As things stood before any repeat.
+    pub fn at_screen(&self) -> Option<Contrast> {
+        self.starts_against_baseline(self.starts.get(..1)?)
+    }
+
+    fn starts_against_baseline(&self, starts: &[f64]) -> Option<Contrast> {
+        let history = self.history.as_ref().filter(|_| !starts.is_empty())?;
+        let fence = self.fence(starts);
+        let levels: Vec<f64> = starts.iter().copied().filter(|level| *level <= fence).collect();
+        let start = history.noise.start_given(&levels);
+        let of_starts = 1.0 / levels.len() as f64 + 1.0 / history.runs as f64;
+        let of_jobs = 1.0 + 1.0 / history.jobs as f64;
+        let error =
+            (start.deviation() * of_starts.sqrt()).hypot(history.noise.job * of_jobs.sqrt());
+        let change = mean(&levels) - history.level;
+        Some(Contrast {
+            basis: Basis::Baseline,
+            reference: history.level,
+            reference_runs: history.runs,
+            runs: levels.len(),
+            estimate: Estimate { change, error, freedom: start.freedom },
+        })
+    }
+
+    /// Rests on the rounds alone: the starts that raised the suspicion were picked for being slow.
+    pub fn against_base(&self) -> Option<Contrast> {
+        let (bases, candidates): (Vec<f64>, Vec<f64>) = self.rounds.iter().copied().unzip();
+        let fences = (self.fence(&bases), self.fence(&candidates));
+        let steady = self.rounds.iter().filter(|round| round.0 <= fences.0 && round.1 <= fences.1);
+        let (bases, changes): (Vec<f64>, Vec<f64>) =
+            steady.map(|(base, candidate)| (*base, candidate - base)).unzip();
+        if changes.is_empty() {
+            return None;
+        }
+        // A round's difference carries the noise of two starts.
+        let per_start: Vec<f64> = changes.iter().map(|change| change / SQRT_2).collect();
+        let start = self.noise().start_given(&per_start);
+        let error = start.deviation() * SQRT_2 / (changes.len() as f64).sqrt();
+        Some(Contrast {
+            basis: Basis::BaseBuild,
+            reference: mean(&bases),
+            reference_runs: bases.len(),
+            runs: changes.len(),
+            estimate: Estimate { change: mean(&changes), error, freedom: start.freedom },
+        })
+    }
+
+    /// Fresh starts above this met with an accident. An amount has no accidents: all of them count.
+    fn fence(&self, levels: &[f64]) -> f64 {
+        if self.nature == AMOUNT {
+            return f64::INFINITY;
+        }
+        high_fence(levels, self.noise().start())
+    }
+
+    /// Whether it is worse by more than both the tolerance and `bar` standard errors.
+    pub fn exceeds(&self, contrast: Contrast, bar: f64) -> bool {
+        contrast.estimate.change > self.tolerance && contrast.estimate.score() > bar
+    }
+
+    /// The same, and not by the luck of a handful of requests either.
+    pub fn surely_exceeds(&self, mut contrast: Contrast, bar: f64) -> bool {
+        let sampling = self.sampling / (contrast.runs as f64).sqrt();
+        contrast.estimate.error = contrast.estimate.error.hypot(sampling);
+        self.exceeds(contrast, bar)
+    }
+
+    /// Whether the requests are too few and too unlike each other to resolve the tolerance.
+    pub fn is_coarse(&self) -> bool {
+        2.0 * self.sampling > self.tolerance
+    }
+}
+
+/// `None` when the value is absent or invalid.
+pub fn level(metric: &Metric, values: &Values) -> Option<f64> {
+    let value = *values.get(&metric.name)?;
+    let level = sign(metric) * (value + metric.floor).ln();
+    (value >= 0.0 && level.is_finite()).then_some(level)
+}
+
+/// The ratio of values that a difference of levels stands for.
+pub fn ratio(metric: &Metric, difference: f64) -> f64 {
+    (sign(metric) * difference).exp()
+}
+
+fn sign(metric: &Metric) -> f64 {
+    if metric.better == Direction::Higher { -1.0 } else { 1.0 }
+}
+
+fn sampling_error(metric: &Metric, measurement: &Measurement) -> Option<f64> {
+    if !(1..FEW_REQUESTS).contains(&measurement.completed) {
+        return None;
+    }
+    let spread = |series: &str| {
+        let get = |statistic: &str| measurement.values.get(&format!("{statistic}_{series}"));
+        let middle = get("mean").or(get("median"))?;
+        // The slowest of a handful lies about one standard deviation above their mean.
+        let deviation = get("std").copied().or_else(|| Some(get("p99")? - middle))?;
+        Some(deviation / (middle + metric.floor)).filter(|spread| spread.is_finite())
+    };
+    // A throughput has no spread of its own, and follows the requests' durations.
+    let own = metric.name.split_once('_').and_then(|(_, series)| spread(series));
+    let spread = own.or_else(|| spread("e2el_ms"))?.max(0.0);
+    Some(MEDIAN_ERROR * spread / f64::from(measurement.completed).sqrt())
+}
