@@ -1,3 +1,4 @@
 //! End-to-end tests: each runs the real binary in a scratch project.
 
+mod sim;
 mod support;

@@ -1,5 +1,7 @@
 //! What the tests share.
 
 mod project;
+mod sim;
 
 pub use project::*;
+pub use sim::*;

@@ -31,6 +31,8 @@ pub fn stages(root: &Node, schema: Schema, warnings: &mut Vec<String>) -> Result
             max_num_seqs: count("max_num_seqs"),
             replicas: count("num_replicas").unwrap_or(1),
             enforce_eager: setting("enforce_eager").and_then(Node::flag).unwrap_or(false),
+            profiler_folder: setting("profiler_config")
+                .and_then(|profiler| Some(profiler.get("torch_profiler_dir")?.text()?.into())),
         };
         warn_if_computed("devices", setting("devices"), warnings);
         check_batch(&stage, setting("max_num_seqs"), setting("max_num_batched_tokens"))?;

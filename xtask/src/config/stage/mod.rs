@@ -10,7 +10,7 @@ mod node;
 mod read;
 mod write;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use serde::Deserialize;
@@ -139,6 +139,8 @@ pub struct Stage {
     pub max_num_seqs: Option<u32>,
     pub replicas: u32,
     pub enforce_eager: bool,
+    /// Where the torch profiler writes its traces, if the stage has one.
+    pub profiler_folder: Option<PathBuf>,
 }
 
 /// The sizes of streamed audio chunks, in codec frames.

@@ -1,0 +1,208 @@
+//! What all requests share: the stages' slots, the noise, the counters and the request log.
+
+mod generation;
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs::File;
+use std::io::Write;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use serde_json::{Value, json};
+use tokio::sync::Semaphore;
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio::time::Instant;
+
+use super::audio::Voice;
+use super::faults::Faults;
+use super::pipeline::{Pipeline, Role};
+use super::prometheus::Registry;
+use super::timing::Work;
+use super::trace::StageTrace;
+use super::{Options, accounts};
+use generation::Generation;
+
+const LARGEST_LEAK: usize = 1 << 30;
+
+pub struct Engine {
+    pub options: Options,
+    pub faults: Faults,
+    pub pipeline: Pipeline,
+    voice: Voice,
+    slots: BTreeMap<Role, Semaphore>,
+    /// The noise of this start.
+    slowness: f64,
+    state: Mutex<State>,
+}
+
+struct State {
+    random: ChaCha8Rng,
+    log: Option<File>,
+    registry: Registry,
+    received: u64,
+    first_arrival: Option<Instant>,
+    /// The unfinished requests by number, each with the stage it waits for, if any.
+    open: BTreeMap<u64, Option<usize>>,
+    warm_batches: HashSet<usize>,
+    warm_sizes: HashSet<(u32, u32)>,
+    leaked: Vec<Vec<u8>>,
+}
+
+/// An HTTP request. A form's fields are held as JSON too.
+pub struct Call {
+    pub route: String,
+    pub body: Value,
+    pub arrived: Instant,
+}
+
+/// A request under way. Dropping it cancels the request.
+pub struct Job {
+    pub number: u64,
+    pub events: UnboundedReceiver<Event>,
+}
+
+/// `Done`, `Failed` and `Cut` are each the last.
+pub enum Event {
+    Admitted,
+    /// Comes just before the stage's last output.
+    StageDone(StageTrace),
+    Token {
+        text: &'static str,
+        last: bool,
+    },
+    Audio {
+        pcm: Vec<u8>,
+        last: bool,
+        made: Instant,
+    },
+    Done,
+    Failed,
+    Cut,
+}
+
+impl Engine {
+    pub fn new(options: Options) -> Result<Arc<Self>> {
+        let faults = Faults::parse(&options.fault)?;
+        let pipeline = Pipeline::new(&options)?;
+        let log = options.request_log.as_ref().map(|path| {
+            let file = File::options().create(true).append(true).open(path);
+            file.with_context(|| format!("cannot open the request log {}", path.display()))
+        });
+        let mut random = ChaCha8Rng::seed_from_u64(options.seed.unwrap_or_else(rand::random));
+        let slowness = jitter(&mut random, options.noise);
+        let state = Mutex::new(State {
+            random,
+            log: log.transpose()?,
+            registry: Registry::default(),
+            received: 0,
+            first_arrival: None,
+            open: BTreeMap::new(),
+            warm_batches: HashSet::new(),
+            warm_sizes: HashSet::new(),
+            leaked: Vec::new(),
+        });
+        let semaphore = |slots: usize| Semaphore::new(slots.min(Semaphore::MAX_PERMITS));
+        let slots = pipeline.stages.iter().map(|s| (s.role, semaphore(s.slots))).collect();
+        let voice = Voice::new(options.sample_rate);
+        Ok(Arc::new(Self { options, faults, pipeline, voice, slots, slowness, state }))
+    }
+
+    /// Starts a request, unless a fault makes it fail at once.
+    pub fn submit(self: &Arc<Self>, call: &Call, work: &Work) -> Option<Job> {
+        let mut state = self.state();
+        state.received += 1;
+        let number = state.received;
+        let running = state.open.len() + 1;
+        state.log(call, running);
+        if self.faults.die_after.is_some_and(|limit| number > limit) {
+            eprintln!("Simulated fault: the engine died");
+            // The real server also exits with status 0 after its engine has died.
+            std::process::exit(0);
+        }
+        let is_broken = self.faults.unhealthy_after.is_some_and(|limit| number > limit);
+        if is_broken || self.faults.http_500.hits(number) {
+            accounts::failure(&mut state.registry);
+            return None;
+        }
+        state.leak(self.faults.leak_bytes);
+        state.open.insert(number, None);
+        let age = call.arrived - *state.first_arrival.get_or_insert(call.arrived);
+        let drift = 1.0 + self.faults.drift_per_second * age.as_secs_f64();
+        let slowness = self.slowness * drift * jitter(&mut state.random, self.options.noise);
+        drop(state);
+
+        let (client, events) = unbounded_channel();
+        let (engine, work, arrived) = (self.clone(), work.clone(), call.arrived);
+        tokio::spawn(Generation { engine, number, work, arrived, slowness, client }.run());
+        Some(Job { number, events })
+    }
+
+    pub fn is_healthy(&self) -> bool {
+        self.faults.unhealthy_after.is_none_or(|limit| self.state().received < limit)
+    }
+
+    pub fn received(&self) -> u64 {
+        self.state().received
+    }
+
+    pub fn model(&self) -> &str {
+        self.options.model.as_deref().unwrap_or("sim")
+    }
+
+    pub fn metrics(&self) -> String {
+        let mut state = self.state();
+        let running = state.running();
+        let State { registry, open, .. } = &mut *state;
+        registry.set("num_requests_running", "", running as f64);
+        registry.set("num_requests_waiting", "", (open.len() - running) as f64);
+        for id in self.pipeline.stages.iter().map(|stage| stage.id) {
+            let waiting = open.values().filter(|&&stage| stage == Some(id)).count();
+            registry.set("stage_waiting_requests", &format!(r#",stage="{id}""#), waiting as f64);
+        }
+        registry.render(self.model(), self.options.old_metrics_prefix)
+    }
+
+    /// Marks a request as running, and says how long it stalls because something is cold.
+    fn admit(&self, number: u64, work: &Work) -> Duration {
+        let mut state = self.state();
+        state.open.insert(number, None);
+        let batch = state.running();
+        let is_new_batch = state.warm_batches.insert(batch);
+        let is_new_size = work.canvas.is_some_and(|c| state.warm_sizes.insert((c.width, c.height)));
+        self.faults.cold_shape * u32::from(is_new_batch || is_new_size)
+            + self.faults.cold_start * u32::from(number == 1)
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    fn running(&self) -> usize {
+        self.open.values().filter(|waits_for| waits_for.is_none()).count()
+    }
+
+    fn log(&mut self, call: &Call, running: usize) {
+        let Some(file) = &mut self.log else { return };
+        let line = json!({"route": call.route, "body": call.body, "running": running});
+        // One write, so that servers which share a log do not mix their lines.
+        if let Err(error) = file.write_all(format!("{line}\n").as_bytes()) {
+            eprintln!("cannot write the request log: {error}");
+        }
+    }
+
+    fn leak(&mut self, bytes: usize) {
+        if bytes > 0 && (self.leaked.len() + 1) * bytes <= LARGEST_LEAK {
+            // Pages of zeros would not count as resident.
+            self.leaked.push(vec![1; bytes]);
+        }
+    }
+}
+
+fn jitter(random: &mut ChaCha8Rng, noise: f64) -> f64 {
+    1.0 + noise * random.random_range(-1.0..=1.0)
+}

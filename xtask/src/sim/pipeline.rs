@@ -1,0 +1,119 @@
+//! The simulated stages, with the settings that a stage config and the flags give them.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+
+use super::Options;
+use crate::config::stage::{self, StageConfig, Tuning};
+
+const DEFAULT_SEQUENCES: usize = 256;
+const EAGER_SLOWNESS: f64 = 1.6;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    Thinker,
+    Talker,
+    Code2Wav,
+    Diffusion,
+}
+
+impl Role {
+    pub const ALL: [Self; 4] = [Self::Thinker, Self::Talker, Self::Code2Wav, Self::Diffusion];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Thinker => "thinker",
+            Self::Talker => "talker",
+            Self::Code2Wav => "code2wav",
+            Self::Diffusion => "diffusion",
+        }
+    }
+}
+
+pub struct Stage {
+    pub id: usize,
+    pub role: Role,
+    /// How many requests it serves at once.
+    pub slots: usize,
+    /// Multiplies every time that it takes.
+    pub slowness: f64,
+    pub profiler_folder: Option<PathBuf>,
+}
+
+pub struct Pipeline {
+    /// In the order that a request meets them. The last, diffusion, stands alone as stage 0.
+    pub stages: Vec<Stage>,
+    pub async_chunk: bool,
+    /// Codec frames in each audio chunk; the last size repeats.
+    pub chunk_frames: Vec<usize>,
+}
+
+impl Pipeline {
+    pub fn new(options: &Options) -> Result<Self> {
+        let config = load(options)?;
+        let roles = match config.stages.iter().map(|stage| stage.id).max() {
+            Some(1) if options.stage_config.is_some() => &Role::ALL[1..3],
+            highest => {
+                let id = highest.unwrap_or_default();
+                ensure!(id < 3, "the stage config has a stage {id}; only 0 to 2 are simulated");
+                &Role::ALL[..3]
+            }
+        };
+        let roles = roles.iter().copied().enumerate().chain([(0, Role::Diffusion)]);
+        let pipeline = Self {
+            stages: roles.map(|(id, role)| tuned_stage(id, role, &config, options)).collect(),
+            async_chunk: config.async_chunk,
+            chunk_frames: chunk_frames(&config),
+        };
+        for role in options.slowdown.iter().filter_map(|slowdown| slowdown.stage) {
+            let name = role.name();
+            pipeline.stage(role).with_context(|| {
+                format!("`--slowdown` names the {name}, but two stages are talker and code2wav")
+            })?;
+        }
+        Ok(pipeline)
+    }
+
+    pub fn stage(&self, role: Role) -> Option<&Stage> {
+        self.stages.iter().find(|stage| stage.role == role)
+    }
+}
+
+fn load(options: &Options) -> Result<StageConfig> {
+    let tuning = Tuning {
+        async_chunk: (options.async_chunk || options.no_async_chunk).then_some(options.async_chunk),
+        overrides: options.stage_overrides.clone().unwrap_or_default(),
+        ..Tuning::default()
+    };
+    match &options.stage_config {
+        Some(path) => stage::load(path, &tuning),
+        None => stage::bundled(&tuning),
+    }
+}
+
+fn tuned_stage(id: usize, role: Role, config: &StageConfig, options: &Options) -> Stage {
+    let slowdowns = options.slowdown.iter().filter(|slow| slow.stage.is_none_or(|s| s == role));
+    let slowness = slowdowns.map(|slowdown| slowdown.factor).product::<f64>() / options.speed;
+    let mut stage = Stage { id, role, slots: DEFAULT_SEQUENCES, slowness, profiler_folder: None };
+    if let Some(settings) = config.stages.iter().find(|settings| settings.id as usize == id) {
+        let sequences = settings.max_num_seqs.map_or(DEFAULT_SEQUENCES, |limit| limit as usize);
+        stage.slots = sequences.saturating_mul(settings.replicas as usize);
+        stage.profiler_folder.clone_from(&settings.profiler_folder);
+        if settings.enforce_eager {
+            stage.slowness *= EAGER_SLOWNESS;
+        }
+    }
+    stage
+}
+
+fn chunk_frames(config: &StageConfig) -> Vec<usize> {
+    let chunks = &config.codec_chunks;
+    let mut sizes = chunks.ramp.clone();
+    if sizes.is_empty() {
+        sizes.push(chunks.initial_frames.unwrap_or(4));
+    }
+    sizes.push(chunks.frames.filter(|&frames| frames > 0).unwrap_or(25));
+    // A first chunk of 0 frames means no special first chunk.
+    sizes.into_iter().filter(|&frames| frames > 0).map(|frames| frames as usize).collect()
+}
