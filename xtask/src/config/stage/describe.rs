@@ -2,11 +2,22 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::node::Node;
 use super::{CodecChunks, Schema, Stage, legacy};
 use crate::config::nearest;
+
+/// Their product is the number of devices that one replica needs.
+const PARALLEL_SIZES: [&str; 6] = [
+    "tensor_parallel_size",
+    "pipeline_parallel_size",
+    "data_parallel_size",
+    "cfg_parallel_size",
+    "ulysses_degree",
+    "ring_degree",
+];
+const MOST_REPLICAS: u32 = 1024;
 
 pub fn async_chunk(root: &Node, schema: Schema, warnings: &mut Vec<String>) -> bool {
     let setting = root.get("async_chunk");
@@ -23,7 +34,7 @@ pub fn stages(root: &Node, schema: Schema, warnings: &mut Vec<String>) -> Result
         };
         let count = |key| setting(key).and_then(Node::count);
         let memory = setting("gpu_memory_utilization");
-        let stage = Stage {
+        let mut stage = Stage {
             id: node.stage_id().unwrap_or_default(),
             name: setting("model_stage").and_then(Node::text).map(str::to_owned),
             devices: setting("devices").and_then(Node::devices).unwrap_or_default(),
@@ -37,6 +48,12 @@ pub fn stages(root: &Node, schema: Schema, warnings: &mut Vec<String>) -> Result
         warn_if_computed("devices", setting("devices"), warnings);
         check_batch(&stage, setting("max_num_seqs"), setting("max_num_batched_tokens"))?;
         check_devices(&stage, setting("devices"), setting("tensor_parallel_size"))?;
+        if let Some(replicas) = setting("num_replicas") {
+            let parallel = setting("parallel_config");
+            let size = |key| count(key).or(parallel.and_then(|all| all.get(key)?.count()));
+            let sizes = PARALLEL_SIZES.into_iter().filter_map(size);
+            place_replicas(&mut stage, sizes.fold(1, u32::saturating_mul), &replicas.place)?;
+        }
         if let (Some(share), Some(memory)) = (stage.gpu_memory_utilization, memory) {
             for device in &stage.devices {
                 claims.entry(*device).or_default().push((stage.id, share, &memory.place));
@@ -125,6 +142,26 @@ fn check_devices(stage: &Stage, devices: Option<&Node>, parallel: Option<&Node>)
             stage.devices.len()
         );
     }
+    Ok(())
+}
+
+/// `devices` for just one replica is a pattern, which the server repeats on the devices that follow.
+fn place_replicas(stage: &mut Stage, each: u32, place: &str) -> Result<()> {
+    let Stage { id, replicas, .. } = *stage;
+    ensure!(
+        replicas <= MOST_REPLICAS,
+        "{place}: `num_replicas` is {replicas}; write at most {MOST_REPLICAS}"
+    );
+    if replicas == 1 || stage.devices.len() != each as usize {
+        return Ok(());
+    }
+    ensure!(
+        stage.devices.iter().all(|device| *device < each),
+        "{place}: stage {id} has `num_replicas` {replicas}, but `devices` for only one; \
+         list {each} for each replica"
+    );
+    let shifted = |replica| stage.devices.iter().map(move |device| replica * each + device);
+    stage.devices = (0..replicas).flat_map(shifted).collect();
     Ok(())
 }
 

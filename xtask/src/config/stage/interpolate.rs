@@ -78,7 +78,7 @@ impl Resolver<'_> {
         let path: Vec<_> = path[..kept].iter().cloned().chain(steps).collect();
         let target = path.iter().try_fold(self.root, |node, step| match &node.value {
             Value::List(items) => items.get(step.parse::<usize>().ok()?),
-            _ => node.get(step),
+            _ => node.get(step).or_else(|| node.get(&format!("\"{step}\""))),
         });
         let Some(target) = target else {
             bail!(

@@ -27,7 +27,7 @@ impl Kind {
         match self {
             Self::Flag => node.flag().is_some(),
             Self::Count => is_count(node),
-            Self::Index => node.count().is_some(),
+            Self::Index => matches!(node.value, Value::Integer(0..)),
             Self::Integer => matches!(node.value, Value::Integer(_)),
             Self::Length => matches!(node.value, Value::Integer(-1 | 1..)),
             Self::Number => node.number().is_some_and(f64::is_finite),
@@ -171,11 +171,11 @@ pub const SAMPLING: Table = &[
     (
         Kind::Number,
         "temperature top_p min_p repetition_penalty presence_penalty frequency_penalty \
-         guidance_scale guidance_scale_2",
+         guidance_scale guidance_scale_2 guidance_rescale",
     ),
     (Kind::Integer, "top_k seed"),
     (Kind::Count, "max_tokens num_inference_steps"),
-    (Kind::Index, "min_tokens"),
+    (Kind::Index, "min_tokens n_tokens"),
     (Kind::Flag, "ignore_eos detokenize do_sample skip_special_tokens"),
     (Kind::List, "stop_token_ids"),
 ];

@@ -8,6 +8,8 @@ mod keys;
 mod legacy;
 mod node;
 mod read;
+#[cfg(test)]
+mod tests;
 mod write;
 
 use std::path::{Path, PathBuf};
