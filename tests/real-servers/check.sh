@@ -1,0 +1,83 @@
+#!/usr/bin/env bash
+# Runs the gate on both real servers and checks that what it recorded is right, however slow it was.
+set -euo pipefail
+
+if [[ $# -ne 1 || ! -x $1 ]]; then
+  echo "usage: $0 PATH-TO-PERF-GATE" >&2
+  exit 2
+fi
+binary=$(realpath "$1")
+here=$(cd "$(dirname "$0")" && pwd)
+
+main() {
+  command -v jq >/dev/null || fail "jq is not on PATH; install it"
+  "$here/setup.sh"
+  enter_scratch_copy
+
+  run_gate llama
+  every_request llama "has 16 output tokens" '.output_tokens == 16'
+  every_request llama "counts the prompt and its template" '.input_tokens > 8'
+  every_request llama "streamed text" '(.text | length > 0) and (.text_chunks | length > 1)'
+
+  run_gate piper
+  every_request piper "is 22,050 Hz mono, as the server says" \
+    '.audio_format == {sample_rate: 22050, channels: 1, rate_from: "response"}'
+  every_request piper "has 0.5 to 30 s of audio" \
+    '[.audio_chunks[].samples] | add / 22050 | . > 0.5 and . < 30'
+}
+
+enter_scratch_copy() {
+  scratch=$(realpath "$(mktemp -d)")
+  trap 'rm -rf "$scratch"' EXIT
+  mkdir -p "$scratch/tests/real-servers" "$scratch/target"
+  ln -s "$here/../../target/real-servers" "$scratch/target/real-servers"
+  cp "$here/piper_server.py" "$scratch/tests/real-servers"
+  # An objective is a claim about speed, which a busy runner may miss.
+  grep -v '^objective' "$here/perf-gate.toml" >"$scratch/tests/real-servers/perf-gate.toml"
+  cd "$scratch"
+}
+
+gate() {
+  "$binary" --config tests/real-servers/perf-gate.toml "$@"
+}
+
+run_gate() {
+  local suite=$1 status=0 verdict
+  gate baseline record --suite "$suite" --runs 2 --version 1.0.0 --reason "Correctness check"
+  no_server_is_left
+  gate run --suite "$suite" --out "$suite" || status=$?
+  no_server_is_left
+  verdict=$(jq -r .verdict "$suite/verdict.json")
+  case $verdict/$status in
+    pass/0 | regressed/1 | inconclusive/3) echo "ok: $suite was judged against its baseline" ;;
+    *) fail "$suite: the verdict is $verdict, with status $status" ;;
+  esac
+  every_request "$suite" "succeeded" '.outcome == "completed"'
+}
+
+# every_request SUITE CLAIM JQ-CONDITION
+every_request() {
+  local records=("$1"/requests/*.jsonl) total wrong
+  total=$(jq -s length "${records[@]}")
+  wrong=$(jq -c "select(($3) | not)" "${records[@]}")
+  [[ $total -gt 0 ]] || fail "$1: no request was recorded"
+  [[ -z $wrong ]] || fail "$1: not every request $2:"$'\n'"$wrong"
+  echo "ok: each of $total $1 requests $2"
+}
+
+# A server runs in the config's folder, which nothing else has entered.
+no_server_is_left() {
+  local process
+  for process in /proc/[0-9]*; do
+    if [[ $process/cwd -ef $scratch/tests/real-servers ]]; then
+      fail "process ${process#/proc/} outlived the gate: $(tr '\0' ' ' <"$process/cmdline")"
+    fi
+  done
+}
+
+fail() {
+  echo "error: $1" >&2
+  exit 1
+}
+
+main
