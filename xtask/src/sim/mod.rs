@@ -29,8 +29,11 @@ use engine::Engine;
 pub use options::Options;
 use routes::Server;
 
-/// Small enough that a client which stops reading is soon felt by the sender.
-const TIGHT_BUFFER_BYTES: u32 = 8192;
+/// Small enough that a client which stops reading is soon felt. With room for fewer than two
+/// loopback segments, delayed acknowledgements would hold up a fast reader too.
+const TIGHT_SOCKET_BYTES: u32 = 64 << 10;
+/// The least that hyper allows.
+const TIGHT_HTTP_BYTES: usize = 8192;
 
 /// Serves until the process is ended. Each line printed ends with the server's URL.
 pub fn serve(options: Options) -> Result<()> {
@@ -46,7 +49,7 @@ async fn listen(server: Arc<Server>) -> Result<()> {
     let socket = if wanted.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(true)?;
     if faults.reader_patience.is_some() {
-        socket.set_send_buffer_size(TIGHT_BUFFER_BYTES)?;
+        socket.set_send_buffer_size(TIGHT_SOCKET_BYTES)?;
     }
     socket.bind(wanted).with_context(cannot_listen)?;
     let address = socket.local_addr()?;
@@ -76,7 +79,7 @@ async fn converse(server: Arc<Server>, stream: TcpStream) {
     let _ = stream.set_nodelay(true);
     let mut http = http1::Builder::new();
     if server.engine.faults.reader_patience.is_some() {
-        http.max_buf_size(TIGHT_BUFFER_BYTES as usize);
+        http.max_buf_size(TIGHT_HTTP_BYTES);
     }
     let service = service_fn(|request| {
         let server = server.clone();
