@@ -14,14 +14,24 @@ pub mod metrics;
 
 pub mod config;
 
+pub mod workload;
+
+pub mod protocol;
+
 pub mod load;
 
 pub mod server;
 
+pub mod baseline;
+
 pub mod verdict;
+
+pub mod report;
 
 pub mod publish;
 
-pub mod cli;
+pub mod gate;
 
 pub mod sim;
+
+pub mod cli;

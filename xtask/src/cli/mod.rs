@@ -1,7 +1,88 @@
 //! Arguments, dispatch and exit statuses.
 
+mod arguments;
+mod baseline;
+mod exit;
+
+use std::ffi::OsString;
 use std::process::ExitCode;
 
+use anyhow::Result;
+use clap::Parser;
+
+pub use arguments::Arguments;
+use arguments::{CheckFlags, Command, Format, RunFlags};
+use exit::Exit;
+
+use crate::gate::{self, CheckOptions, Project};
+use crate::publish::Destination;
+use crate::report::{self, Report, console};
+use crate::{server, sim};
+
 pub fn main() -> ExitCode {
-    ExitCode::from(2)
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    // `cargo xtask perf-gate ARGS` reaches this program with the task's name in front.
+    let is_task = words.get(1).is_some_and(|word| word == "perf-gate");
+    if is_task {
+        words.remove(1);
+    }
+    let program = if is_task { "cargo xtask perf-gate" } else { "perf-gate" };
+    exit::conclude(dispatch(program, Arguments::parse_from(words)))
+}
+
+fn dispatch(program: &'static str, arguments: Arguments) -> Result<Exit> {
+    let project =
+        || Project::open(program, arguments.config.as_deref(), arguments.hardware.clone());
+    let done = |()| Exit::Done;
+    match Arguments::command_of(arguments.command, arguments.run)? {
+        Command::Run(flags) => run(&project()?, flags),
+        Command::Plan(flags) => {
+            let project = project()?;
+            gate::plan(&project, flags.suite.as_deref(), &flags.selection(&project)?).map(done)
+        }
+        Command::Check(flags) => check(&project()?, flags),
+        Command::Baseline(command) => baseline::dispatch(&project()?, command),
+        Command::Report { path, format } => {
+            let report = gate::read_report(&path)?;
+            console::show(&match format {
+                Format::Text => report::terminal(&report),
+                Format::Markdown => report::markdown(&report, usize::MAX),
+            });
+            Ok(Exit::Done)
+        }
+        Command::Publish { path, destination } => {
+            match gate::post(&gate::read_report(&path)?, &destination) {
+                Ok(()) => Ok(Exit::Done),
+                Err(error) => {
+                    console::tell(&format!("error: not posted: {error:#}"));
+                    Ok(Exit::CouldNot)
+                }
+            }
+        }
+        Command::Sim(options) => sim::serve(options).map(done),
+        Command::Watchdog(options) => server::watch(options).map(done),
+    }
+}
+
+fn run(project: &Project, flags: RunFlags) -> Result<Exit> {
+    let options = gate::RunOptions { budget: flags.budget, ..flags.measure.options(project)? };
+    let report = gate::run(project, &options, &flags.baseline.choice(), flags.against.as_deref())?;
+    Ok(conclude(&report, flags.post.destination()))
+}
+
+fn check(project: &Project, flags: CheckFlags) -> Result<Exit> {
+    let choice = flags.baseline.choice();
+    let options = CheckOptions { paths: flags.paths, suite: flags.suite, choice, out: flags.out };
+    Ok(conclude(&gate::check(project, &options)?, flags.post.destination()))
+}
+
+/// A comment that could not be posted never hides the verdict.
+fn conclude(report: &Report, destination: Option<&Destination>) -> Exit {
+    // A cancelled job has seconds left, and must not replace a real result with its own.
+    if let Some(destination) = destination.filter(|_| crate::interrupt::signal().is_none())
+        && let Err(error) = gate::post(report, destination)
+    {
+        console::warn(&format!("not posted: {error:#}"));
+    }
+    Exit::Judged(report.verdict)
 }

@@ -1,8 +1,27 @@
 //! Suites and stage configs, validated once into a plan of cells.
 
+mod backend;
+mod case;
+mod cell;
+mod command;
+mod dataset;
+mod file;
+mod plan;
 mod policy;
+mod rules;
+mod schema;
+pub mod source;
 mod spelling;
 pub mod stage;
+mod suite;
 
+pub use backend::Backend;
+pub use cell::{Cell, Load, Tier, Workload};
+pub use command::{Placeholders, ServerSpec};
+pub use dataset::{Dataset, Length, RandomText};
+pub use file::{Config, FILE_NAME};
+pub use plan::{Plan, Selection};
 pub use policy::{Comparison, Objective, Policy, Role, Rule};
+pub use rules::{Shape, default_policy};
 pub use spelling::{likely_meant, nearest};
+pub use suite::{DEFAULT_MAX_BASELINE_AGE, Suite};

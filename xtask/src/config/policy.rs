@@ -56,6 +56,15 @@ pub enum Comparison {
     AtLeast,
 }
 
+impl Policy {
+    /// Every metric that a rule or an objective names.
+    pub fn metric_names(&self) -> Vec<&str> {
+        let ruled = self.rules.iter().map(|rule| &rule.metric);
+        let bounded = self.objectives.iter().map(|objective| &objective.metric);
+        ruled.chain(bounded).map(|metric| metric.name.as_str()).collect()
+    }
+}
+
 impl Objective {
     pub fn is_met_by(&self, value: f64) -> bool {
         match self.comparison {

@@ -86,6 +86,11 @@ impl Target {
         Ok(self)
     }
 
+    pub fn is_loopback(&self) -> bool {
+        let address = self.host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
+        self.host == "localhost" || address.is_ok_and(|address| address.is_loopback())
+    }
+
     pub fn url(&self) -> String {
         let scheme = if self.tls.is_some() { "https" } else { "http" };
         format!("{scheme}://{}:{}{}", self.host, self.port, self.base_path)
@@ -164,9 +169,17 @@ async fn exchange(
 fn tls_connector() -> Result<TlsConnector> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    let config = ClientConfig::builder_with_provider(Arc::new(crypto::ring::default_provider()))
+    let config = ClientConfig::builder_with_provider(Arc::new(cryptography()))
         .with_safe_default_protocol_versions()?
         .with_root_certificates(roots)
         .with_no_client_auth();
     Ok(TlsConnector::from(Arc::new(config)))
+}
+
+#[expect(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but builds in a fraction of the time"
+)]
+pub fn cryptography() -> crypto::CryptoProvider {
+    crypto::ring::default_provider()
 }

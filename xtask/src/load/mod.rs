@@ -1,3 +1,7 @@
-//! The load generator.
+//! The load generator: one scheduler, to which the arrival pattern is data.
 
+mod exchange;
 pub mod http;
+mod scheduler;
+
+pub use scheduler::{Job, Watch, run};

@@ -1,5 +1,14 @@
 //! The metric catalogue, and request records turned into values.
 
+mod catalogue;
 mod metric;
+mod playback;
+mod request;
+mod statistic;
+mod values;
 
+pub use catalogue::{Entry, Outputs, look_up, names};
 pub use metric::{Direction, Metric};
+pub use playback::Playback;
+pub use statistic::Statistic;
+pub use values::{failures, values};

@@ -5,9 +5,8 @@ use std::net::IpAddr;
 use anyhow::{Context, Result, ensure};
 use octocrab::Octocrab;
 use reqwest::{Client, Url, redirect};
-use tokio_rustls::rustls::crypto::ring;
 
-use crate::load::http::block_on;
+use crate::load::http::{block_on, cryptography};
 
 /// No message repeats the address, which could hold a password.
 pub fn parse_base(text: &str) -> Result<Url> {
@@ -35,7 +34,7 @@ pub fn connect(base: &Url, token: &str) -> Result<Octocrab> {
 
 fn http_client(base: &Url, use_proxy_variables: bool) -> Result<Client> {
     // This fails only if a provider is installed already.
-    let _ = ring::default_provider().install_default();
+    let _ = cryptography().install_default();
     // Following a 301 would turn a POST into a GET, whose 200 would pass for success.
     let mut builder = Client::builder().redirect(redirect::Policy::none());
     if !use_proxy_variables {

@@ -45,7 +45,7 @@ pub enum State {
     Undecided,
 }
 
-#[derive(clap::Args, Clone, Debug, Default)]
+#[derive(clap::Args, Clone, Debug, Default, PartialEq)]
 pub struct Destination {
     /// Repository to post to [default: from CI's variables]
     #[arg(long, value_name = "OWNER/NAME")]

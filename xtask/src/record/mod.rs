@@ -1,5 +1,14 @@
 //! What was observed, and its files. Nothing here knows how it will be judged.
 
+pub mod file;
+mod folder;
+mod manifest;
 mod measurement;
+mod request;
 
+pub use folder::RunFolder;
+pub use manifest::{BaseBuild, CellInfo, Identity, Manifest, Progress, RunKind, Setup, Start};
 pub use measurement::{Failure, Measurement, Purpose, Values};
+pub use request::{
+    AudioChunk, AudioFormat, Ending, Phase, RateSource, RequestRecord, Response, TextChunk,
+};

@@ -24,7 +24,7 @@ pub use hardware::{Hardware, check_idle, detect};
 pub use log::log_tail;
 pub use memory::Memory;
 pub use nvidia::Gpu;
-pub use secrets::redact;
+pub use secrets::{Secrets, redact};
 pub use supervised::run_command;
 pub use watchdog::{WatchdogOptions, watch};
 

@@ -1,0 +1,114 @@
+//! Adding runs to a baseline.
+
+use std::collections::BTreeSet;
+
+use semver::Version;
+
+use super::{Baseline, CellRuns, Run};
+use crate::record::{Identity, Manifest, Purpose, Values, file};
+
+/// Enough to know the noise, and few enough to follow a machine pool that changes.
+const MOST_RUNS: usize = 20;
+const SIGNIFICANT_DIGITS: usize = 5;
+
+/// One pass of a stored run, ready to enter a baseline.
+#[derive(Debug, Clone)]
+pub struct Addition {
+    pub run: Run,
+    pub cells: Vec<(String, Identity, Values)>,
+}
+
+impl Addition {
+    /// The manifest's whole passes. Repeats are left out, since only suspect cells get them.
+    pub fn all_of(manifest: &Manifest, keep: impl Fn(&str, &str) -> bool) -> Vec<Self> {
+        let passes = manifest.measurements.iter().filter(|m| m.purpose == Purpose::Screen);
+        let starts: BTreeSet<u32> = passes.clone().map(|measurement| measurement.start).collect();
+        let pass = |number: u32| {
+            let cells = manifest.cells.iter().filter_map(|cell| {
+                let measurement =
+                    passes.clone().find(|m| m.start == number && m.cell == cell.id)?;
+                let kept = measurement.values.iter().filter(|(name, _)| keep(&cell.id, name));
+                let kept = kept.filter(|(_, value)| value.is_finite() && **value >= 0.0);
+                let values = kept.map(|(name, &value)| (name.clone(), rounded(value))).collect();
+                Some((cell.id.clone(), cell.workload.clone(), values))
+            });
+            Self { run: run(manifest, number), cells: cells.collect() }
+        };
+        starts.into_iter().map(pass).collect()
+    }
+}
+
+impl Baseline {
+    /// One without runs, for those like `manifest`.
+    pub fn empty(manifest: &Manifest, version: &Version) -> Self {
+        Self {
+            suite: manifest.suite.clone(),
+            hardware: manifest.hardware.clone(),
+            version: version.clone(),
+            simulated: manifest.simulated,
+            reason: String::new(),
+            setup: manifest.setup.clone(),
+            runs: Vec::new(),
+            cells: Default::default(),
+        }
+    }
+
+    /// Returns what the user should know about it.
+    pub fn add(&mut self, addition: Addition) -> Vec<String> {
+        let Addition { run, cells } = addition;
+        if self.runs.iter().any(|known| known.id == run.id) {
+            return vec![format!("The run of {} is in the baseline already.", run.date)];
+        }
+        self.runs.push(run.clone());
+        self.runs.sort_by_key(|run| run.date);
+        let mut notices = Vec::new();
+        for (id, workload, values) in cells {
+            let mut cell = self.cells.remove(&id).unwrap_or_default();
+            if cell.run_count() > 0 && cell.workload != workload {
+                notices
+                    .push(format!("`{id}` has a new workload, so its earlier runs were dropped."));
+                cell = CellRuns::default();
+            }
+            let of = |known: &Run| {
+                let values =
+                    if known.id == run.id { values.clone() } else { cell.values_of(&known.id)? };
+                Some((known.id.clone(), values))
+            };
+            let runs: Vec<_> = self.runs.iter().filter_map(of).collect();
+            let newest = &runs[runs.len().saturating_sub(MOST_RUNS)..];
+            self.cells.insert(id, CellRuns::from_runs(workload, newest));
+        }
+        self.drop_unused_runs();
+        notices
+    }
+
+    /// Forgets the runs of these cells.
+    pub fn forget<'a>(&mut self, cells: impl IntoIterator<Item = &'a str>) {
+        for cell in cells {
+            self.cells.remove(cell);
+        }
+        self.drop_unused_runs();
+    }
+
+    fn drop_unused_runs(&mut self) {
+        self.runs.retain(|run| self.cells.values().any(|cell| cell.runs.contains(&run.id)));
+    }
+}
+
+fn run(manifest: &Manifest, number: u32) -> Run {
+    let start = manifest.starts.iter().find(|start| start.number == number);
+    let date = start.map_or(manifest.started, |start| start.started);
+    let setup = &manifest.setup;
+    Run {
+        id: file::digest(format!("{} {} {number}", manifest.job, manifest.started))[..8].to_owned(),
+        date: date.round(jiff::Unit::Second).unwrap_or(date),
+        job: manifest.job.clone(),
+        commit: manifest.commit.clone(),
+        server_version: setup.release.clone().or(setup.server_version.clone()),
+        driver: setup.driver.clone(),
+    }
+}
+
+fn rounded(value: f64) -> f64 {
+    format!("{value:.*e}", SIGNIFICANT_DIGITS - 1).parse().unwrap_or(value)
+}

@@ -1,0 +1,11 @@
+//! The versioned store of what earlier runs measured. It knows nothing of verdicts.
+
+mod extend;
+mod model;
+mod store;
+mod version;
+
+pub use extend::Addition;
+pub use model::{Baseline, CellRuns, Run};
+pub use store::{Shelf, Store};
+pub use version::{Requirement, parse_version, version_of_release};

@@ -1,0 +1,152 @@
+//! A baseline file: each run's values, laid out so that its diff reads well.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+use jiff::Timestamp;
+use semver::Version;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::config::source::Source;
+use crate::record::file::Stamped;
+use crate::record::{Identity, Setup, Values};
+use crate::stats::Sample;
+
+/// Stands in a list of values for a run that did not measure the metric.
+const GAP: &str = "-";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Baseline {
+    pub suite: String,
+    pub hardware: String,
+    /// The release that was measured.
+    pub version: Version,
+    pub simulated: bool,
+    /// Why it was last changed.
+    pub reason: String,
+    /// As of the newest run.
+    #[serde(default)]
+    pub setup: Setup,
+    /// Oldest first.
+    #[serde(rename = "run")]
+    pub runs: Vec<Run>,
+    #[serde(rename = "cell")]
+    pub cells: BTreeMap<String, CellRuns>,
+}
+
+/// One pass, on one server start.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub id: String,
+    pub date: Timestamp,
+    pub job: String,
+    pub commit: Option<String>,
+    pub server_version: Option<String>,
+    pub driver: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct CellRuns {
+    /// Ids, in the order of each list in `values`.
+    pub(super) runs: Vec<String>,
+    pub workload: Identity,
+    pub(super) values: BTreeMap<String, Vec<Slot>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) struct Slot(pub Option<f64>);
+
+impl Baseline {
+    pub fn parse(path: &Path, text: &str) -> Result<Self> {
+        let baseline: Self = Source { path, text }.parse()?;
+        match baseline.check() {
+            Ok(()) => Ok(baseline),
+            Err(error) => {
+                bail!("{}: {error}; restore the file, or record it again", path.display())
+            }
+        }
+    }
+
+    pub fn to_toml(&self) -> Result<String> {
+        Ok(toml::to_string(&Stamped::new(self))?)
+    }
+
+    pub fn newest_run(&self) -> Option<&Run> {
+        self.runs.iter().max_by_key(|run| run.date)
+    }
+
+    /// Each run of a cell with its values, oldest first.
+    pub fn runs_of<'a>(&'a self, cell: &'a CellRuns) -> impl Iterator<Item = (&'a Run, Values)> {
+        self.runs.iter().filter_map(|run| Some((run, cell.values_of(&run.id)?)))
+    }
+
+    fn check(&self) -> Result<()> {
+        for (id, cell) in &self.cells {
+            for run in &cell.runs {
+                let known = self.runs.iter().any(|known| known.id == *run);
+                ensure!(known, "cell `{id}` names the run `{run}`, which has no [[run]]");
+            }
+            for (metric, slots) in &cell.values {
+                let (values, runs) = (slots.len(), cell.runs.len());
+                ensure!(
+                    values == runs,
+                    "cell `{id}` has {values} values of `{metric}` for {runs} runs"
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+impl CellRuns {
+    pub fn run_count(&self) -> usize {
+        self.runs.len()
+    }
+
+    pub fn sample(&self, metric: &str) -> Option<Sample> {
+        Sample::new(self.values.get(metric)?.iter().filter_map(|slot| slot.0))
+    }
+
+    pub(super) fn values_of(&self, run: &str) -> Option<Values> {
+        let column = self.runs.iter().position(|id| id == run)?;
+        let value =
+            |(metric, slots): (&String, &Vec<Slot>)| Some((metric.clone(), slots.get(column)?.0?));
+        Some(self.values.iter().filter_map(value).collect())
+    }
+
+    pub(super) fn from_runs(workload: Identity, runs: &[(String, Values)]) -> Self {
+        let row = |metric: &String| {
+            (
+                metric.clone(),
+                runs.iter().map(|(_, values)| Slot(values.get(metric).copied())).collect(),
+            )
+        };
+        let values = runs.iter().flat_map(|(_, values)| values.keys()).map(row).collect();
+        Self { runs: runs.iter().map(|(id, _)| id.clone()).collect(), workload, values }
+    }
+}
+
+impl Serialize for Slot {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Some(value) => serializer.serialize_f64(value),
+            None => serializer.serialize_str(GAP),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Slot {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        // JSON has no NaN or infinity, so those arrive as null.
+        let value = serde_json::Value::deserialize(deserializer)?;
+        match value.as_f64() {
+            Some(number) if number >= 0.0 => Ok(Self(Some(number))),
+            None if value == GAP => Ok(Self(None)),
+            _ => Err(D::Error::custom(format!(
+                "a value must be finite and not negative; write \"{GAP}\" for one that was not measured"
+            ))),
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! The `baseline` commands.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+use semver::Version;
+
+use super::arguments::MeasureFlags;
+use super::exit::Exit;
+use crate::baseline::{Requirement, parse_version};
+use crate::gate::{self, Acceptance, Project};
+
+#[derive(Subcommand)]
+pub enum BaselineCommand {
+    /// Measure several times, on a fresh server each time, and write the baseline
+    Record {
+        #[command(flatten)]
+        measure: MeasureFlags,
+        /// How many server starts
+        #[arg(long, value_name = "N", default_value_t = gate::DEFAULT_RUNS, value_parser = clap::value_parser!(u32).range(1..))]
+        runs: u32,
+        #[command(flatten)]
+        label: Label,
+        /// Add to the version's runs instead of replacing them
+        #[arg(long)]
+        extend: bool,
+    },
+    /// Write or extend the baseline from stored results
+    Update {
+        /// Run folders
+        #[arg(required = true, value_name = "PATH")]
+        paths: Vec<PathBuf>,
+        #[command(flatten)]
+        change: Change,
+    },
+    /// List the baselines
+    List {
+        #[arg(long, value_name = "NAME")]
+        suite: Option<String>,
+    },
+    /// Print one baseline's values
+    Show {
+        #[arg(long, value_name = "NAME")]
+        suite: Option<String>,
+        /// Its version, as a semver requirement [default: the highest]
+        #[arg(long, visible_alias = "version", value_name = "REQ")]
+        baseline: Option<Requirement>,
+    },
+    /// Show what an update accepts, in percent and as a text diff
+    Diff {
+        /// Results, to preview their update; or one or two versions [default: the latest change]
+        #[arg(value_name = "PATH|VERSION")]
+        subjects: Vec<String>,
+        /// Compare with the baseline at this revision
+        #[arg(long, value_name = "REV")]
+        baseline_ref: Option<String>,
+        #[command(flatten)]
+        change: Change,
+    },
+}
+
+#[derive(Args)]
+pub struct Label {
+    /// The release that was measured [default: from the suite's version_command, else the highest]
+    #[arg(long, value_parser = parse_version)]
+    version: Option<Version>,
+    /// Why the baseline changes, for its reviewers
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Change {
+    /// The suite that the baseline is filed under
+    #[arg(long, value_name = "NAME")]
+    suite: Option<String>,
+    #[command(flatten)]
+    label: Label,
+    /// Replace the version's runs instead of adding to them
+    #[arg(long)]
+    replace: bool,
+}
+
+pub fn dispatch(project: &Project, command: BaselineCommand) -> Result<Exit> {
+    match command {
+        BaselineCommand::Record { measure, runs, label, extend } => {
+            let options = measure.options(project)?;
+            return gate::record(project, &options, runs, &label.acceptance(!extend))
+                .map(Exit::Judged);
+        }
+        BaselineCommand::Update { paths, change } => {
+            gate::update(
+                project,
+                &paths,
+                change.suite.as_deref(),
+                &change.label.acceptance(change.replace),
+            )?;
+        }
+        BaselineCommand::List { suite } => gate::list(project, suite.as_deref())?,
+        BaselineCommand::Show { suite, baseline } => {
+            gate::show(project, suite.as_deref(), baseline.as_ref())?
+        }
+        BaselineCommand::Diff { subjects, baseline_ref, change } => {
+            let acceptance = change.label.acceptance(change.replace);
+            gate::diff(
+                project,
+                change.suite.as_deref(),
+                &subjects,
+                baseline_ref.as_deref(),
+                &acceptance,
+            )?;
+        }
+    }
+    Ok(Exit::Done)
+}
+
+impl Label {
+    fn acceptance(self, replace: bool) -> Acceptance {
+        Acceptance { version: self.version, reason: self.reason, replace }
+    }
+}

@@ -1,0 +1,43 @@
+//! Exit statuses, which pipelines branch on.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::gate::CannotMeasure;
+use crate::interrupt;
+use crate::report::console;
+use crate::verdict::Verdict;
+
+pub enum Exit {
+    Done,
+    Judged(Verdict),
+    BadInput,
+    CouldNot,
+}
+
+/// Prints the error, if there was one.
+pub fn conclude(result: Result<Exit>) -> ExitCode {
+    let exit = result.unwrap_or_else(|error| {
+        console::tell(&format!("error: {error:#}"));
+        if is_the_machines(&error) { Exit::CouldNot } else { Exit::BadInput }
+    });
+    // Buildkite marks a timed-out job as passed if it exits 0.
+    if let Some(signal) = interrupt::signal() {
+        return ExitCode::from(128 + signal as u8);
+    }
+    ExitCode::from(match exit {
+        Exit::Done | Exit::Judged(Verdict::Pass) => 0,
+        Exit::Judged(Verdict::Regressed | Verdict::Failed) => 1,
+        Exit::BadInput => 2,
+        Exit::Judged(Verdict::Inconclusive | Verdict::NoBaseline) => 3,
+        Exit::CouldNot | Exit::Judged(Verdict::Error) => 4,
+    })
+}
+
+fn is_the_machines(error: &anyhow::Error) -> bool {
+    use std::io::ErrorKind::{QuotaExceeded, StorageFull};
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>());
+    error.is::<CannotMeasure>()
+        || causes.any(|cause| matches!(cause.kind(), StorageFull | QuotaExceeded))
+}

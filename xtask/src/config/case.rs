@@ -1,0 +1,174 @@
+//! A case, expanded along its axes into cells.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde_json::{Map, Value};
+
+use super::command::json_object;
+use super::schema::{Axis, CaseKeys, Key, SuiteKeys};
+use super::source::Source;
+use super::{Backend, Cell, Dataset, Load, Tier, Workload, dataset, rules, suite};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+const DEFAULT_OUTPUT_TOKENS: u32 = 100;
+/// Bodies are made before the clock starts, so a slip of the finger must not exhaust memory.
+const LARGEST_COUNT: u32 = 1_000_000;
+
+pub(super) fn expand(source: Source, suite: &SuiteKeys, case: &CaseKeys) -> Result<Vec<Cell>> {
+    let name = case.name.get_ref();
+    if name.trim().is_empty() || case.tiers.as_ref().is_some_and(Vec::is_empty) {
+        return Err(
+            source.error(&case.name, "a case needs a name and, if it lists `tiers`, a tier")
+        );
+    }
+    let datasets = dataset::axis(source, case)?;
+    let outputs = output_axis(source, case)?;
+    let loads = load_axis(source, case)?;
+    let mut cells = Vec::new();
+    for (dataset_label, dataset) in &datasets {
+        for &output_tokens in &outputs {
+            for &(load, requests) in &loads {
+                // An axis with one value stays out of the name, except the load, which people look for.
+                let mut id = vec![name.clone()];
+                id.extend((datasets.len() > 1).then(|| dataset_label.clone()));
+                id.extend(output_tokens.filter(|_| outputs.len() > 1).map(|n| format!("out{n}")));
+                id.push(load.label());
+                let point = Point { dataset: dataset.clone(), output_tokens, load, requests };
+                cells.push(cell(source, suite, case, id.join("/"), point)?);
+            }
+        }
+    }
+    Ok(cells)
+}
+
+/// One value from each axis.
+struct Point {
+    dataset: Dataset,
+    output_tokens: Option<u32>,
+    load: Load,
+    requests: u32,
+}
+
+fn cell(source: Source, suite: &SuiteKeys, case: &CaseKeys, id: String, at: Point) -> Result<Cell> {
+    let workload = Workload {
+        backend: case.backend,
+        endpoint: endpoint(source, case)?,
+        dataset: at.dataset,
+        output_tokens: at.output_tokens,
+        load: at.load,
+        requests: at.requests,
+        seed: suite.seed.unwrap_or(0),
+        extra_body: extra_body(source, case)?,
+        sample_rate: at_least_one(source, &case.sample_rate)?,
+        channels: at_least_one(source, &case.channels)?,
+    };
+    let warmup = case.warmup.as_ref().map(|count| *count.get_ref().min(&LARGEST_COUNT));
+    Ok(Cell {
+        id,
+        case: case.name.get_ref().clone(),
+        tiers: case.tiers.clone().unwrap_or(Tier::ALL.to_vec()),
+        // Two waves: in the first, early requests can end before the last has arrived.
+        warmup: warmup.unwrap_or(2 * workload.width()),
+        timeout: suite::duration(source, &case.timeout, DEFAULT_TIMEOUT)?,
+        policy: rules::policy(source, suite, case, &workload)?,
+        workload,
+    })
+}
+
+fn output_axis(source: Source, case: &CaseKeys) -> Result<Vec<Option<u32>>> {
+    if case.backend == Backend::Speech {
+        let why = "does not apply to speech, whose length follows the text";
+        refuse(source, &case.output_tokens, "output_tokens", why)?;
+        return Ok(vec![None]);
+    }
+    let lengths = positive_axis(source, &case.output_tokens)?;
+    Ok(lengths.unwrap_or(vec![DEFAULT_OUTPUT_TOKENS]).into_iter().map(Some).collect())
+}
+
+/// Each load with its number of requests: a list of `requests` pairs up with the loads.
+fn load_axis(source: Source, case: &CaseKeys) -> Result<Vec<(Load, u32)>> {
+    let loads = match (&case.rate, positive_axis(source, &case.concurrency)?) {
+        (Some(_), caps) => open_loads(source, case, caps)?,
+        (None, Some(concurrencies)) => {
+            refuse(source, &case.burstiness, "burstiness", "needs a `rate`")?;
+            concurrencies.into_iter().map(|concurrency| Load::Closed { concurrency }).collect()
+        }
+        (None, None) => {
+            return Err(source.error(&case.name, "add `concurrency`, or `rate` for an open loop"));
+        }
+    };
+    let counts = source.read(&case.requests, |Axis(counts)| {
+        counts.iter().try_for_each(|&count| check_count(count))?;
+        ensure!(
+            counts.len() == 1 || counts.len() == loads.len(),
+            "give one number of `requests`, or one for each of the {} loads",
+            loads.len()
+        );
+        Ok(counts.clone())
+    })?;
+    Ok(loads.into_iter().zip(counts.into_iter().cycle()).collect())
+}
+
+fn open_loads(source: Source, case: &CaseKeys, caps: Option<Vec<u32>>) -> Result<Vec<Load>> {
+    let rates = case.rate.as_ref().map_or(Ok(Vec::new()), |rates| {
+        source.read(rates, |Axis(rates)| {
+            let usable = rates.iter().all(|rate| (1e-4..=1e6).contains(rate));
+            ensure!(usable, "a `rate` is a positive number of requests a second; without a limit, use `concurrency` alone");
+            Ok(rates.clone())
+        })
+    })?;
+    let burstiness = case.burstiness.as_ref().map_or(Ok(1.0), |key| {
+        source.read(key, |&burstiness| {
+            ensure!(
+                burstiness >= 0.01,
+                "`burstiness` must be at least 0.01: 1 is Poisson, inf is even"
+            );
+            Ok(burstiness)
+        })
+    })?;
+    let caps = caps.map_or(vec![None], |caps| caps.into_iter().map(Some).collect());
+    let capped =
+        |rate| caps.iter().map(move |&concurrency| Load::Open { rate, burstiness, concurrency });
+    Ok(rates.into_iter().flat_map(capped).collect())
+}
+
+fn endpoint(source: Source, case: &CaseKeys) -> Result<String> {
+    let Some(key) = &case.endpoint else { return Ok(case.backend.endpoint().to_owned()) };
+    source.read(key, |path| {
+        let plain = path.starts_with('/') && path.chars().all(|c| c.is_ascii_graphic());
+        ensure!(plain, "an `endpoint` is a path, such as \"{}\"", case.backend.endpoint());
+        Ok(path.clone())
+    })
+}
+
+fn extra_body(source: Source, case: &CaseKeys) -> Result<Map<String, Value>> {
+    let Some(key) = &case.extra_body else { return Ok(Map::new()) };
+    source.read(key, |table| {
+        let body = json_object(table)?;
+        case.backend.check_extra_body(&body)?;
+        Ok(body)
+    })
+}
+
+fn check_count(count: u32) -> Result<()> {
+    ensure!((1..=LARGEST_COUNT).contains(&count), "give a number from 1 to {LARGEST_COUNT}");
+    Ok(())
+}
+
+pub(super) fn positive_axis(source: Source, key: &Key<Axis<u32>>) -> Result<Option<Vec<u32>>> {
+    let check = |Axis(values): &Axis<u32>| {
+        values.iter().try_for_each(|&value| check_count(value)).map(|()| values.clone())
+    };
+    key.as_ref().map(|key| source.read(key, check)).transpose()
+}
+
+pub(super) fn at_least_one<T: Copy + Into<u32>>(source: Source, key: &Key<T>) -> Result<Option<T>> {
+    let check = |&value: &T| check_count(value.into()).map(|()| value);
+    key.as_ref().map(|key| source.read(key, check)).transpose()
+}
+
+/// A key that would be ignored is an error, since its author expects it to do something.
+pub(super) fn refuse<T>(source: Source, key: &Key<T>, name: &str, why: &str) -> Result<()> {
+    key.as_ref().map_or(Ok(()), |key| Err(source.error(key, format!("`{name}` {why}"))))
+}

@@ -1,0 +1,182 @@
+//! How a suite's server is started, and the placeholders in its commands.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use super::schema::{Command, SuiteKeys};
+use super::source::Source;
+use super::stage::{Schema, Tuning};
+use super::{likely_meant, suite};
+
+const DEFAULT_STARTUP_TIMEOUT: Duration = Duration::from_secs(20 * 60);
+const PLACEHOLDERS: [&str; 7] = [
+    "model",
+    "port",
+    "stage_config",
+    "stage_overrides",
+    "checkout",
+    "startup_timeout",
+    "perf_gate",
+];
+
+#[derive(Debug, Clone)]
+pub struct ServerSpec {
+    pub simulated: bool,
+    /// Relative to the config's folder.
+    pub stage_config: Option<PathBuf>,
+    pub tuning: Tuning,
+    pub devices: Option<Vec<u32>>,
+    pub startup_timeout: Duration,
+    pub command: Option<Vec<String>>,
+    pub extra_args: Vec<String>,
+    pub stop_command: Option<Vec<String>>,
+    pub prepare_command: Option<Vec<String>>,
+    pub(super) identify_command: Option<Vec<String>>,
+    pub(super) version_command: Option<Vec<String>>,
+    pub env: BTreeMap<String, String>,
+    pub api_key_env: String,
+}
+
+/// What each placeholder stands for. `{port}` is left for whoever picks the port.
+pub struct Placeholders<'a> {
+    pub model: &'a str,
+    pub spec: &'a ServerSpec,
+    pub stage_config: &'a Path,
+    pub checkout: &'a Path,
+    pub perf_gate: &'a Path,
+}
+
+impl ServerSpec {
+    pub(super) fn read(source: Source, keys: &SuiteKeys) -> Result<Self> {
+        let command = |key: &Option<Command>| key.as_ref().map(|c| words(source, c)).transpose();
+        let text = |value| source.read(value, |text: &String| checked(text));
+        let overrides = keys.stage_overrides.as_ref().map(|table| source.read(table, json_object));
+        let env = keys.env.iter().flatten().map(|(name, value)| Ok((name.clone(), text(value)?)));
+        let extra_args = keys.extra_args.iter().flat_map(|list| list.get_ref()).map(text);
+        Ok(Self {
+            simulated: keys.simulated.unwrap_or(false),
+            // An empty path undoes the stage config of the suite that this one extends.
+            stage_config: keys.stage_config.clone().filter(|path| !path.as_os_str().is_empty()),
+            tuning: Tuning {
+                platform: keys.platform.unwrap_or_default(),
+                async_chunk: keys.async_chunk,
+                overrides: overrides.transpose()?.unwrap_or_default(),
+            },
+            devices: keys.devices.clone(),
+            startup_timeout: suite::duration(
+                source,
+                &keys.startup_timeout,
+                DEFAULT_STARTUP_TIMEOUT,
+            )?,
+            command: command(&keys.command)?,
+            extra_args: extra_args.collect::<Result<_>>()?,
+            stop_command: command(&keys.stop_command)?,
+            prepare_command: command(&keys.prepare_command)?,
+            identify_command: command(&keys.identify_command)?,
+            version_command: command(&keys.version_command)?,
+            env: env.collect::<Result<_>>()?,
+            api_key_env: keys.api_key_env.clone().unwrap_or_else(|| "OPENAI_API_KEY".to_owned()),
+        })
+    }
+
+    /// Whether the suite changes anything in its stage config.
+    pub fn is_tuned(&self) -> bool {
+        self.tuning.async_chunk.is_some() || !self.tuning.overrides.is_empty()
+    }
+
+    /// The whole server command, placeholders and all.
+    pub(super) fn template(&self, schema: Option<Schema>) -> Vec<String> {
+        let mut command = self.command.clone().unwrap_or_else(|| self.default_command(schema));
+        command.extend(self.extra_args.iter().cloned());
+        command
+    }
+
+    /// No endpoint gives vLLM-Omni's own version, so by default its interpreter is asked.
+    pub fn version_command(&self) -> Option<Vec<String>> {
+        let script = "import importlib.metadata as m; print(m.version('vllm_omni'))";
+        self.version_command.clone().or(self.ask_vllm_omni(script))
+    }
+
+    pub fn identify_command(&self) -> Option<Vec<String>> {
+        let script = "import importlib.util as u; print(u.find_spec('vllm_omni').origin)";
+        self.identify_command.clone().or(self.ask_vllm_omni(script))
+    }
+
+    fn ask_vllm_omni(&self, script: &str) -> Option<Vec<String>> {
+        // `python3 -c` looks in the working directory first, which `vllm` does not.
+        let script = format!("import sys; del sys.path[0]; {script}");
+        let is_vllm_omni = self.command.is_none() && !self.simulated;
+        is_vllm_omni.then(|| vec!["python3".to_owned(), "-c".to_owned(), script])
+    }
+
+    fn default_command(&self, schema: Option<Schema>) -> Vec<String> {
+        let mut words = match self.simulated {
+            true => vec!["{perf_gate}", "sim", "--model", "{model}"],
+            false => vec!["vllm", "serve", "{model}", "--omni"],
+        };
+        words.extend(["--host", "127.0.0.1", "--port", "{port}"]);
+        match schema.and_then(|schema| schema.flag()) {
+            Some(flag) => words.extend([flag, "{stage_config}"]),
+            None => words.extend(self.tuning_flags()),
+        }
+        if !self.simulated {
+            words.extend(["--stage-init-timeout", "{startup_timeout}"]);
+            words.extend(["--init-timeout", "{startup_timeout}"]);
+        }
+        words.into_iter().map(String::from).collect()
+    }
+
+    /// With a file, the tuning is written into a copy of it; without one it goes in flags.
+    fn tuning_flags(&self) -> Vec<&'static str> {
+        let mut flags = Vec::new();
+        if !self.tuning.overrides.is_empty() {
+            flags.extend(["--stage-overrides", "{stage_overrides}"]);
+        }
+        let flag = |on| if on { "--async-chunk" } else { "--no-async-chunk" };
+        flags.extend(self.tuning.async_chunk.map(flag));
+        flags
+    }
+}
+
+impl Placeholders<'_> {
+    pub fn fill(&self, text: &str) -> String {
+        let overrides = serde_json::Value::from(self.spec.tuning.overrides.clone());
+        text.replace("{model}", self.model)
+            .replace("{stage_config}", &self.stage_config.to_string_lossy())
+            .replace("{stage_overrides}", &overrides.to_string())
+            .replace("{startup_timeout}", &self.spec.startup_timeout.as_secs().max(1).to_string())
+            .replace("{perf_gate}", &self.perf_gate.to_string_lossy())
+            .replace("{checkout}", &self.checkout.to_string_lossy())
+    }
+
+    pub fn fill_all(&self, words: &[String]) -> Vec<String> {
+        words.iter().map(|word| self.fill(word)).collect()
+    }
+}
+
+pub(super) fn json_object(
+    table: &toml::Table,
+) -> Result<serde_json::Map<String, serde_json::Value>> {
+    Ok(serde_json::from_value(serde_json::to_value(table)?)?)
+}
+
+fn words(source: Source, command: &Command) -> Result<Vec<String>> {
+    if command.get_ref().is_empty() {
+        return Err(source.error(command, "a command needs a program; add one, or remove the key"));
+    }
+    command.get_ref().iter().map(|word| source.read(word, |word| checked(word))).collect()
+}
+
+/// Braces are also JSON's and the shell's, so only a near miss counts as a wrong placeholder.
+fn checked(text: &str) -> Result<String> {
+    for (at, _) in text.match_indices('{').filter(|(at, _)| !text[..*at].ends_with('$')) {
+        let Some((spelt, _)) = text[at + 1..].split_once('}') else { continue };
+        if let Some(meant) = likely_meant(spelt, PLACEHOLDERS) {
+            bail!("unknown placeholder `{{{spelt}}}`; did you mean `{{{meant}}}`?");
+        }
+    }
+    Ok(text.to_owned())
+}

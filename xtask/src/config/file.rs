@@ -1,0 +1,85 @@
+//! Finding and reading `perf-gate.toml`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+
+use super::schema::FileKeys;
+use super::source::{Source, unknown};
+use super::{Suite, suite};
+use crate::record::file;
+
+pub const FILE_NAME: &str = "perf-gate.toml";
+
+#[derive(Debug, Clone)]
+pub struct Config {
+    pub path: PathBuf,
+    /// The file's folder, absolute. Paths inside the file are relative to it.
+    pub root: PathBuf,
+    /// Relative to `root`.
+    pub baselines: PathBuf,
+    pub default_suite: Option<String>,
+    pub suites: BTreeMap<String, Suite>,
+}
+
+impl Config {
+    /// The file named, or else the nearest upward from the working directory, if there is one.
+    pub fn find(named: Option<&Path>) -> Result<Option<Self>> {
+        if let Some(path) = named {
+            return Self::load(path).map(Some);
+        }
+        let here = std::env::current_dir().context("cannot tell the working directory")?;
+        let found = here.ancestors().map(|folder| folder.join(FILE_NAME)).find(|p| p.is_file());
+        found.map(|path| Self::load(path.strip_prefix(&here).unwrap_or(&path))).transpose()
+    }
+
+    pub fn load(path: &Path) -> Result<Self> {
+        Self::parse(path, &file::read_text(path)?)
+    }
+
+    pub fn parse(path: &Path, text: &str) -> Result<Self> {
+        let source = Source { path, text };
+        let keys: FileKeys = source.parse()?;
+        if *keys.format.get_ref() == 0 {
+            return Err(source.error(&keys.format, "formats start at 1; write `format = 1`"));
+        }
+        let suites = suite::read_all(source, &keys.suite)?;
+        if let Some(name) =
+            keys.default_suite.as_ref().filter(|n| !suites.contains_key(n.get_ref()))
+        {
+            let valid = suites.keys().map(String::as_str);
+            return Err(source.error(name, unknown("suite", name.get_ref(), valid)));
+        }
+        let mut root = std::path::absolute(path)?;
+        root.pop();
+        Ok(Self {
+            path: path.to_owned(),
+            root: root.canonicalize().unwrap_or(root),
+            baselines: keys.baselines.unwrap_or_else(|| "baselines".into()),
+            default_suite: keys.default_suite.map(toml::Spanned::into_inner),
+            suites,
+        })
+    }
+
+    /// The suite named, else the default one, else the only one.
+    pub fn suite(&self, name: Option<&str>) -> Result<&Suite> {
+        let path = self.path.display();
+        let names: Vec<&str> = self.suites.keys().map(String::as_str).collect();
+        let name = match (name.or(self.default_suite.as_deref()), names.as_slice()) {
+            (_, []) => bail!("{path} has no suite; add a [suite.NAME] table"),
+            (Some(name), _) | (None, &[name]) => name,
+            (None, _) => bail!(
+                "{path} has no `default_suite`; set it, or choose with --suite from: {}",
+                names.join(", ")
+            ),
+        };
+        self.suites.get(name).ok_or_else(|| {
+            anyhow!(
+                "{path}: {} Suites: {}",
+                unknown("suite", name, names.clone()),
+                names.join(", ")
+            )
+        })
+    }
+}

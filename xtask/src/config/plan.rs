@@ -1,0 +1,155 @@
+//! A suite made ready to run: its stage config loaded, its cells chosen, its command known.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::source::unknown;
+use super::stage::{self, StageConfig};
+use super::{Cell, Role, Suite, Tier};
+use crate::metrics;
+use crate::record::file;
+
+/// What the command line narrows or swaps.
+#[derive(Debug, Clone, Default)]
+pub struct Selection {
+    /// Absolute, or relative to the config's folder.
+    pub stage_config: Option<PathBuf>,
+    pub tier: Option<Tier>,
+    /// Names of cases, or of single cells.
+    pub cases: Vec<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Plan {
+    /// The config's folder, where commands run.
+    pub root: PathBuf,
+    /// With only the chosen cells, and the chosen stage config.
+    pub suite: Suite,
+    pub stages: Option<StageConfig>,
+    /// With placeholders.
+    pub command: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+impl Plan {
+    pub fn new(root: &Path, suite: &Suite, selection: &Selection) -> Result<Self> {
+        let mut suite = Suite { cells: select(suite, selection)?, ..suite.clone() };
+        suite.server.stage_config = selection.stage_config.clone().or(suite.server.stage_config);
+        let stages =
+            load_stages(root, &suite).with_context(|| format!("suite `{}`", suite.name))?;
+        let command = suite.server.template(stages.as_ref().map(|stages| stages.schema));
+        let mut warnings = stages.as_ref().map_or(Vec::new(), |stages| stages.warnings.clone());
+        warnings.extend(suite.cells.iter().flat_map(|cell| cell_warnings(cell, stages.as_ref())));
+        Ok(Self { root: root.to_owned(), suite, stages, command, warnings })
+    }
+
+    /// Fails when the server would not be told something that the gate is about to rely on.
+    pub fn check_command(&self) -> Result<()> {
+        let (name, server) = (&self.suite.name, &self.suite.server);
+        let mentions =
+            |text: &str| self.command.iter().chain(server.env.values()).any(|w| w.contains(text));
+        ensure!(
+            mentions("{port}"),
+            "suite `{name}`: the gate picks a free port, so `command` or `env` must use {{port}}; \
+             for a server that is already running, use --url"
+        );
+        if let Some(path) = &server.stage_config {
+            let named = !server.is_tuned() && mentions(&path.to_string_lossy());
+            ensure!(
+                named || mentions("{stage_config}"),
+                "suite `{name}`: the server would never see {}; use {{stage_config}} in `command`",
+                path.display()
+            );
+            return Ok(());
+        }
+        ensure!(
+            !mentions("{stage_config}"),
+            "suite `{name}`: `command` uses {{stage_config}}; set `stage_config`, or pass --stage-config"
+        );
+        ensure!(
+            server.tuning.overrides.is_empty() || mentions("{stage_overrides}"),
+            "suite `{name}`: the server would never see `stage_overrides`; use {{stage_overrides}} in `command`"
+        );
+        ensure!(
+            server.tuning.async_chunk.is_none() || mentions("async-chunk"),
+            "suite `{name}`: the server would never see `async_chunk`; put its flag in `command`"
+        );
+        Ok(())
+    }
+
+    /// The GPUs that the server uses, as indices into the visible ones; `None` when unknown.
+    pub fn devices(&self) -> Option<Vec<u32>> {
+        let server = &self.suite.server;
+        // Overrides on a bundled config name only some stages, so they cannot tell.
+        let stages = self.stages.as_ref().filter(|_| server.stage_config.is_some());
+        let named =
+            stages.iter().flat_map(|config| &config.stages).flat_map(|stage| &stage.devices);
+        let named: Vec<u32> = named.copied().collect::<BTreeSet<_>>().into_iter().collect();
+        server.devices.clone().or((!named.is_empty()).then_some(named))
+    }
+}
+
+fn load_stages(root: &Path, suite: &Suite) -> Result<Option<StageConfig>> {
+    let server = &suite.server;
+    match &server.stage_config {
+        Some(path) => stage::load(&file::near(&root.join(path)), &server.tuning).map(Some),
+        None if server.is_tuned() => stage::bundled(&server.tuning).map(Some),
+        None => Ok(None),
+    }
+}
+
+fn select(suite: &Suite, selection: &Selection) -> Result<Vec<Cell>> {
+    let is_named = |cell: &Cell, name: &String| cell.id == *name || cell.case == *name;
+    for name in &selection.cases {
+        if !suite.cells.iter().any(|cell| is_named(cell, name)) {
+            let valid = suite.cells.iter().flat_map(|cell| [cell.case.as_str(), cell.id.as_str()]);
+            bail!("suite `{}`: {}", suite.name, unknown("case or cell", name, valid));
+        }
+    }
+    let is_chosen = |cell: &&Cell| {
+        selection.tier.is_none_or(|tier| cell.tiers.contains(&tier))
+            && (selection.cases.is_empty()
+                || selection.cases.iter().any(|name| is_named(cell, name)))
+    };
+    let cells: Vec<Cell> = suite.cells.iter().filter(is_chosen).cloned().collect();
+    ensure!(!cells.is_empty(), "suite `{}` has no such cell in that tier; see `plan`", suite.name);
+    Ok(cells)
+}
+
+fn cell_warnings(cell: &Cell, stages: Option<&StageConfig>) -> Vec<String> {
+    let (id, requests) = (&cell.id, cell.workload.requests);
+    let concurrency = cell.workload.load.concurrency().unwrap_or(1);
+    let mut warnings = Vec::new();
+    if concurrency > requests {
+        warnings.push(format!(
+            "`{id}` never reaches its concurrency; raise `requests` from {requests}"
+        ));
+    }
+    if (1..cell.workload.width()).contains(&cell.warmup) {
+        warnings.push(format!(
+            "`{id}` warms up below its concurrency, so compile time may be measured; raise `warmup`"
+        ));
+    }
+    for stage in stages.iter().flat_map(|config| &config.stages) {
+        if let Some(seqs) =
+            stage.max_num_seqs.filter(|s| s.saturating_mul(stage.replicas) < concurrency)
+        {
+            warnings.push(format!(
+                "`{id}` measures queueing: stage {} has `max_num_seqs` {seqs}",
+                stage.id
+            ));
+        }
+    }
+    for rule in cell.policy.rules.iter().filter(|rule| matches!(rule.role, Role::Blocking { .. })) {
+        let name = &rule.metric.name;
+        if let Some(entry) = metrics::look_up(name).filter(|entry| entry.least_samples > requests) {
+            warnings.push(format!(
+                "`{id}` gates `{name}` on {requests} requests, where it needs {}; raise `requests` or make it advisory",
+                entry.least_samples
+            ));
+        }
+    }
+    warnings
+}

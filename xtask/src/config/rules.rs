@@ -1,0 +1,168 @@
+//! Tolerances and objectives: the defaults, then the suite's, then the case's.
+
+use anyhow::{Context, Result, bail, ensure};
+use toml::{Spanned, Value};
+
+use super::schema::{ByMetric, CaseKeys, SuiteKeys};
+use super::source::{Source, unknown};
+use super::{Cell, Comparison, Objective, Policy, Role, Rule, Workload};
+use crate::metrics::{self, Direction, Metric, Outputs};
+
+const DEFAULT_ROLE: Role = Role::Blocking { tolerance: 0.05 };
+
+/// What decides which metrics a cell gates by default.
+#[derive(Debug, Clone, Copy)]
+pub struct Shape {
+    pub outputs: Outputs,
+    pub open_loop: bool,
+    pub one_token: bool,
+}
+
+/// The policy of a case that sets no tolerance or objective.
+pub fn default_policy(shape: Shape) -> Policy {
+    with_defaults(shape, DEFAULT_ROLE)
+}
+
+fn with_defaults(shape: Shape, gated: Role) -> Policy {
+    // At a fixed rate, throughput only echoes the load offered.
+    let throughput = if shape.open_loop { Role::Informs } else { gated };
+    let defaults = [
+        ("median_audio_ttfp_ms", gated),
+        ("median_audio_rtf", gated),
+        ("audio_throughput", throughput),
+        ("median_ttft_ms", gated),
+        ("median_tpot_ms", if shape.one_token { Role::Informs } else { gated }),
+        // Beside audio, a request lasts as long as its speech, which says nothing about its text.
+        ("output_throughput", if shape.outputs.audio { Role::Informs } else { throughput }),
+        ("mean_audio_duration_s", Role::Amount),
+        ("mean_output_tokens", Role::Amount),
+        ("median_tokens_per_s", Role::Informs),
+        ("p99_audio_ttfp_ms", Role::Informs),
+        ("p99_ttft_ms", Role::Informs),
+        ("median_playback_start_ms", Role::Informs),
+        ("mean_audio_underrun_s", Role::Informs),
+        ("median_e2el_ms", Role::Informs),
+        ("peak_gpu_memory_mb", Role::Informs),
+    ];
+    let rule = |(name, role)| {
+        let entry = metrics::look_up(name).filter(|entry| entry.is_produced_by(shape.outputs))?;
+        Some(Rule { metric: entry.metric, role })
+    };
+    Policy { rules: defaults.into_iter().filter_map(rule).collect(), ..Policy::default() }
+}
+
+pub(super) fn policy(
+    source: Source,
+    suite: &SuiteKeys,
+    case: &CaseKeys,
+    workload: &Workload,
+) -> Result<Policy> {
+    let default = case.default_tolerance.as_ref().or(suite.default_tolerance.as_ref());
+    let gated = default.map_or(Ok(DEFAULT_ROLE), |value| source.read(value, role))?;
+    let mut policy = with_defaults(workload.shape(), gated);
+    for (metric, value) in entries(source, &suite.tolerance, &case.tolerance, workload)? {
+        let role = source.read(value, |value| role_for(&metric, value))?;
+        match policy.rules.iter_mut().find(|rule| rule.metric == metric) {
+            Some(rule) => rule.role = role,
+            None => policy.rules.push(Rule { metric, role }),
+        }
+    }
+    for (metric, value) in entries(source, &suite.objective, &case.objective, workload)? {
+        policy.objectives.retain(|earlier| earlier.metric != metric);
+        policy.objectives.extend(source.read(value, |value| objective(metric, value))?);
+    }
+    policy.rules.sort_by_key(|rule| match rule.role {
+        Role::Blocking { .. } => 0,
+        Role::Advisory { .. } => 1,
+        Role::Amount => 2,
+        Role::Informs => 3,
+    });
+    Ok(policy)
+}
+
+/// A suite's metric applies to the cases that can produce it, but there must be one.
+pub(super) fn check_suite_metrics(source: Source, suite: &SuiteKeys, cells: &[Cell]) -> Result<()> {
+    for name in suite.tolerance.iter().chain(&suite.objective).flat_map(ByMetric::keys) {
+        let is_produced = |cell: &Cell| {
+            metrics::look_up(name.get_ref())
+                .is_some_and(|e| e.is_produced_by(cell.workload.outputs()))
+        };
+        if !cells.iter().any(is_produced) {
+            return Err(source.error(name, format!("no case of this suite can produce `{name}`")));
+        }
+    }
+    Ok(())
+}
+
+/// The suite's entries that apply to this workload, then the case's.
+fn entries<'a>(
+    source: Source,
+    of_suite: &'a Option<ByMetric>,
+    of_case: &'a Option<ByMetric>,
+    workload: &Workload,
+) -> Result<Vec<(Metric, &'a Spanned<Value>)>> {
+    let outputs = workload.outputs();
+    let valid = metrics::names(outputs);
+    let valid = || valid.iter().map(String::as_str);
+    let mut entries = Vec::new();
+    for (table, is_own) in [(of_suite, false), (of_case, true)] {
+        for (name, value) in table.iter().flatten() {
+            let Some(entry) = metrics::look_up(name.get_ref()) else {
+                return Err(source.error(name, unknown("metric", name.get_ref(), valid())));
+            };
+            if entry.is_produced_by(outputs) {
+                entries.push((entry.metric, value));
+            } else if is_own {
+                let backend = workload.backend.name();
+                let meant = super::nearest(name.get_ref(), valid()).unwrap_or_default();
+                let message = format!(
+                    "this `{backend}` case cannot produce `{name}`; did you mean `{meant}`?"
+                );
+                return Err(source.error(name, message));
+            }
+        }
+    }
+    Ok(entries)
+}
+
+fn role_for(metric: &Metric, value: &Value) -> Result<Role> {
+    let role = role(value)?;
+    ensure!(
+        metric.better != Direction::Neither || role == Role::Informs,
+        "`{}` is an amount, neither better nor worse; bound it with an objective instead",
+        metric.name
+    );
+    Ok(role)
+}
+
+fn role(value: &Value) -> Result<Role> {
+    const FORMS: &str = r#"write a tolerance as "5%", "5% advisory" or "off""#;
+    let text = value.as_str().context(FORMS)?.trim();
+    if text == "off" {
+        return Ok(Role::Informs);
+    }
+    let (number, kind) = text.split_once('%').context(FORMS)?;
+    let percent = number.trim().parse::<f64>().ok().filter(|p| p.is_finite() && *p >= 0.0);
+    let tolerance = percent.context(FORMS)? / 100.0;
+    match kind.trim() {
+        "" | "blocking" => Ok(Role::Blocking { tolerance }),
+        "advisory" => Ok(Role::Advisory { tolerance }),
+        _ => bail!(FORMS),
+    }
+}
+
+fn objective(metric: Metric, value: &Value) -> Result<Option<Objective>> {
+    use Comparison::{Above, AtLeast, AtMost, Below};
+    const FORMS: &str = r#"write an objective in the metric's unit, as "< 1", "<= 250", "> 20" or ">= 0.99", or "off""#;
+    let text = value.as_str().context(FORMS)?.trim();
+    if text == "off" {
+        return Ok(None);
+    }
+    let read = |comparison: Comparison| {
+        let limit: f64 = text.strip_prefix(&comparison.to_string())?.trim().parse().ok()?;
+        limit.is_finite().then_some((comparison, limit))
+    };
+    let (comparison, limit) =
+        [AtMost, Below, AtLeast, Above].into_iter().find_map(read).context(FORMS)?;
+    Ok(Some(Objective { metric, comparison, limit }))
+}

@@ -1,0 +1,163 @@
+//! `perf-gate.toml` as it is written, before any check that spans two keys.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::marker::PhantomData;
+use std::path::PathBuf;
+
+use serde::de::value::SeqAccessDeserializer;
+use serde::de::{Error, IntoDeserializer, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use toml::Spanned;
+
+use super::stage::Platform;
+use super::{Backend, Length, Tier};
+
+pub type Key<T> = Option<Spanned<T>>;
+pub type Command = Spanned<Vec<Spanned<String>>>;
+pub type ByMetric = BTreeMap<Spanned<String>, Spanned<toml::Value>>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FileKeys {
+    pub format: Spanned<u32>,
+    pub default_suite: Key<String>,
+    pub baselines: Option<PathBuf>,
+    #[serde(default)]
+    pub suite: BTreeMap<Spanned<String>, SuiteKeys>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SuiteKeys {
+    pub extends: Key<String>,
+    pub description: Option<String>,
+    pub model: Option<String>,
+    pub simulated: Option<bool>,
+    pub stage_config: Option<PathBuf>,
+    pub platform: Option<Platform>,
+    pub async_chunk: Option<bool>,
+    pub stage_overrides: Key<toml::Table>,
+    pub devices: Option<Vec<u32>>,
+    pub startup_timeout: Key<String>,
+    pub command: Option<Command>,
+    pub extra_args: Option<Command>,
+    pub stop_command: Option<Command>,
+    pub prepare_command: Option<Command>,
+    pub identify_command: Option<Command>,
+    pub version_command: Option<Command>,
+    pub env: Option<BTreeMap<String, Spanned<String>>>,
+    pub api_key_env: Option<String>,
+    pub seed: Option<u64>,
+    pub max_baseline_age: Key<String>,
+    pub default_tolerance: Key<toml::Value>,
+    pub tolerance: Option<ByMetric>,
+    pub objective: Option<ByMetric>,
+    pub case: Option<Vec<CaseKeys>>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CaseKeys {
+    pub name: Spanned<String>,
+    pub backend: Backend,
+    pub endpoint: Key<String>,
+    pub tiers: Option<Vec<Tier>>,
+    pub concurrency: Key<Axis<u32>>,
+    pub rate: Key<Axis<f64>>,
+    pub burstiness: Key<f64>,
+    pub requests: Spanned<Axis<u32>>,
+    pub warmup: Key<u32>,
+    pub timeout: Key<String>,
+    pub dataset: Key<DatasetName>,
+    pub length: Key<Axis<Length>>,
+    pub input_tokens: Key<Axis<u32>>,
+    pub output_tokens: Key<Axis<u32>>,
+    pub range_ratio: Key<f64>,
+    pub shared_prefix_tokens: Key<u32>,
+    pub sample_rate: Key<u32>,
+    pub channels: Key<u16>,
+    pub extra_body: Key<toml::Table>,
+    pub default_tolerance: Key<toml::Value>,
+    pub tolerance: Option<ByMetric>,
+    pub objective: Option<ByMetric>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum DatasetName {
+    Sentences,
+    Random,
+}
+
+impl SuiteKeys {
+    /// Each key that this suite leaves out is the parent's.
+    pub fn over(self, parent: Self) -> Self {
+        Self {
+            extends: parent.extends,
+            description: self.description,
+            model: self.model.or(parent.model),
+            simulated: self.simulated.or(parent.simulated),
+            stage_config: self.stage_config.or(parent.stage_config),
+            platform: self.platform.or(parent.platform),
+            async_chunk: self.async_chunk.or(parent.async_chunk),
+            stage_overrides: self.stage_overrides.or(parent.stage_overrides),
+            devices: self.devices.or(parent.devices),
+            startup_timeout: self.startup_timeout.or(parent.startup_timeout),
+            command: self.command.or(parent.command),
+            extra_args: self.extra_args.or(parent.extra_args),
+            stop_command: self.stop_command.or(parent.stop_command),
+            prepare_command: self.prepare_command.or(parent.prepare_command),
+            identify_command: self.identify_command.or(parent.identify_command),
+            version_command: self.version_command.or(parent.version_command),
+            env: self.env.or(parent.env),
+            api_key_env: self.api_key_env.or(parent.api_key_env),
+            seed: self.seed.or(parent.seed),
+            max_baseline_age: self.max_baseline_age.or(parent.max_baseline_age),
+            default_tolerance: self.default_tolerance.or(parent.default_tolerance),
+            tolerance: self.tolerance.or(parent.tolerance),
+            objective: self.objective.or(parent.objective),
+            case: self.case.or(parent.case),
+        }
+    }
+}
+
+/// One value or a list of them. An untagged enum would lose the inner error and its position.
+#[derive(Debug, Clone)]
+pub struct Axis<T>(pub Vec<T>);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Axis<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(AxisVisitor(PhantomData)).map(Axis)
+    }
+}
+
+struct AxisVisitor<T>(PhantomData<T>);
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for AxisVisitor<T> {
+    type Value = Vec<T>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("one value or a list of values")
+    }
+
+    fn visit_i64<E: Error>(self, value: i64) -> Result<Vec<T>, E> {
+        Ok(vec![T::deserialize(value.into_deserializer())?])
+    }
+
+    fn visit_f64<E: Error>(self, value: f64) -> Result<Vec<T>, E> {
+        Ok(vec![T::deserialize(value.into_deserializer())?])
+    }
+
+    fn visit_str<E: Error>(self, value: &str) -> Result<Vec<T>, E> {
+        Ok(vec![T::deserialize(value.into_deserializer())?])
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, values: A) -> Result<Vec<T>, A::Error> {
+        let values = Vec::deserialize(SeqAccessDeserializer::new(values))?;
+        if values.is_empty() {
+            return Err(A::Error::custom("an empty list makes no cells; give it a value"));
+        }
+        Ok(values)
+    }
+}

@@ -1,0 +1,94 @@
+//! A suite: one server, and the cells measured on it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+use toml::Spanned;
+
+use super::schema::{Key, SuiteKeys};
+use super::source::{Source, unknown};
+use super::{Cell, ServerSpec, case, rules};
+use crate::record::file;
+
+pub const DEFAULT_MAX_BASELINE_AGE: Duration = Duration::from_secs(60 * 24 * 3600);
+
+#[derive(Debug, Clone)]
+pub struct Suite {
+    pub name: String,
+    pub description: Option<String>,
+    pub model: String,
+    pub server: ServerSpec,
+    pub max_baseline_age: Duration,
+    pub cells: Vec<Cell>,
+}
+
+type AllKeys = BTreeMap<Spanned<String>, SuiteKeys>;
+
+pub(super) fn read_all(source: Source, all: &AllKeys) -> Result<BTreeMap<String, Suite>> {
+    let read_one = |(name, keys): (&Spanned<String>, &SuiteKeys)| {
+        Ok((name.get_ref().clone(), read(source, name, &inherit(source, keys, all)?)?))
+    };
+    all.iter().map(read_one).collect()
+}
+
+fn inherit(source: Source, keys: &SuiteKeys, all: &AllKeys) -> Result<SuiteKeys> {
+    let mut keys = keys.clone();
+    let mut seen = BTreeSet::new();
+    while let Some(name) = keys.extends.clone() {
+        let Some(parent) = all.get(&name) else {
+            let valid = all.keys().map(|name| name.get_ref().as_str());
+            return Err(source.error(&name, unknown("suite", name.get_ref(), valid)));
+        };
+        if !seen.insert(name.get_ref().clone()) {
+            return Err(source.error(&name, "these suites extend each other; break the cycle"));
+        }
+        keys = keys.over(parent.clone());
+    }
+    Ok(keys)
+}
+
+fn read(source: Source, name: &Spanned<String>, keys: &SuiteKeys) -> Result<Suite> {
+    source.read(name, |name| file::check_folder_name(name))?;
+    let Some(model) = keys.model.clone().filter(|model| !model.trim().is_empty()) else {
+        return Err(source.error(name, format!("suite `{name}` needs a `model`")));
+    };
+    let cases = keys.case.as_deref().unwrap_or_default();
+    if cases.is_empty() {
+        return Err(source.error(name, format!("suite `{name}` needs a [[suite.{name}.case]]")));
+    }
+    let mut cells: Vec<Cell> = Vec::new();
+    for case in cases {
+        for cell in case::expand(source, keys, case)? {
+            if cells.iter().any(|earlier| earlier.id == cell.id) {
+                let fix = "rename the case, or drop the repeated value";
+                return Err(source.error(&case.name, format!("two cells are `{}`; {fix}", cell.id)));
+            }
+            cells.push(cell);
+        }
+    }
+    rules::check_suite_metrics(source, keys, &cells)?;
+    Ok(Suite {
+        name: name.get_ref().clone(),
+        description: keys.description.clone(),
+        model,
+        server: ServerSpec::read(source, keys)?,
+        max_baseline_age: duration(source, &keys.max_baseline_age, DEFAULT_MAX_BASELINE_AGE)?,
+        cells,
+    })
+}
+
+pub(super) fn duration(source: Source, key: &Key<String>, default: Duration) -> Result<Duration> {
+    const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+    let Some(key) = key else { return Ok(default) };
+    source.read(key, |text| {
+        let duration = humantime::parse_duration(text).map_err(|_| {
+            anyhow!("`{text}` is not a duration; write it like \"90s\", \"20m\" or \"30d\"")
+        })?;
+        ensure!(
+            !duration.is_zero() && duration < LONGEST,
+            "give a time above zero and under 100 years"
+        );
+        Ok(duration)
+    })
+}

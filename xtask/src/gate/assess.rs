@@ -1,0 +1,188 @@
+//! A manifest and its criteria, turned into a report. Live and stored runs take this one path.
+
+use super::advice;
+use super::criteria::Criteria;
+use super::project::flag;
+use crate::baseline::Baseline;
+use crate::record::{CellInfo, Identity, Manifest, Progress, Purpose, RunKind, Setup};
+use crate::report::{BaseInfo, BaselineInfo, CellReport, Report, ServerInfo, text_diff};
+use crate::stats::Sample;
+use crate::verdict::{self, CellEvidence, CellOutcome, Evidence, Means, ReferenceRun, Verdict};
+
+pub fn evidence(manifest: &Manifest, criteria: &Criteria) -> Evidence {
+    let means = match (manifest.kind, &manifest.base) {
+        (RunKind::Imported, _) => Means::SinglePass,
+        (_, Some(_)) => Means::BaseBuild,
+        (_, None) => Means::Repeats,
+    };
+    let cell = |info: &CellInfo| {
+        let mut measurements: Vec<_> = manifest.measurements_of(&info.id).cloned().collect();
+        if manifest.kind == RunKind::Recording {
+            measurements.iter_mut().skip(1).for_each(|later| later.purpose = Purpose::Repeat);
+        }
+        CellEvidence {
+            id: info.id.clone(),
+            policy: criteria.policies.get(&info.id).cloned().unwrap_or_default(),
+            reference: comparable(manifest, criteria)
+                .map_or(Vec::new(), |baseline| reference(baseline, info)),
+            measurements,
+        }
+    };
+    Evidence { means, cells: manifest.cells.iter().map(cell).collect() }
+}
+
+pub fn report(manifest: &Manifest, criteria: &Criteria) -> Report {
+    let outcome = verdict::judge(&final_evidence(manifest, criteria));
+    let error = match &manifest.progress {
+        Progress::Running => {
+            Some("the run did not finish: the gate was killed, or is still running".to_owned())
+        }
+        Progress::Error { message } => Some(message.clone()),
+        Progress::Finished | Progress::OutOfBudget => None,
+    };
+    let baseline = comparable(manifest, criteria);
+    let reference =
+        manifest.base.as_ref().map(|base| &base.setup).or(baseline.map(|baseline| &baseline.setup));
+    // After an error, the cells never reached would only bury it.
+    let cells = outcome.cells.into_iter().filter(|cell| error.is_none() || cell.measurements > 0);
+    let mut report = Report {
+        verdict: if error.is_some() { Verdict::Error } else { outcome.verdict },
+        suite: manifest.suite.clone(),
+        model: manifest.model.clone(),
+        hardware: manifest.hardware.clone(),
+        simulated: manifest.simulated,
+        started: manifest.started,
+        commit: manifest.commit.clone(),
+        dirty: manifest.dirty,
+        head: manifest.head.clone(),
+        run_url: manifest.run_url.clone(),
+        next_step: None,
+        baseline: baseline.map(|baseline| baseline_info(baseline, manifest)),
+        base: manifest
+            .base
+            .as_ref()
+            .map(|base| BaseInfo { revision: base.revision.clone(), commit: base.commit.clone() }),
+        server: server_info(manifest),
+        setup_changes: reference.map_or(Vec::new(), |old| setup_changes(old, &manifest.setup)),
+        stage_config_diff: reference.and_then(|old| stage_config_diff(old, &manifest.setup)),
+        notes: [criteria.notes.clone(), manifest.warnings.clone(), mismatches(manifest, criteria)]
+            .concat(),
+        cells: cells.map(|cell| cell_report(cell, manifest, criteria)).collect(),
+        error,
+    };
+    if report.error.is_none() {
+        report.notes.extend(outcome.notes);
+    }
+    report.notes.extend(advice::on_baseline_age(&report, criteria));
+    report.next_step = advice::next_step(&report, manifest, criteria);
+    report
+}
+
+/// A finished run that now has suspects it never repeated was measured against another baseline,
+/// or none: for this one it is a single pass.
+fn final_evidence(manifest: &Manifest, criteria: &Criteria) -> Evidence {
+    let mut evidence = evidence(manifest, criteria);
+    let one_pass = manifest.progress == Progress::Finished
+        && evidence.cells.iter().all(|cell| cell.measurements.len() <= 1);
+    if one_pass && verdict::next_step(&evidence).is_some() {
+        evidence.means = Means::SinglePass;
+    }
+    evidence
+}
+
+fn comparable<'a>(manifest: &Manifest, criteria: &'a Criteria) -> Option<&'a Baseline> {
+    criteria.baseline.as_ref().filter(|baseline| baseline.simulated == manifest.simulated)
+}
+
+fn reference(baseline: &Baseline, info: &CellInfo) -> Vec<ReferenceRun> {
+    let cell = baseline.cells.get(&info.id).filter(|cell| cell.workload == info.workload);
+    let runs = cell.into_iter().flat_map(|cell| baseline.runs_of(cell));
+    runs.map(|(run, values)| ReferenceRun { job: run.job.clone(), values }).collect()
+}
+
+/// Why a baseline that exists does not apply.
+fn mismatches(manifest: &Manifest, criteria: &Criteria) -> Vec<String> {
+    let Some(baseline) = &criteria.baseline else { return Vec::new() };
+    if comparable(manifest, criteria).is_none() {
+        return vec![
+            "Of this run and the baseline only one is simulated, so they are not comparable."
+                .to_owned(),
+        ];
+    }
+    let mismatch = |info: &CellInfo| {
+        let changes = differences(&baseline.cells.get(&info.id)?.workload, &info.workload);
+        (!changes.is_empty()).then(|| {
+            format!("`{}` is not comparable with the baseline: {}.", info.id, changes.join(", "))
+        })
+    };
+    manifest.cells.iter().filter_map(mismatch).collect()
+}
+
+fn differences(old: &Identity, new: &Identity) -> Vec<String> {
+    let keys: std::collections::BTreeSet<&String> = old.keys().chain(new.keys()).collect();
+    let shown =
+        |value: Option<&String>| value.map_or("unset".to_owned(), |value| format!("`{value}`"));
+    let changed = keys.into_iter().filter(|key| old.get(*key) != new.get(*key));
+    changed
+        .map(|key| format!("`{key}` went from {} to {}", shown(old.get(key)), shown(new.get(key))))
+        .collect()
+}
+
+pub fn setup_changes(old: &Setup, new: &Setup) -> Vec<String> {
+    let pairs = [
+        ("the command", &old.command, &new.command),
+        ("the release", &old.release, &new.release),
+        ("the server's version", &old.server_version, &new.server_version),
+        ("the driver", &old.driver, &new.driver),
+        ("CUDA", &old.cuda, &new.cuda),
+    ];
+    let change = |(what, old, new): (&str, &Option<String>, &Option<String>)| {
+        let (old, new) = old.as_ref().zip(new.as_ref()).filter(|(old, new)| old != new)?;
+        Some(format!("{what}, from `{old}` to `{new}`"))
+    };
+    pairs.into_iter().filter_map(change).collect()
+}
+
+fn stage_config_diff(old: &Setup, new: &Setup) -> Option<String> {
+    text_diff(old.stage_config.as_deref().unwrap_or_default(), new.stage_config.as_deref()?)
+}
+
+fn baseline_info(baseline: &Baseline, manifest: &Manifest) -> BaselineInfo {
+    let newest = baseline.newest_run();
+    BaselineInfo {
+        version: baseline.version.to_string(),
+        hardware: baseline.hardware.clone(),
+        commit: newest.and_then(|run| run.commit.clone()),
+        age_days: newest
+            .map_or(0, |run| (manifest.started.duration_since(run.date).as_hours() / 24).max(0)),
+        runs: baseline.runs.len(),
+    }
+}
+
+fn server_info(manifest: &Manifest) -> ServerInfo {
+    let starts = manifest.starts.iter().filter(|start| !start.base);
+    let sample = |figure: fn(&crate::record::Start) -> Option<f64>| {
+        Sample::new(starts.clone().filter_map(figure))
+    };
+    ServerInfo {
+        starts: manifest.starts.len(),
+        startup_s: sample(|start| start.startup_s).map(|sample| sample.median()),
+        peak_gpu_memory_mb: sample(|start| start.peak_gpu_memory_mb).map(|sample| sample.max()),
+        peak_host_memory_mb: sample(|start| start.peak_host_memory_mb).map(|sample| sample.max()),
+    }
+}
+
+fn cell_report(outcome: CellOutcome, manifest: &Manifest, criteria: &Criteria) -> CellReport {
+    let info = manifest.cells.iter().find(|info| info.id == outcome.id);
+    let flags = [
+        flag("--case", Some(&outcome.id)),
+        criteria.server_flags.clone(),
+        criteria.judging_flags.clone(),
+    ];
+    let reproduce = criteria.command("", &manifest.suite, &[&flags.concat()]);
+    CellReport {
+        audio_format: info.and_then(|info| info.audio_format),
+        reproduce: (manifest.kind != RunKind::Imported).then_some(reproduce),
+        outcome,
+    }
+}

@@ -1,0 +1,79 @@
+//! Judging stored results.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::criteria::{BaselineChoice, Criteria, Standards};
+use super::stored::Stored;
+use super::{CannotMeasure, Project, assess, output};
+use crate::record::RunFolder;
+use crate::report::Report;
+
+pub struct CheckOptions {
+    pub paths: Vec<PathBuf>,
+    pub suite: Option<String>,
+    pub choice: BaselineChoice,
+    pub out: Option<PathBuf>,
+}
+
+pub fn check(project: &Project, options: &CheckOptions) -> Result<Report> {
+    let [path] = options.paths.as_slice() else { bail!("give one run folder") };
+    let mut stored = Stored::read(path)?;
+    stored.check_is_of(options.suite.as_deref(), project.hardware.as_deref())?;
+    let criteria = criteria(project, &stored, &options.choice)?;
+    stored.fill_in(&criteria);
+    let report = assess::report(&stored.manifest, &criteria);
+
+    let out = options.out.clone().unwrap_or_else(|| project.default_out(&stored.manifest.suite));
+    let folder = result_folder(&out, &stored)?;
+    output::save(&folder, &criteria, &report).context(CannotMeasure)?;
+    output::show(&report, &out);
+    Ok(report)
+}
+
+/// Today's baseline and tolerances where this machine has them, else the run's own. A run that
+/// chose its baseline by flag keeps it, unless this check chooses another.
+fn criteria(project: &Project, stored: &Stored, choice: &BaselineChoice) -> Result<Criteria> {
+    let then = stored.criteria.clone();
+    let chooses = !choice.flags().is_empty();
+    if !chooses && then.judging_flags.iter().any(|flag| flag.starts_with("--baseline")) {
+        return Ok(then);
+    }
+    let now = Standards::read(project, &stored.manifest.suite, choice)?
+        .criteria(project, &stored.manifest)?;
+    let policies = then.policies.clone().into_iter().chain(now.policies.clone()).collect();
+    if now.baseline.is_none() && then.baseline.is_some() && !chooses {
+        return Ok(Criteria { policies, ..then });
+    }
+    let judging_flags = if chooses { now.judging_flags.clone() } else { then.judging_flags };
+    Ok(Criteria { policies, server_flags: then.server_flags, judging_flags, ..now })
+}
+
+/// Judging a run into its own folder must not clear it.
+fn result_folder(out: &Path, stored: &Stored) -> Result<RunFolder> {
+    if out.canonicalize().is_ok_and(|out| stored.path.canonicalize().is_ok_and(|path| path == out))
+    {
+        return RunFolder::open(out);
+    }
+    let folder = RunFolder::create(out).context(CannotMeasure)?;
+    folder.save_manifest(&stored.manifest).context(CannotMeasure)?;
+    Ok(folder)
+}
+
+impl Stored {
+    /// A run folder knows its own suite and hardware, and no flag can relabel it.
+    pub fn check_is_of(&self, suite: Option<&str>, hardware: Option<&str>) -> Result<()> {
+        let (path, manifest) = (self.path.display(), &self.manifest);
+        for (what, asked, actual) in
+            [("suite", suite, &manifest.suite), ("hardware", hardware, &manifest.hardware)]
+        {
+            let asked = asked.unwrap_or(actual);
+            ensure!(
+                asked == actual,
+                "{path} has the {what} `{actual}`, not `{asked}`; drop --{what}, or give another run"
+            );
+        }
+        Ok(())
+    }
+}

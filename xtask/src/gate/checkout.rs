@@ -1,0 +1,76 @@
+//! Another commit, checked out beside the user's and made ready to serve.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use super::git::Repository;
+use crate::config::{Config, Plan, Selection, Suite};
+
+/// A git worktree outside the user's checkout, removed on drop.
+pub struct Worktree {
+    repository: Repository,
+    pub top: PathBuf,
+    _folder: TempDir,
+}
+
+impl Worktree {
+    pub fn add(repository: &Repository, commit: &str) -> Result<Self> {
+        let folder =
+            TempDir::with_prefix("perf-gate-").context("cannot make a temporary folder")?;
+        let top = folder.path().canonicalize()?.join("checkout");
+        let worktree = Self { repository: repository.clone(), top, _folder: folder };
+        // The user's hooks are for the user's checkouts.
+        let path = worktree.top.to_string_lossy();
+        repository.git(&[
+            "-c",
+            "core.hooksPath=/dev/null",
+            "worktree",
+            "add",
+            "--detach",
+            &path,
+            commit,
+        ])?;
+        Ok(worktree)
+    }
+
+    /// The server as this commit sets it up, under the cells of `ours`, with warnings about
+    /// whatever had to be borrowed from `config` because the commit lacks it.
+    pub fn plan(&self, config: &Config, ours: &Plan) -> Result<(Plan, Vec<String>)> {
+        let root = self.top.join(self.repository.inside(&config.root)?);
+        let current = config.suite(Some(&ours.suite.name))?;
+        let mut warnings = Vec::new();
+        let mut suite = own_suite(&root, config, current).unwrap_or_else(|error| {
+            warnings.push(format!("The other commit runs with this checkout's suite: {error:#}."));
+            current.clone()
+        });
+        suite.cells = ours.suite.cells.clone();
+        let server = &mut suite.server;
+        server.prepare_command =
+            server.prepare_command.take().or(current.server.prepare_command.clone());
+        if let Some(path) = server.stage_config.as_mut().filter(|path| !root.join(path).exists()) {
+            warnings.push(format!(
+                "The other commit lacks `{}`, so it runs with this checkout's.",
+                path.display()
+            ));
+            *path = config.root.join(&*path);
+        }
+        let plan = Plan::new(&root, &suite, &Selection::default())?;
+        plan.check_command()?;
+        Ok((plan, warnings))
+    }
+}
+
+fn own_suite(root: &Path, config: &Config, current: &Suite) -> Result<Suite> {
+    let path = root.join(config.path.file_name().unwrap_or_default());
+    let mut theirs = Config::load(&path).ok().context("its config is missing or unreadable")?;
+    theirs.suites.remove(&current.name).context("its config has no such suite")
+}
+
+impl Drop for Worktree {
+    fn drop(&mut self) {
+        let _ =
+            self.repository.git(&["worktree", "remove", "--force", &self.top.to_string_lossy()]);
+    }
+}

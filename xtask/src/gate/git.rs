@@ -1,0 +1,83 @@
+//! Questions to git. Nothing here changes the user's files, index or `HEAD`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use xshell::{Shell, cmd};
+
+use crate::record::file;
+
+#[derive(Debug, Clone)]
+pub struct Repository {
+    pub top: PathBuf,
+}
+
+impl Repository {
+    /// The repository that holds `folder`, if any does.
+    pub fn around(folder: &Path) -> Option<Self> {
+        let top = Self { top: folder.to_owned() }.git(&["rev-parse", "--show-toplevel"]).ok()?;
+        Some(Self { top: PathBuf::from(top.trim_end()) })
+    }
+
+    /// The same, for a flag that cannot do without one.
+    pub fn needed_by(flag: &str, folder: &Path) -> Result<Self> {
+        Self::around(folder).with_context(|| {
+            format!("{flag} needs git, but {} is in no repository", folder.display())
+        })
+    }
+
+    pub fn commit(&self, revision: &str) -> Result<String> {
+        let name = format!("{revision}^{{commit}}");
+        let commit =
+            self.git(&["rev-parse", "--verify", "--quiet", "--end-of-options", &name]).ok();
+        let commit = commit.with_context(|| {
+            format!("`{revision}` is not a commit here; check its name, and in a shallow clone fetch it first")
+        })?;
+        Ok(commit.trim().to_owned())
+    }
+
+    pub fn is_dirty(&self) -> bool {
+        let changes =
+            self.git(&["--no-optional-locks", "status", "--porcelain", "--untracked-files=no"]);
+        !changes.is_ok_and(|changes| changes.is_empty())
+    }
+
+    /// `path` as git names it: relative to the top.
+    pub fn inside(&self, path: &Path) -> Result<PathBuf> {
+        let whole = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let inside = whole.strip_prefix(&self.top).ok();
+        Ok(inside
+            .with_context(|| format!("{} is outside the repository", path.display()))?
+            .to_owned())
+    }
+
+    /// Copies the files under `path`, as they were at `commit`, to the same place under `into`.
+    pub fn export(&self, commit: &str, path: &Path, into: &Path) -> Result<()> {
+        let listing = self.git(&[
+            "ls-tree",
+            "-r",
+            "-z",
+            "--name-only",
+            commit,
+            "--",
+            &path.to_string_lossy(),
+        ])?;
+        for name in listing.split_terminator('\0') {
+            file::write(&into.join(name), self.git(&["show", &format!("{commit}:{name}")])?)?;
+        }
+        Ok(())
+    }
+
+    pub fn git(&self, arguments: &[&str]) -> Result<String> {
+        let (shell, top) = (Shell::new()?, &self.top);
+        let output = cmd!(shell, "git -C {top} {arguments...}").quiet().ignore_status().output()?;
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        ensure!(
+            output.status.success(),
+            "git {} failed: {}",
+            arguments.join(" "),
+            complaint.trim()
+        );
+        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+}

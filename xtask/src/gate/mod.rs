@@ -1,0 +1,40 @@
+//! Runs the other modules in order. It knows nothing of argument parsing.
+
+mod accept;
+mod advice;
+mod assess;
+mod cell;
+mod check;
+mod checkout;
+mod criteria;
+mod git;
+mod output;
+mod progress;
+mod project;
+mod record;
+mod review;
+mod run;
+mod session;
+mod side;
+mod stored;
+
+pub use accept::{Acceptance, update};
+pub use check::{CheckOptions, check};
+pub use criteria::BaselineChoice;
+pub use output::{post, read_report};
+pub use project::Project;
+pub use record::{DEFAULT_RUNS, record};
+pub use review::{diff, list, show};
+pub use run::run;
+pub use session::RunOptions;
+pub use side::plan;
+
+/// Marks an error as the machine's rather than the user's, so that CI retries it.
+#[derive(Debug)]
+pub struct CannotMeasure;
+
+impl std::fmt::Display for CannotMeasure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("could not measure")
+    }
+}

@@ -1,0 +1,78 @@
+//! `baseline record`: whole passes on fresh servers, written as a baseline.
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::accept::{self, Acceptance};
+use super::criteria::{BaselineChoice, Criteria, Standards};
+use super::project::SIM;
+use super::session::{RunOptions, Session};
+use super::stored::Stored;
+use super::{CannotMeasure, Project, assess, output};
+use crate::record::{Progress, Purpose, RunKind, file};
+use crate::report::console;
+use crate::verdict::Verdict;
+
+pub const DEFAULT_RUNS: u32 = 5;
+
+/// `Failed` when a pass could not enter a baseline; then nothing is written.
+pub fn record(
+    project: &Project,
+    options: &RunOptions,
+    runs: u32,
+    acceptance: &Acceptance,
+) -> Result<Verdict> {
+    let plan = options.plan(project)?;
+    let standards = Standards::read(project, &plan.suite.name, &BaselineChoice::default())?;
+    let mut session = Session::open(project, options, plan, RunKind::Recording)?;
+    session.survey(project).context(CannotMeasure)?;
+    if acceptance.version.is_none() && !session.is_attached() {
+        let release = session.candidate.release(&session.folder);
+        session.manifest.setup.release =
+            release.context("cannot tell the version; give it with --version")?;
+    }
+    // Whatever would stop the writing is found before the first model loads.
+    let shelf = project.store().shelf(&session.manifest.suite, &session.manifest.hardware)?;
+    let version = acceptance.version_for(&shelf, &session.manifest)?;
+    acceptance.check_fits(shelf.find(&version)?.as_ref(), &session.manifest)?;
+    let criteria = standards.criteria(project, &session.manifest)?;
+    let criteria = Criteria {
+        baseline: None,
+        notes: Vec::new(),
+        server_flags: options.server_flags(),
+        ..criteria
+    };
+
+    let work = passes(&mut session, &criteria, runs);
+    session.close(work)?;
+    let report = assess::report(&session.manifest, &criteria);
+    output::save(&session.folder, &criteria, &report).context(CannotMeasure)?;
+    let path = file::near(session.folder.path());
+    if let Progress::Error { message } = &session.manifest.progress {
+        return Err(anyhow!("{message}").context(CannotMeasure));
+    }
+    if let Some(flaw) = accept::flaw(&session.manifest, &criteria) {
+        output::show(&report, &path);
+        console::tell(&format!("error: no baseline was written: {flaw}"));
+        return Ok(Verdict::Failed);
+    }
+    console::tell(&format!("Saved in {}\n", path.display()));
+    let acceptance = Acceptance { version: Some(version), ..acceptance.clone() };
+    acceptance.write(project, vec![Stored { path, manifest: session.manifest, criteria }])?;
+    Ok(Verdict::Pass)
+}
+
+fn passes(session: &mut Session, criteria: &Criteria, runs: u32) -> Result<()> {
+    let cells: Vec<String> = session.manifest.cells.iter().map(|cell| cell.id.clone()).collect();
+    for _ in 0..runs {
+        session.measure(&cells, Purpose::Screen)?;
+        let manifest = &session.manifest;
+        ensure!(
+            !manifest.simulated || manifest.hardware == SIM,
+            "the server is the simulator; give the suite `simulated = true`"
+        );
+        if accept::failed_cell(manifest, criteria).is_some() {
+            break;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,149 @@
+//! `baseline list`, `show` and `diff`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+
+use super::Project;
+use super::accept::{Acceptance, admissible};
+use super::criteria::{BaselineChoice, Standards};
+use crate::baseline::{Baseline, Requirement, Shelf};
+use crate::config::Role;
+use crate::metrics::Metric;
+use crate::report::{baselines, console};
+
+pub fn list(project: &Project, suite: Option<&str>) -> Result<()> {
+    let store = project.store();
+    let mut found = Vec::new();
+    for name in store.suites()?.iter().filter(|name| suite.is_none_or(|suite| suite == *name)) {
+        for shelf in store.shelves(name)? {
+            if project.hardware.as_ref().is_none_or(|hardware| *hardware == shelf.hardware) {
+                found.extend(shelf.read_all()?);
+            }
+        }
+    }
+    console::show(&match found.is_empty() {
+        true => format!("No baselines. Record one with `{} baseline record`.", project.program()),
+        false => baselines::list(&found),
+    });
+    Ok(())
+}
+
+pub fn show(
+    project: &Project,
+    suite: Option<&str>,
+    requirement: Option<&Requirement>,
+) -> Result<()> {
+    let shelf = shelf(project, suite)?;
+    let baseline = select(&shelf, requirement)?;
+    console::show(&baselines::show(&baseline, &shown(project, &shelf.suite)));
+    Ok(())
+}
+
+/// `subjects` are results, whose update is previewed, or up to two versions.
+pub fn diff(
+    project: &Project,
+    suite: Option<&str>,
+    subjects: &[String],
+    reference: Option<&str>,
+    acceptance: &Acceptance,
+) -> Result<()> {
+    let paths: Vec<PathBuf> = subjects.iter().map(PathBuf::from).collect();
+    let (old, new) = match paths.iter().any(|path| path.exists()) {
+        true => preview(project, suite, &paths, acceptance)?,
+        false => between(project, &shelf(project, suite)?, subjects, reference)?,
+    };
+    console::show(&baselines::diff(&old, &new, &shown(project, &new.suite))?);
+    Ok(())
+}
+
+/// The metrics that a cell is held to.
+pub fn shown<'a>(project: &'a Project, suite: &str) -> impl Fn(&str) -> Vec<Metric> + use<'a> {
+    let suite = project.known_suite(suite);
+    move |id| match suite.and_then(|suite| suite.cells.iter().find(|cell| cell.id == id)) {
+        Some(cell) => {
+            let rules = cell.policy.rules.iter().filter(|rule| rule.role != Role::Informs);
+            rules.map(|rule| rule.metric.clone()).collect()
+        }
+        None => baselines::headline_metrics(),
+    }
+}
+
+fn preview(
+    project: &Project,
+    suite: Option<&str>,
+    paths: &[PathBuf],
+    acceptance: &Acceptance,
+) -> Result<(Baseline, Baseline)> {
+    let runs = admissible(project, paths, suite)?;
+    let (shelf, version) = acceptance.destination(project, &runs)?;
+    let existing = shelf.find(&version)?;
+    let new = acceptance.apply(existing.clone(), &version, &runs)?;
+    let old = existing.or(shelf.select(None)?);
+    Ok((old.unwrap_or_else(|| Baseline::empty(&runs[0].manifest, &version)), new))
+}
+
+fn between(
+    project: &Project,
+    shelf: &Shelf,
+    versions: &[String],
+    reference: Option<&str>,
+) -> Result<(Baseline, Baseline)> {
+    let named = |text: &String| {
+        let requirement =
+            text.parse().with_context(|| format!("`{text}` is neither a path nor a version"))?;
+        select(shelf, Some(&requirement))
+    };
+    let at = |reference: &str| {
+        let choice = BaselineChoice { requirement: None, reference: Some(reference.to_owned()) };
+        select(
+            &Standards::read(project, &shelf.suite, &choice)?
+                .store()
+                .shelf(&shelf.suite, &shelf.hardware)?,
+            None,
+        )
+    };
+    let newest = select(shelf, None)?;
+    match (versions, reference) {
+        ([old, new], None) => Ok((named(old)?, named(new)?)),
+        ([old], None) => Ok((named(old)?, newest)),
+        ([], Some(reference)) => Ok((at(reference)?, newest)),
+        // What is not yet committed, or else the last step between versions.
+        ([], None) => {
+            match (at("HEAD").ok().filter(|old| *old != newest), shelf.versions()?.as_slice()) {
+                (Some(committed), _) => Ok((committed, newest)),
+                (None, [.., previous, _]) => Ok((shelf.read(previous)?, newest)),
+                (None, _) => bail!(
+                    "there is only {}; give results to see what they would change",
+                    newest.version
+                ),
+            }
+        }
+        _ => bail!("give results, up to two versions, or --baseline-ref"),
+    }
+}
+
+/// Reading needs no GPU, so a suite's only shelf serves on any machine.
+fn shelf(project: &Project, suite: Option<&str>) -> Result<Shelf> {
+    let store = project.store();
+    let suite = match (suite, store.suites()?.as_slice()) {
+        (Some(suite), _) => suite.to_owned(),
+        (None, [only]) => only.clone(),
+        (None, _) => project.config().context("give --suite")?.suite(None)?.name.clone(),
+    };
+    match store.shelves(&suite)?.as_slice() {
+        [only] if project.hardware.is_none() => Ok(only.clone()),
+        _ => store.shelf(&suite, &project.hardware_key(&suite)?),
+    }
+}
+
+fn select(shelf: &Shelf, requirement: Option<&Requirement>) -> Result<Baseline> {
+    shelf.select(requirement)?.with_context(|| {
+        let matching =
+            requirement.map_or(String::new(), |requirement| format!(" matching `{requirement}`"));
+        format!(
+            "`{}` has no baseline{matching} on `{}`; see `baseline list`, and --hardware",
+            shelf.suite, shelf.hardware
+        )
+    })
+}

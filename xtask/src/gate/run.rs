@@ -1,0 +1,127 @@
+//! The whole gate: measure what the decision asks for, until it asks for nothing more.
+
+use anyhow::{Context, Result, ensure};
+
+use super::assess::{self, evidence};
+use super::checkout::Worktree;
+use super::criteria::{BaselineChoice, Criteria, Standards};
+use super::git::Repository;
+use super::project::flag;
+use super::session::{RunOptions, Session};
+use super::side::Side;
+use super::{CannotMeasure, Project, output};
+use crate::record::{BaseBuild, Purpose, RunKind, file};
+use crate::report::{Report, console};
+use crate::verdict::{self, Step};
+
+/// A revision that `--against` names.
+struct Against {
+    repository: Repository,
+    revision: String,
+    commit: String,
+}
+
+/// Fails only before anything was measured, or when the result cannot be saved. Whatever else
+/// goes wrong is the report's `error`.
+pub fn run(
+    project: &Project,
+    options: &RunOptions,
+    choice: &BaselineChoice,
+    against: Option<&str>,
+) -> Result<Report> {
+    let plan = options.plan(project)?;
+    let standards = Standards::read(project, &plan.suite.name, choice)?;
+    let against = against.map(|revision| Against::resolve(project, revision)).transpose()?;
+    let mut session = Session::open(project, options, plan, RunKind::Gate)?;
+    let surveyed = session.survey(project);
+
+    let mut criteria = standards.criteria(project, &session.manifest)?;
+    criteria.server_flags = options.server_flags();
+    criteria
+        .judging_flags
+        .extend(flag("--against", against.as_ref().map(|against| &against.commit)));
+    // Until the run ends its folder says `error`, so that a killed gate leaves no doubt.
+    output::save(&session.folder, &criteria, &assess::report(&session.manifest, &criteria))
+        .context(CannotMeasure)?;
+
+    let work = surveyed.and_then(|()| measure(project, &mut session, &criteria, against));
+    let saved = session.close(work);
+    let report = assess::report(&session.manifest, &criteria);
+    let saved = saved.and(output::save(&session.folder, &criteria, &report).context(CannotMeasure));
+    output::show(&report, &file::near(session.folder.path()));
+    saved.map(|()| report)
+}
+
+fn measure(
+    project: &Project,
+    session: &mut Session,
+    criteria: &Criteria,
+    against: Option<Against>,
+) -> Result<()> {
+    if session.is_attached() {
+        session.warn("With `--url` every repeat is on the same server, so a bad start of it cannot be told from a slowdown.");
+    } else {
+        // Only a label here; recording a baseline is what insists on it.
+        session.manifest.setup.release = session.candidate.release(&session.folder).ok().flatten();
+    }
+    let _worktree = against.map(|against| against.check_out(project, session)).transpose()?;
+    while let Some(step) = verdict::next_step(&evidence(&session.manifest, criteria)) {
+        match step {
+            Step::Screen { cells } => session.measure(&cells, Purpose::Screen)?,
+            Step::Repeat { cells } => session.measure(&cells, Purpose::Repeat)?,
+            Step::Compare { cells, base_first } => {
+                let mut order = [Purpose::Candidate, Purpose::Base];
+                order.rotate_left(usize::from(base_first));
+                order.into_iter().try_for_each(|purpose| session.measure(&cells, purpose))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+impl Against {
+    fn resolve(project: &Project, revision: &str) -> Result<Self> {
+        let repository = Repository::needed_by("--against", project.root())?;
+        let commit = repository.commit(revision).context("--against")?;
+        Ok(Self { repository, revision: revision.to_owned(), commit })
+    }
+
+    /// Before the first server starts, since two sides that are the same make all of it useless.
+    fn check_out(self, project: &Project, session: &mut Session) -> Result<Worktree> {
+        console::tell(&format!("Checking out the base, {}", self.revision));
+        let worktree = Worktree::add(&self.repository, &self.commit)?;
+        let (plan, warnings) =
+            worktree.plan(project.config()?, &session.candidate.plan).context("the base build")?;
+        warnings.iter().for_each(|warning| session.warn(warning));
+        let base = Side::base(plan, &worktree.top, session.folder.path())?;
+        base.save_stage_config(&session.folder)?;
+        base.prepare(&session.folder, session.time_left())?;
+
+        let mut setup = base.setup();
+        setup.release = base.release(&session.folder).ok().flatten();
+        let manifest = &session.manifest;
+        let same_code = manifest.commit.as_ref() == Some(&self.commit) && !manifest.dirty;
+        if !(same_code && setup.stage_config != manifest.setup.stage_config) {
+            check_apart(session, &base)?;
+        }
+        session.manifest.base =
+            Some(BaseBuild { revision: self.revision, commit: self.commit, setup });
+        session.base = Some(base);
+        Ok(worktree)
+    }
+}
+
+/// A server that imports an installed package runs the same code from any checkout.
+fn check_apart(session: &mut Session, base: &Side) -> Result<()> {
+    let Some(command) = session.candidate.plan.suite.server.identify_command() else {
+        session.warn("Nothing shows that base and candidate ran different code; give the suite an `identify_command`.");
+        return Ok(());
+    };
+    let ours = session.candidate.identify(&command, &session.folder)?;
+    ensure!(
+        base.identify(&command, &session.folder)? != ours,
+        "base and candidate would run the same code: the `identify_command` prints `{ours}` for both. \
+         Use {{checkout}} in the suite's `command` or `env`, as in PYTHONPATH = \"{{checkout}}\""
+    );
+    Ok(())
+}

@@ -1,0 +1,271 @@
+//! A run in progress: it starts servers, measures cells on them, and saves as it goes.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+
+use super::cell::{Bench, Measured};
+use super::git::Repository;
+use super::progress::Meter;
+use super::project::{SIM, flag};
+use super::side::Side;
+use super::{CannotMeasure, Project};
+use crate::config::{Cell, Plan, Selection};
+use crate::interrupt;
+use crate::load::http::Target;
+use crate::publish::Ci;
+use crate::record::{CellInfo, Manifest, Progress, Purpose, RunFolder, RunKind, Setup, Start};
+use crate::report::{console, figures};
+use crate::server::{self, Gpu, Server};
+
+/// What to measure, and where.
+#[derive(Debug, Clone, Default)]
+pub struct RunOptions {
+    pub suite: Option<String>,
+    pub selection: Selection,
+    pub url: Option<String>,
+    pub budget: Option<Duration>,
+    pub out: Option<PathBuf>,
+}
+
+pub struct Session {
+    pub folder: RunFolder,
+    pub manifest: Manifest,
+    pub candidate: Side,
+    pub base: Option<Side>,
+    attached: Option<Target>,
+    gpus: Vec<Gpu>,
+    deadline: Option<Instant>,
+}
+
+impl RunOptions {
+    /// Finds every mistake that can be found without a server.
+    pub fn plan(&self, project: &Project) -> Result<Plan> {
+        let config = project.config()?;
+        let plan = Plan::new(&config.root, config.suite(self.suite.as_deref())?, &self.selection)?;
+        match &self.url {
+            Some(url) => Target::parse(url).map(drop).context("--url")?,
+            None => plan.check_command()?,
+        }
+        plan.warnings.iter().for_each(|warning| console::warn(warning));
+        Ok(plan)
+    }
+
+    /// The flags that choose this server again.
+    pub fn server_flags(&self) -> Vec<String> {
+        let stage_config = self.selection.stage_config.as_ref().map(|path| path.display());
+        [flag("--stage-config", stage_config), flag("--url", self.url.as_ref())].concat()
+    }
+}
+
+impl Session {
+    pub fn open(
+        project: &Project,
+        options: &RunOptions,
+        plan: Plan,
+        kind: RunKind,
+    ) -> Result<Self> {
+        interrupt::listen()?;
+        let out = options.out.clone().unwrap_or_else(|| project.default_out(&plan.suite.name));
+        let manifest = Manifest { kind, ..first_manifest(project, &plan) };
+        let folder = RunFolder::create(&out).context(CannotMeasure)?;
+        folder.save_manifest(&manifest).context(CannotMeasure)?;
+        let candidate = Side::candidate(plan, folder.path())?;
+        let with_key = |target: Target| {
+            candidate.api_key().into_iter().try_fold(target, |t, key| t.with_api_key(&key))
+        };
+        let attached =
+            options.url.as_deref().map(|url| with_key(Target::parse(url)?)).transpose()?;
+        let deadline = options.budget.and_then(|budget| Instant::now().checked_add(budget));
+        Ok(Self { folder, manifest, candidate, base: None, attached, gpus: Vec::new(), deadline })
+    }
+
+    /// Learns what the run is on: the hardware, and how the server is set up.
+    pub fn survey(&mut self, project: &Project) -> Result<()> {
+        let plan = &self.candidate.plan;
+        let manifest = &mut self.manifest;
+        manifest.setup = self.candidate.setup();
+        if let Some(target) = &self.attached {
+            manifest.setup = Setup { command: Some(target.url()), ..Setup::default() };
+            manifest.simulated |= Server::attach(target.clone(), &plan.suite.model)?.is_simulated();
+        }
+        if manifest.simulated {
+            manifest.hardware = SIM.to_owned();
+        } else if self.attached.is_none() || project.hardware.is_none() {
+            let devices = plan.devices().filter(|_| self.attached.is_none());
+            let hardware = server::detect(devices.as_deref(), &plan.suite.server.env)?;
+            manifest.hardware = project.hardware.clone().unwrap_or(hardware.key);
+            (manifest.setup.driver, manifest.setup.cuda) = (hardware.driver, hardware.cuda);
+            self.gpus = hardware.gpus;
+        }
+        if self.attached.as_ref().is_some_and(|target| !target.is_loopback())
+            && project.hardware.is_none()
+        {
+            self.warn("The hardware key is this machine's, not the server's; name that with `--hardware`.");
+        }
+        if self.attached.is_none() {
+            self.candidate.save_stage_config(&self.folder)?;
+        }
+        Ok(())
+    }
+
+    /// Measures the cells on one fresh server, or on the one attached to.
+    pub fn measure(&mut self, cells: &[String], purpose: Purpose) -> Result<()> {
+        self.go_on()?;
+        let number = self.manifest.starts.len() as u32 + 1;
+        let started = Timestamp::now();
+        let server = self.start(number, purpose)?;
+        let base = purpose == Purpose::Base;
+        self.manifest.starts.push(Start {
+            number,
+            started,
+            base,
+            startup_s: server.startup_s(),
+            ..Start::default()
+        });
+        self.manifest.simulated |= server.is_simulated();
+        let setup = self
+            .manifest
+            .base
+            .as_mut()
+            .filter(|_| base)
+            .map_or(&mut self.manifest.setup, |b| &mut b.setup);
+        setup.server_version = server.version();
+
+        let chosen = self.candidate.plan.suite.cells.iter().filter(|cell| cells.contains(&cell.id));
+        let chosen: Vec<Cell> = chosen.cloned().collect();
+        let measured =
+            chosen.iter().try_for_each(|cell| self.measure_cell(&server, cell, number, purpose));
+
+        let peak = server.peak_memory();
+        if let Some(start) = self.manifest.starts.last_mut() {
+            (start.peak_gpu_memory_mb, start.peak_host_memory_mb) = (peak.gpu_mb, peak.host_mb);
+        }
+        server.stop().iter().for_each(|warning| self.warn(warning));
+        measured
+    }
+
+    /// Notes how the work ended, and saves the manifest.
+    pub fn close(&mut self, work: Result<()>) -> Result<()> {
+        self.manifest.progress = match interrupt::check().and(work) {
+            Ok(()) => Progress::Finished,
+            Err(_) if self.time_left().is_zero() && interrupt::signal().is_none() => {
+                Progress::OutOfBudget
+            }
+            Err(error) => {
+                Progress::Error { message: self.candidate.secrets().redact(&format!("{error:#}")) }
+            }
+        };
+        self.folder.save_manifest(&self.manifest).context(CannotMeasure)
+    }
+
+    pub fn warn(&mut self, warning: &str) {
+        if !self.manifest.warnings.iter().any(|known| known == warning) {
+            self.manifest.warnings.push(warning.to_owned());
+        }
+    }
+
+    pub fn is_attached(&self) -> bool {
+        self.attached.is_some()
+    }
+
+    pub fn time_left(&self) -> Duration {
+        self.deadline
+            .map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()))
+    }
+
+    fn go_on(&self) -> Result<()> {
+        interrupt::check()?;
+        ensure!(!self.time_left().is_zero(), "the budget ran out");
+        Ok(())
+    }
+
+    fn side(&self, purpose: Purpose) -> &Side {
+        self.base.as_ref().filter(|_| purpose == Purpose::Base).unwrap_or(&self.candidate)
+    }
+
+    fn start(&self, number: u32, purpose: Purpose) -> Result<Server> {
+        let side = self.side(purpose);
+        let why = match purpose {
+            Purpose::Screen => "all cells",
+            Purpose::Repeat => "suspect cells again",
+            Purpose::Candidate => "the candidate",
+            Purpose::Base => "the base build",
+        };
+        if let Some(target) = &self.attached {
+            console::tell(&format!("Pass {number}, {why}, on {}", target.url()));
+            return Server::attach(target.clone(), &side.plan.suite.model);
+        }
+        let log = self.folder.log(&format!("server-{number:02}"));
+        let meter = Meter::waiting(&format!("Server {number}, {why}: starting"));
+        let server = Server::start(&side.launch(log, &self.gpus, self.time_left()));
+        drop(meter);
+        let server =
+            if purpose == Purpose::Base { server.context("the base build") } else { server }?;
+        let ready_in = figures::optional(server.startup_s(), "s");
+        console::tell(&format!("Server {number}, {why}: ready in {ready_in}"));
+        Ok(server)
+    }
+
+    fn measure_cell(
+        &mut self,
+        server: &Server,
+        cell: &Cell,
+        start: u32,
+        purpose: Purpose,
+    ) -> Result<()> {
+        let side = self.side(purpose);
+        let bench = Bench {
+            server,
+            model: &side.plan.suite.model,
+            secrets: &side.secrets(),
+            go_on: &|| self.go_on(),
+        };
+        let draw = if self.attached.is_some() {
+            self.manifest.measurements_of(&cell.id).count()
+        } else {
+            0
+        };
+        let Measured { mut measurement, requests, warnings } = bench.measure(cell, draw as u32)?;
+        (measurement.start, measurement.purpose) = (start, purpose);
+        console::tell(&super::progress::summary(cell, &measurement));
+
+        self.folder.save_requests(&measurement, &requests)?;
+        if let Some(info) = self.manifest.cells.iter_mut().find(|info| info.id == cell.id) {
+            info.audio_format =
+                info.audio_format.or(requests.iter().find_map(|r| r.response.audio_format));
+        }
+        self.manifest.measurements.push(measurement);
+        warnings.iter().for_each(|warning| self.warn(warning));
+        self.folder.save_manifest(&self.manifest)?;
+        server.check_healthy()
+    }
+}
+
+fn first_manifest(project: &Project, plan: &Plan) -> Manifest {
+    let (suite, ci, started) = (&plan.suite, Ci::detect(), Timestamp::now());
+    let repository = Repository::around(&plan.root);
+    let info = |cell: &Cell| {
+        let mut workload = cell.workload.identity();
+        workload.insert("model".to_owned(), suite.model.clone());
+        CellInfo { id: cell.id.clone(), workload, audio_format: None }
+    };
+    let local_job = || format!("local {} {}", started.strftime("%FT%T"), std::process::id());
+    Manifest {
+        tool_version: env!("CARGO_PKG_VERSION").to_owned(),
+        suite: suite.name.clone(),
+        model: suite.model.clone(),
+        hardware: project.hardware.clone().unwrap_or_else(|| "unknown".to_owned()),
+        simulated: suite.server.simulated,
+        started,
+        job: ci.as_ref().and_then(|ci| ci.job.clone()).unwrap_or_else(local_job),
+        run_url: ci.as_ref().and_then(|ci| ci.run_url.clone()),
+        commit: repository.as_ref().and_then(|repository| repository.commit("HEAD").ok()),
+        dirty: repository.is_some_and(|repository| repository.is_dirty()),
+        head: ci.and_then(|ci| ci.head),
+        cells: suite.cells.iter().map(info).collect(),
+        ..Manifest::default()
+    }
+}

@@ -1,0 +1,186 @@
+//! One build of the server, candidate or base: its commands, filled in and ready to run.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use super::Project;
+use super::git::Repository;
+use super::project::shell_line;
+use crate::config::{Placeholders, Plan, Selection};
+use crate::record::{RunFolder, Setup, file};
+use crate::report::{self, console};
+use crate::server::{self, Gpu, Invocation, Launch, Secrets};
+
+const PREPARE_LIMIT: Duration = Duration::from_secs(3 * 3600);
+const QUESTION_LIMIT: Duration = Duration::from_secs(300);
+
+pub struct Side {
+    pub plan: Plan,
+    /// Starts the names of this side's files in the run folder.
+    prefix: &'static str,
+    checkout: PathBuf,
+    /// The stage config that the server is given.
+    stage_file: PathBuf,
+    program: PathBuf,
+}
+
+/// Validates every suite, and describes the chosen one. Starts nothing.
+pub fn plan(project: &Project, suite: Option<&str>, selection: &Selection) -> Result<()> {
+    let config = project.config()?;
+    let only_one = suite.is_some() || config.default_suite.is_some();
+    let chosen = only_one.then(|| config.suite(suite)).transpose()?;
+    let mut others = Vec::new();
+    for each in config.suites.values() {
+        if chosen.is_none_or(|chosen| chosen.name == each.name) {
+            let plan = Plan::new(&config.root, each, selection)?;
+            plan.check_command()?;
+            plan.warnings.iter().for_each(|warning| console::warn(warning));
+            let side = Side::candidate(plan, Path::new("RUN_FOLDER"))?;
+            console::show(&(report::plan::render(&side.plan, &side.command_line()) + "\n"));
+        } else if suite.is_none() {
+            Plan::new(&config.root, each, &Selection::default())?.check_command()?;
+            others.push(each.name.as_str());
+        }
+    }
+    if !others.is_empty() {
+        console::show(&format!("Also valid, shown with --suite: {}", others.join(", ")));
+    }
+    config.suites.is_empty().then(|| config.suite(None)).transpose().map(drop)
+}
+
+impl Side {
+    /// The user's own checkout.
+    pub fn candidate(plan: Plan, folder: &Path) -> Result<Self> {
+        let checkout = Repository::around(&plan.root).map_or(plan.root.clone(), |found| found.top);
+        Self::new(plan, "", checkout, folder)
+    }
+
+    /// Another commit's worktree.
+    pub fn base(plan: Plan, checkout: &Path, folder: &Path) -> Result<Self> {
+        Self::new(plan, "base-", checkout.to_owned(), folder)
+    }
+
+    fn new(plan: Plan, prefix: &'static str, checkout: PathBuf, folder: &Path) -> Result<Self> {
+        let server = &plan.suite.server;
+        let stage_file = match &server.stage_config {
+            Some(path) if !server.is_tuned() => plan.root.join(path),
+            _ => folder.join(format!("{prefix}stage-config.yaml")),
+        };
+        let program = std::env::current_exe().context("cannot find perf-gate's own program")?;
+        Ok(Self { plan, prefix, checkout, stage_file, program })
+    }
+
+    /// Keeps the settings in force with the run; a tuned suite's server reads this copy.
+    pub fn save_stage_config(&self, folder: &RunFolder) -> Result<()> {
+        let path = folder.path().join(format!("{}stage-config.yaml", self.prefix));
+        self.plan.stages.as_ref().map_or(Ok(()), |stages| file::write(&path, &stages.resolved))
+    }
+
+    /// What is known of the set-up before anything has run.
+    pub fn setup(&self) -> Setup {
+        let server = &self.plan.suite.server;
+        let env = server.env.iter().map(|(name, value)| format!("{name}={value}"));
+        let words: Vec<String> = env.chain(self.plan.command.iter().cloned()).collect();
+        Setup {
+            command: Some(self.secrets().redact(&shell_line(&words))),
+            stage_config_path: server.stage_config.as_ref().map(|path| path.display().to_string()),
+            stage_config: self.plan.stages.as_ref().map(|stages| stages.resolved.clone()),
+            ..Setup::default()
+        }
+    }
+
+    pub fn launch(&self, log: PathBuf, gpus: &[Gpu], limit: Duration) -> Launch {
+        let server = &self.plan.suite.server;
+        Launch {
+            invocation: self.invocation(&self.plan.command),
+            stop_command: server
+                .stop_command
+                .as_ref()
+                .map(|words| self.placeholders().fill_all(words)),
+            model: self.plan.suite.model.clone(),
+            api_key: self.api_key(),
+            startup_timeout: server.startup_timeout.min(limit),
+            log,
+            gpus: gpus.to_vec(),
+        }
+    }
+
+    pub fn api_key(&self) -> Option<String> {
+        let server = &self.plan.suite.server;
+        let key = server
+            .env
+            .get(&server.api_key_env)
+            .cloned()
+            .or(std::env::var(&server.api_key_env).ok());
+        key.filter(|key| !key.trim().is_empty())
+    }
+
+    pub fn secrets(&self) -> Secrets {
+        Secrets::new(&self.plan.suite.server.env, self.api_key().as_deref())
+    }
+
+    pub fn prepare(&self, folder: &RunFolder, limit: Duration) -> Result<()> {
+        let Some(command) = &self.plan.suite.server.prepare_command else { return Ok(()) };
+        console::tell(&format!("Preparing {}", self.checkout.display()));
+        self.run("prepare", command, folder, PREPARE_LIMIT.min(limit)).map(drop)
+    }
+
+    /// What the suite's version command prints, if it has one.
+    pub fn release(&self, folder: &RunFolder) -> Result<Option<String>> {
+        let command = self.plan.suite.server.version_command();
+        let printed = command
+            .map(|command| self.run("version", &command, folder, QUESTION_LIMIT))
+            .transpose()?;
+        Ok(printed.and_then(|printed| Some(printed.lines().last()?.to_owned())))
+    }
+
+    /// What `command` says about the code that this side runs.
+    pub fn identify(&self, command: &[String], folder: &RunFolder) -> Result<String> {
+        let printed = self.run("identify", command, folder, QUESTION_LIMIT)?;
+        ensure!(
+            !printed.is_empty(),
+            "the `identify_command` printed nothing; make it print what code is in use"
+        );
+        Ok(printed)
+    }
+
+    fn run(
+        &self,
+        job: &str,
+        command: &[String],
+        folder: &RunFolder,
+        limit: Duration,
+    ) -> Result<String> {
+        let log = folder.log(&format!("{}{job}", self.prefix));
+        server::run_command(&self.invocation(command), &log, limit)
+            .with_context(|| format!("the suite's `{job}_command` failed"))
+    }
+
+    fn command_line(&self) -> String {
+        let Invocation { command, env, .. } = self.invocation(&self.plan.command);
+        let env = env.iter().map(|(name, value)| format!("{name}={}", shell_line([value])));
+        self.secrets().redact(&env.chain([shell_line(&command)]).collect::<Vec<_>>().join(" "))
+    }
+
+    fn invocation(&self, command: &[String]) -> Invocation {
+        let placeholders = self.placeholders();
+        let env = self.plan.suite.server.env.iter();
+        Invocation {
+            command: placeholders.fill_all(command),
+            dir: self.plan.root.clone(),
+            env: env.map(|(name, value)| (name.clone(), placeholders.fill(value))).collect(),
+        }
+    }
+
+    fn placeholders(&self) -> Placeholders<'_> {
+        Placeholders {
+            model: &self.plan.suite.model,
+            spec: &self.plan.suite.server,
+            stage_config: &self.stage_file,
+            checkout: &self.checkout,
+            perf_gate: &self.program,
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! What a listener would hear, worked out from the arrival of audio chunks.
+
+use crate::record::Response;
+
+/// Below this a stall is rounding error.
+const SHORTEST_STALL_MS: f64 = 1e-9;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Playback {
+    pub first_ms: f64,
+    pub last_ms: f64,
+    pub duration_ms: f64,
+    /// The silences heard by a player that starts on the first chunk and pauses when it runs dry.
+    pub stalls_ms: Vec<f64>,
+}
+
+impl Playback {
+    /// `None` without audio.
+    pub fn of(response: &Response) -> Option<Self> {
+        let rate = f64::from(response.audio_format?.sample_rate);
+        let first_ms = response.audio_chunks.first()?.at_ms;
+        let mut playback =
+            Self { first_ms, last_ms: first_ms, duration_ms: 0.0, stalls_ms: vec![] };
+        let mut runs_dry_ms = first_ms;
+        for chunk in &response.audio_chunks {
+            if chunk.at_ms - runs_dry_ms > SHORTEST_STALL_MS {
+                playback.stalls_ms.push(chunk.at_ms - runs_dry_ms);
+                runs_dry_ms = chunk.at_ms;
+            }
+            let length_ms = chunk.samples as f64 * 1000.0 / rate;
+            runs_dry_ms += length_ms;
+            playback.duration_ms += length_ms;
+            playback.last_ms = chunk.at_ms;
+        }
+        Some(playback)
+    }
+
+    /// All stalls together, which is upstream's underrun.
+    pub fn underrun_ms(&self) -> f64 {
+        self.stalls_ms.iter().fold(0.0, |total, stall| total + stall)
+    }
+
+    /// The earliest start that never stalls.
+    pub fn start_ms(&self) -> f64 {
+        self.first_ms + self.underrun_ms()
+    }
+}

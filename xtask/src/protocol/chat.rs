@@ -1,0 +1,114 @@
+//! The events of chat and completions, with text and audio interleaved.
+
+use anyhow::{Result, bail, ensure};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::decoder::{Answer, decode_base64, error_message, parse_event};
+use crate::record::TextChunk;
+
+/// No reply is this long, and one gap is kept for each token claimed.
+const MOST_TOKENS: u32 = 10_000_000;
+
+#[derive(Deserialize)]
+struct Event {
+    choices: Option<Vec<Choice>>,
+    modality: Option<String>,
+    object: Option<String>,
+    usage: Option<Usage>,
+    audio_metadata: Option<AudioMetadata>,
+    error: Option<Value>,
+}
+
+#[derive(Deserialize)]
+struct Choice {
+    delta: Option<Delta>,
+    /// Completions put their text here.
+    text: Option<String>,
+    finish_reason: Option<String>,
+    audio_metadata: Option<AudioMetadata>,
+}
+
+#[derive(Default, Deserialize)]
+struct Delta {
+    /// A list of parts when it is an image.
+    content: Option<Value>,
+    reasoning: Option<String>,
+    reasoning_content: Option<String>,
+    audio: Option<Value>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+struct Usage {
+    prompt_tokens: Option<u32>,
+    completion_tokens: Option<u32>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+struct AudioMetadata {
+    sample_rate_hz: Option<u32>,
+    channels: Option<u16>,
+}
+
+pub fn read_event(answer: &mut Answer, at_ms: f64, data: &[u8]) -> Result<()> {
+    if data.trim_ascii() == b"[DONE]" {
+        answer.finished = true;
+        return Ok(());
+    }
+    let event: Event = parse_event(data)?;
+    if event.error.is_some() || event.object.as_deref() == Some("error") {
+        bail!("error event: {}", error_message(data));
+    }
+    answer.last_event_ms = Some(at_ms);
+    // Plain vLLM sends no modality. An audio event's usage counts no tokens at all.
+    let modality = event.modality.as_deref().unwrap_or("text");
+    let usage = event.usage.filter(|_| modality == "text");
+    let total = usage.and_then(|usage| usage.completion_tokens);
+    ensure!(total < Some(MOST_TOKENS), "`usage` claims an impossible number of tokens");
+    if let Some(choice) = event.choices.into_iter().flatten().next() {
+        if let Some(reason @ ("abort" | "error")) = choice.finish_reason.as_deref() {
+            bail!("the server ended the request with `{reason}`");
+        }
+        let delta = choice.delta.unwrap_or_default();
+        let content = delta.content.as_ref().and_then(Value::as_str);
+        let beside = delta.audio.as_ref().and_then(|audio| audio["data"].as_str());
+        if let Some(audio) = beside.or(content.filter(|_| modality == "audio")) {
+            read_audio(answer, at_ms, audio, choice.audio_metadata.or(event.audio_metadata))?;
+        }
+        if modality == "text" {
+            let reasoning = delta.reasoning.as_deref().or(delta.reasoning_content.as_deref());
+            let text: String =
+                [reasoning, content, choice.text.as_deref()].into_iter().flatten().collect();
+            read_text(answer, at_ms, &text, total);
+        }
+    }
+    let response = &mut answer.response;
+    response.input_tokens = usage.and_then(|usage| usage.prompt_tokens).or(response.input_tokens);
+    response.output_tokens = total.max(response.output_tokens);
+    Ok(())
+}
+
+fn read_audio(
+    answer: &mut Answer,
+    at_ms: f64,
+    audio: &str,
+    format: Option<AudioMetadata>,
+) -> Result<()> {
+    if let Some(format) = format {
+        answer.track.declare(format.sample_rate_hz, format.channels)?;
+    }
+    answer.track.push_piece(at_ms, &decode_base64(audio)?)
+}
+
+fn read_text(answer: &mut Answer, at_ms: f64, text: &str, total: Option<u32>) {
+    let response = &mut answer.response;
+    // A total that comes only on the last event is not a running one.
+    let is_running = response.text_chunks.is_empty() || response.output_tokens.is_some();
+    let new = |total: u32| total.saturating_sub(response.output_tokens.unwrap_or(0));
+    let tokens = total.filter(|_| is_running).map(new).filter(|&tokens| tokens > 0);
+    // A token can be empty, as half of a character is; the opening event with the role has none.
+    if !text.is_empty() || tokens.is_some() {
+        response.text.push_str(text);
+        response.text_chunks.push(TextChunk { at_ms, tokens });
+    }
+}

@@ -1,0 +1,165 @@
+//! One response, read as it arrives. Anything short of a whole answer fails the request.
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use base64::Engine;
+use hyper::{HeaderMap, StatusCode};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::audio::Track;
+use super::sse::Events;
+use super::{chat, speech};
+use crate::config::{Backend, Workload};
+use crate::metrics::Outputs;
+use crate::record::{Ending, Response};
+
+const LONGEST_MESSAGE: usize = 300;
+const LARGEST_REFUSAL: usize = 64 << 10;
+
+pub struct Head<'a> {
+    pub status: StatusCode,
+    pub headers: &'a HeaderMap,
+}
+
+pub struct Decoder {
+    backend: Backend,
+    expected: Outputs,
+    framing: Framing,
+    answer: Answer,
+}
+
+/// What has been read so far.
+pub(super) struct Answer {
+    pub response: Response,
+    pub track: Track,
+    /// The stream's own end marker has come.
+    pub finished: bool,
+    /// Set by protocols whose latency ends at their last event, not at the end of the body.
+    pub last_event_ms: Option<f64>,
+}
+
+type ReadEvent = fn(&mut Answer, f64, &[u8]) -> Result<()>;
+
+enum Framing {
+    RawAudio,
+    Events(Events, ReadEvent),
+    /// Not the answer that was asked for: kept only to say why.
+    Refusal {
+        what: String,
+        body: Vec<u8>,
+    },
+}
+
+impl Decoder {
+    pub fn new(workload: &Workload) -> Self {
+        let (response, track) = (Response::default(), Track::new(workload));
+        let answer = Answer { response, track, finished: false, last_event_ms: None };
+        Self {
+            backend: workload.backend,
+            expected: workload.outputs(),
+            framing: Framing::RawAudio,
+            answer,
+        }
+    }
+
+    pub fn begin(&mut self, head: &Head) -> Result<()> {
+        let content_type = head.text("content-type").unwrap_or_default().to_ascii_lowercase();
+        let kind = content_type.split(';').next().unwrap_or_default().trim();
+        let refusal = |what| Framing::Refusal { what, body: Vec::new() };
+        self.framing = match (self.backend, kind) {
+            _ if head.status != StatusCode::OK => refusal(format!("HTTP {}", head.status.as_u16())),
+            (_, "application/json" | "text/html")
+            | (Backend::Speech, "text/plain" | "audio/mpeg" | "audio/aac") => {
+                refusal(format!("the answer is {kind}, not the stream asked for"))
+            }
+            (Backend::Speech, "text/event-stream") => {
+                Framing::Events(Events::default(), speech::read_event)
+            }
+            (Backend::Speech, _) => Framing::RawAudio,
+            _ => Framing::Events(Events::default(), chat::read_event),
+        };
+        let declared = |header, parameter| {
+            let parameters = content_type.split(';').filter_map(|p| p.trim().split_once('='));
+            let mut values =
+                parameters.filter(|(name, _)| *name == parameter).map(|(_, value)| value);
+            head.text(header).or(values.next())?.trim().parse::<u32>().ok()
+        };
+        let channels = declared("x-audio-channels", "channels").and_then(|n| n.try_into().ok());
+        self.answer.track.declare(declared("x-audio-sample-rate", "rate"), channels)
+    }
+
+    pub fn feed(&mut self, at_ms: f64, bytes: &[u8]) -> Result<()> {
+        match &mut self.framing {
+            Framing::RawAudio => self.answer.track.push_stream(at_ms, bytes),
+            Framing::Events(events, read) => {
+                events.feed(bytes)?.iter().try_for_each(|data| read(&mut self.answer, at_ms, data))
+            }
+            Framing::Refusal { body, .. } => {
+                body.extend(bytes.iter().take(LARGEST_REFUSAL - body.len()));
+                Ok(())
+            }
+        }
+    }
+
+    /// `ending` is how the exchange itself went; a clean one is then checked for a whole answer.
+    pub fn finish(mut self, at_ms: f64, ending: Ending) -> Response {
+        let ending = match ending {
+            Ending::Completed => match self.check(at_ms) {
+                Ok(()) => Ending::Completed,
+                Err(error) => Ending::Failed { reason: format!("{error:#}") },
+            },
+            broken => broken,
+        };
+        let last_event_ms = self.answer.last_event_ms.filter(|_| ending == Ending::Completed);
+        let mut response =
+            Response { ending, end_ms: last_event_ms.unwrap_or(at_ms), ..self.answer.response };
+        self.answer.track.store(&mut response);
+        response
+    }
+
+    fn check(&mut self, at_ms: f64) -> Result<()> {
+        match &mut self.framing {
+            Framing::RawAudio => {}
+            Framing::Events(events, read) => {
+                events.finish().map_or(Ok(()), |data| read(&mut self.answer, at_ms, &data))?;
+                ensure!(self.answer.finished, "the stream ended without its end marker");
+            }
+            Framing::Refusal { what, body } if body.is_empty() => bail!("{what}"),
+            Framing::Refusal { what, body } => bail!("{what}: {}", error_message(body)),
+        }
+        ensure!(!self.expected.text || !self.answer.response.text_chunks.is_empty(), "no text");
+        if self.expected.audio { self.answer.track.check() } else { Ok(()) }
+    }
+}
+
+impl Head<'_> {
+    fn text(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+}
+
+pub(super) fn parse_event<T: DeserializeOwned>(data: &[u8]) -> Result<T> {
+    serde_json::from_slice(data).map_err(|_| anyhow!("unreadable event: {}", excerpt(data)))
+}
+
+pub(super) fn decode_base64(text: &str) -> Result<Vec<u8>> {
+    base64::engine::general_purpose::STANDARD.decode(text).ok().context("the audio is not base64")
+}
+
+/// The server's own words, from any of the usual error shapes.
+pub(super) fn error_message(body: &[u8]) -> String {
+    let json: Value = serde_json::from_slice(body).unwrap_or_default();
+    let places = [&json["error"]["message"], &json["error"], &json["message"], &json["detail"]];
+    excerpt(places.into_iter().find_map(Value::as_str).map_or(body, str::as_bytes))
+}
+
+fn excerpt(bytes: &[u8]) -> String {
+    let text = String::from_utf8_lossy(bytes).split_whitespace().collect::<Vec<_>>().join(" ");
+    match text.char_indices().nth(LONGEST_MESSAGE) {
+        // Cut between words, so that no half of an echoed secret escapes redaction.
+        Some((end, _)) => {
+            format!("{} …", text[..end].rsplit_once(' ').map_or(&text[..end], |cut| cut.0))
+        }
+        None => text,
+    }
+}

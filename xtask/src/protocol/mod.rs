@@ -1,0 +1,15 @@
+//! For each backend: the shape of a request, and timed bytes turned into a response. No I/O.
+
+mod audio;
+mod chat;
+mod decoder;
+mod request;
+mod speech;
+mod sse;
+mod wav;
+
+pub use decoder::{Decoder, Head};
+pub use request::{Body, body};
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,56 @@
+//! Request bodies.
+
+use bytes::Bytes;
+use serde_json::{Value, json};
+
+use crate::config::{Backend, Dataset, Workload};
+use crate::workload::Prompt;
+
+const READ_ALOUD: &str = "Read the user's text aloud, word for word, and say nothing else.";
+
+#[derive(Debug, Clone)]
+pub struct Body {
+    pub content_type: String,
+    pub content: Bytes,
+}
+
+pub fn body(model: &str, workload: &Workload, prompt: &Prompt) -> Body {
+    let mut body = match workload.backend {
+        // Naming both `stream` and `stream_format` is the one form that every release streams raw.
+        Backend::Speech => json!({
+            "input": prompt.text, "stream": true, "stream_format": "audio", "response_format": "pcm",
+        }),
+        Backend::OmniChat => chat(workload, prompt, &["text", "audio"]),
+        // Left out, `modalities` means everything, and an omni model would speak.
+        Backend::Chat => chat(workload, prompt, &["text"]),
+        Backend::Completions => text(workload, prompt, json!({ "prompt": prompt.text })),
+    };
+    body["model"] = model.into();
+    for (key, value) in &workload.extra_body {
+        body[key] = value.clone();
+    }
+    Body { content_type: "application/json".to_owned(), content: body.to_string().into() }
+}
+
+fn chat(workload: &Workload, prompt: &Prompt, modalities: &[&str]) -> Value {
+    let mut messages = Vec::new();
+    if matches!(workload.dataset, Dataset::Sentences(_)) {
+        messages.push(json!({ "role": "system", "content": READ_ALOUD }));
+    }
+    messages.push(json!({ "role": "user", "content": prompt.text }));
+    text(workload, prompt, json!({ "messages": messages, "modalities": modalities }))
+}
+
+fn text(workload: &Workload, prompt: &Prompt, mut body: Value) -> Value {
+    body["stream"] = true.into();
+    body["stream_options"] = json!({ "include_usage": true, "continuous_usage_stats": true });
+    body["temperature"] = 0.0.into();
+    if let Some(tokens) = prompt.output_tokens {
+        // vLLM-Omni does not pass `max_completion_tokens` on to the thinker.
+        body["max_tokens"] = tokens.into();
+    }
+    if matches!(workload.dataset, Dataset::Random(_)) {
+        body["ignore_eos"] = true.into();
+    }
+    body
+}

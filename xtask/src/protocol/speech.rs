@@ -1,0 +1,45 @@
+//! The events of `/v1/audio/speech`.
+
+use anyhow::{Result, bail};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::decoder::{Answer, decode_base64, error_message, parse_event};
+
+#[derive(Deserialize)]
+struct Event {
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    audio: Option<String>,
+    sample_rate: Option<u32>,
+    channels: Option<u16>,
+    usage: Option<Usage>,
+    error: Option<Value>,
+}
+
+#[derive(Deserialize)]
+struct Usage {
+    input_tokens: Option<u32>,
+}
+
+pub fn read_event(answer: &mut Answer, at_ms: f64, data: &[u8]) -> Result<()> {
+    // Not part of this protocol, but a proxy may add it; it does not finish the stream.
+    if data == b"[DONE]" {
+        return Ok(());
+    }
+    let event: Event = parse_event(data)?;
+    let kind = event.kind.as_deref().unwrap_or_default();
+    if event.error.is_some() || kind.ends_with("error") {
+        bail!("error event: {}", error_message(data));
+    }
+    if let Some(audio) = &event.audio {
+        answer.track.declare(event.sample_rate, event.channels)?;
+        answer.track.push_piece(at_ms, &decode_base64(audio)?)?;
+    }
+    if kind == "speech.audio.done" {
+        // Its output tokens are codec frames, which must not be mistaken for text.
+        answer.response.input_tokens = event.usage.and_then(|usage| usage.input_tokens);
+        answer.finished = true;
+    }
+    Ok(())
+}

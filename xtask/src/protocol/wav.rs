@@ -1,0 +1,70 @@
+//! WAV headers. A stream's header arrives in pieces and declares no true size, which the WAV
+//! crates do not allow for.
+
+use anyhow::{Context, Result, bail, ensure};
+
+const LARGEST_HEADER: usize = 1 << 20;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Encoding {
+    Integer { bytes: usize },
+    Float,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Header {
+    pub sample_rate: u32,
+    pub channels: u16,
+    pub encoding: Encoding,
+    /// Where the samples start.
+    pub length: usize,
+    /// How many bytes of samples follow, unless the size is a placeholder.
+    pub declared: Option<usize>,
+}
+
+impl Encoding {
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::Integer { bytes } => bytes,
+            Self::Float => 4,
+        }
+    }
+}
+
+/// `None` while the header is incomplete.
+pub fn header(bytes: &[u8]) -> Result<Option<Header>> {
+    let mut format = None;
+    let mut at = 12;
+    while let Some([a, b, c, d, size @ ..]) =
+        bytes.get(at..).and_then(|rest| rest.first_chunk::<8>())
+    {
+        let size = u32::from_le_bytes(*size) as usize;
+        at += 8;
+        match &[*a, *b, *c, *d] {
+            b"data" => {
+                let format: Header = format.context("a WAV header has no format")?;
+                let declared = Some(size).filter(|size| (1..0x7000_0000).contains(size));
+                return Ok(Some(Header { length: at, declared, ..format }));
+            }
+            b"fmt " => format = bytes.get(at..at + size).map(read_format).transpose()?,
+            _ => {}
+        }
+        at += size + size % 2;
+        ensure!(at < LARGEST_HEADER, "a WAV header is damaged");
+    }
+    Ok(None)
+}
+
+fn read_format(chunk: &[u8]) -> Result<Header> {
+    const EXTENSIBLE: u16 = 0xFFFE;
+    ensure!(chunk.len() >= 16, "a WAV header is damaged");
+    let word = |at: usize| u16::from_le_bytes([chunk[at], chunk[at + 1]]);
+    let tag = if word(0) == EXTENSIBLE && chunk.len() >= 26 { word(24) } else { word(0) };
+    let encoding = match (tag, word(14)) {
+        (1, bits @ (16 | 24 | 32)) => Encoding::Integer { bytes: usize::from(bits / 8) },
+        (3, 32) => Encoding::Float,
+        (tag, bits) => bail!("cannot read WAV format {tag} with {bits} bits a sample"),
+    };
+    let sample_rate = u32::from(word(4)) | u32::from(word(6)) << 16;
+    Ok(Header { sample_rate, channels: word(2), encoding, length: 0, declared: None })
+}

@@ -1,0 +1,123 @@
+//! How every stored file is written and read: atomically, and under a format number.
+
+use std::fs::{self, Permissions};
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+/// The format that this version writes, and the newest that it reads.
+pub const FORMAT: u32 = 1;
+
+/// Content with the format number in front of its own fields.
+#[derive(Serialize)]
+pub struct Stamped<'a, T> {
+    format: u32,
+    #[serde(flatten)]
+    content: &'a T,
+}
+
+/// Read first and alone, because the rest of a newer file may not parse at all.
+#[derive(Deserialize)]
+pub struct Stamp {
+    format: u32,
+}
+
+impl<'a, T> Stamped<'a, T> {
+    pub fn new(content: &'a T) -> Self {
+        Self { format: FORMAT, content }
+    }
+}
+
+impl Stamp {
+    pub fn check(&self, path: &Path) -> Result<()> {
+        ensure!(
+            self.format <= FORMAT,
+            "{} has format {}, which is newer than this perf-gate reads ({FORMAT}); upgrade perf-gate",
+            path.display(),
+            self.format,
+        );
+        Ok(())
+    }
+}
+
+/// A reader sees the old content or the new, never a part.
+pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    let attempt = || -> std::io::Result<()> {
+        let folder = path.parent().filter(|p| !p.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        fs::create_dir_all(folder)?;
+        // Temporary files are private by default; an artifact uploader may be another user.
+        let mode = Permissions::from_mode(0o666);
+        let mut file = tempfile::Builder::new().permissions(mode).tempfile_in(folder)?;
+        file.write_all(content.as_ref())?;
+        file.persist(path)?;
+        Ok(())
+    };
+    attempt().with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn read_text(path: &Path) -> Result<String> {
+    let text =
+        fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+pub fn write_json<T: Serialize>(path: &Path, content: &T) -> Result<()> {
+    write(path, serde_json::to_string_pretty(&Stamped::new(content))? + "\n")
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    parse_json(path, &read_text(path)?)
+}
+
+pub fn write_json_lines<T: Serialize>(path: &Path, rows: &[T]) -> Result<()> {
+    let mut text = String::new();
+    for row in rows {
+        text += &serde_json::to_string(&Stamped::new(row))?;
+        text.push('\n');
+    }
+    write(path, text)
+}
+
+pub fn read_json_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
+    let parse =
+        |(index, line)| parse_json(path, line).with_context(|| format!("line {}", index + 1));
+    read_text(path)?.lines().enumerate().map(parse).collect()
+}
+
+fn parse_json<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
+    let damaged = || format!("{} is damaged or not perf-gate's; fetch it again", path.display());
+    serde_json::from_str::<Stamp>(text).with_context(damaged)?.check(path)?;
+    serde_json::from_str(text).with_context(damaged)
+}
+
+/// SHA-256, in hexadecimal.
+pub fn digest(content: impl AsRef<[u8]>) -> String {
+    Sha256::digest(content).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// `name` with everything that is awkward in a file name replaced.
+pub fn slug(name: &str) -> String {
+    let keep = |c: char| if c.is_ascii_alphanumeric() || "._".contains(c) { c } else { '-' };
+    name.chars().take(80).map(keep).collect()
+}
+
+/// Suites and hardware keys name folders, so they must be one plain path component.
+pub fn check_folder_name(name: &str) -> Result<()> {
+    let plain = name.chars().all(|c| c.is_alphanumeric() || "._-+".contains(c));
+    ensure!(
+        plain && name.starts_with(char::is_alphanumeric),
+        "`{name}` names a folder, so start it with a letter or digit and use only those, `.`, `_`, `+` and `-`"
+    );
+    Ok(())
+}
+
+/// Relative to the working directory where possible, for a path that ends up in messages.
+pub fn near(path: &Path) -> PathBuf {
+    let here = std::env::current_dir().unwrap_or_default();
+    path.strip_prefix(here).or_else(|_| path.strip_prefix(".")).unwrap_or(path).to_owned()
+}

@@ -1,0 +1,101 @@
+//! The layout of a run folder.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+
+use super::{Manifest, Measurement, RequestRecord, file};
+
+const MANIFEST: &str = "manifest.json";
+
+/// All that a run writes, and so all that the next run into the same folder removes.
+const CONTENTS: &[&str] = &[
+    "verdict.json",
+    "report.md",
+    "criteria.json",
+    "stage-config.yaml",
+    "base-stage-config.yaml",
+    "requests",
+    "logs",
+    MANIFEST,
+];
+
+#[derive(Debug, Clone)]
+pub struct RunFolder(PathBuf);
+
+#[derive(Serialize)]
+struct Row<'a> {
+    cell: &'a str,
+    start: u32,
+    #[serde(flatten)]
+    request: &'a RequestRecord,
+}
+
+impl RunFolder {
+    /// Clears an earlier run out of `path`, so that its verdict cannot pass for this one's.
+    pub fn create(path: &Path) -> Result<Self> {
+        let cannot = || format!("cannot use {} as the run folder", path.display());
+        fs::create_dir_all(path).with_context(cannot)?;
+        let folder = Self(std::path::absolute(path).with_context(cannot)?);
+        if Self::is_at(path) {
+            folder.manifest().with_context(cannot)?;
+            folder.clear().with_context(cannot)?;
+        }
+        fs::create_dir_all(folder.0.join("logs")).with_context(cannot)?;
+        Ok(folder)
+    }
+
+    pub fn open(path: &Path) -> Result<Self> {
+        let name = path.display();
+        ensure!(path.exists(), "{name} does not exist; give the folder that a run wrote (--out)");
+        ensure!(Self::is_at(path), "{name} is not a run folder: it has no {MANIFEST}");
+        Ok(Self(path.to_owned()))
+    }
+
+    pub fn is_at(path: &Path) -> bool {
+        path.join(MANIFEST).is_file()
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn log(&self, name: &str) -> PathBuf {
+        self.0.join("logs").join(format!("{name}.log"))
+    }
+
+    pub fn manifest(&self) -> Result<Manifest> {
+        file::read_json(&self.0.join(MANIFEST))
+    }
+
+    pub fn save_manifest(&self, manifest: &Manifest) -> Result<()> {
+        file::write_json(&self.0.join(MANIFEST), manifest)
+    }
+
+    pub fn requests(&self, of: &Measurement) -> Result<Vec<RequestRecord>> {
+        file::read_json_lines(&self.requests_path(of))
+    }
+
+    pub fn save_requests(&self, of: &Measurement, requests: &[RequestRecord]) -> Result<()> {
+        let row = |request| Row { cell: &of.cell, start: of.start, request };
+        file::write_json_lines(
+            &self.requests_path(of),
+            &requests.iter().map(row).collect::<Vec<_>>(),
+        )
+    }
+
+    fn requests_path(&self, of: &Measurement) -> PathBuf {
+        // Two names can share a slug, so a digest of the whole name follows it.
+        let (slug, digest) = (file::slug(&of.cell), file::digest(&of.cell));
+        self.0.join("requests").join(format!("{:02}-{slug}-{}.jsonl", of.start, &digest[..6]))
+    }
+
+    fn clear(&self) -> std::io::Result<()> {
+        for path in CONTENTS.iter().map(|name| self.0.join(name)).filter(|path| path.exists()) {
+            if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }?;
+        }
+        Ok(())
+    }
+}

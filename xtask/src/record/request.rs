@@ -1,0 +1,100 @@
+//! One request as it happened: raw times, from which every latency is derived later.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct RequestRecord {
+    pub phase: Phase,
+    pub index: u32,
+    /// When an open loop meant to send it, since the start of its phase.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scheduled_ms: Option<f64>,
+    /// When it was sent, before connecting, since the start of its phase.
+    pub sent_ms: f64,
+    #[serde(flatten)]
+    pub response: Response,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Phase {
+    Warmup,
+    #[default]
+    Measured,
+}
+
+/// Times are in milliseconds since the request was sent.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Response {
+    #[serde(flatten)]
+    pub ending: Ending,
+    pub end_ms: f64,
+    /// Token counts are the server's own, from `usage`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input_tokens: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_tokens: Option<u32>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub text_chunks: Vec<TextChunk>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub audio_format: Option<AudioFormat>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub audio_chunks: Vec<AudioChunk>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "outcome", rename_all = "kebab-case")]
+pub enum Ending {
+    #[default]
+    Completed,
+    Failed {
+        reason: String,
+    },
+    TimedOut {
+        reason: String,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct TextChunk {
+    pub at_ms: f64,
+    /// Known only when the server sends running totals.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<u32>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct AudioChunk {
+    pub at_ms: f64,
+    /// Samples of one channel; never 0.
+    pub samples: u64,
+    /// The first 16 hexadecimal digits of the samples' SHA-256.
+    pub hash: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AudioFormat {
+    pub sample_rate: u32,
+    pub channels: u16,
+    pub rate_from: RateSource,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum RateSource {
+    Response,
+    Case,
+    Default,
+}
+
+impl RequestRecord {
+    /// Why the request failed, if it did.
+    pub fn failure(&self) -> Option<&str> {
+        match &self.response.ending {
+            Ending::Completed => None,
+            Ending::Failed { reason } | Ending::TimedOut { reason } => Some(reason),
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! Numbers as people read them.
+
+use crate::verdict::Change;
+
+pub const ABSENT: &str = "–";
+
+/// About four significant digits, with its unit.
+pub fn value(value: f64, unit: &str) -> String {
+    let decimals = match value.abs() {
+        size if size >= 1000.0 || size == 0.0 => 0,
+        size if size >= 100.0 => 1,
+        size if size >= 1.0 => 2,
+        size if size >= 0.1 => 3,
+        _ => 4,
+    };
+    let gap = if unit.is_empty() || unit == "×" { "" } else { " " };
+    format!("{value:.decimals$}{gap}{unit}")
+}
+
+pub fn optional(figure: Option<f64>, unit: &str) -> String {
+    figure.map_or(ABSENT.to_owned(), |figure| value(figure, unit))
+}
+
+/// A fraction as a signed percentage.
+pub fn delta(fraction: f64) -> String {
+    let percent = fraction * 100.0;
+    match percent.abs() {
+        size if size < 0.05 => "0.0%".to_owned(),
+        size if size < 100.0 => format!("{percent:+.1}%"),
+        _ => format!("{percent:+.0}%"),
+    }
+}
+
+pub fn change(change: Change) -> String {
+    let bound = |fraction: f64| format!("{:+}", (fraction * 100.0).round() + 0.0);
+    format!("{} [{}, {}]", delta(change.estimate), bound(change.low), bound(change.high))
+}
+
+/// A fraction as a percentage without needless digits.
+pub fn percent(fraction: f64) -> String {
+    format!("{}%", (fraction * 1000.0).round() / 10.0)
+}
+
+/// "1 cell", "2 cells".
+pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    match number.try_into().unwrap_or(0) {
+        1 => format!("1 {noun}"),
+        number => format!("{number} {noun}s"),
+    }
+}
+
+pub fn short_commit(commit: &str) -> String {
+    commit.chars().take(10).collect()
+}

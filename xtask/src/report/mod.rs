@@ -1,0 +1,19 @@
+//! One report model, and its renderers. Nothing here knows about GitHub.
+//!
+//! A report may come from a job that ran a stranger's code, so every renderer treats every
+//! string in it as untrusted.
+
+pub mod baselines;
+pub mod console;
+pub mod figures;
+mod markdown;
+mod model;
+pub mod plan;
+mod rows;
+mod terminal;
+mod wording;
+
+pub use markdown::markdown;
+pub use model::{BaseInfo, BaselineInfo, CellReport, NextStep, Report, ServerInfo};
+pub use terminal::terminal;
+pub use wording::{headline, text_diff};

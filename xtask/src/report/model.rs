@@ -1,0 +1,87 @@
+//! The report, as stored in `verdict.json`. Its fields are public contract.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::record::AudioFormat;
+use crate::verdict::{CellOutcome, Verdict};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub verdict: Verdict,
+    pub suite: String,
+    pub model: String,
+    pub hardware: String,
+    pub simulated: bool,
+    pub started: Timestamp,
+    pub commit: Option<String>,
+    pub dirty: bool,
+    /// The pull request's head, where CI checks out a merge commit instead.
+    pub head: Option<String>,
+    pub run_url: Option<String>,
+    /// Why nothing could be concluded: one line, then any log.
+    pub error: Option<String>,
+    pub next_step: Option<NextStep>,
+    pub baseline: Option<BaselineInfo>,
+    pub base: Option<BaseInfo>,
+    pub server: ServerInfo,
+    /// What differs from the reference's set-up, besides the stage config.
+    pub setup_changes: Vec<String>,
+    /// A unified diff from the reference's stage config to this one.
+    pub stage_config_diff: Option<String>,
+    pub notes: Vec<String>,
+    pub cells: Vec<CellReport>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct NextStep {
+    pub text: String,
+    pub command: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct BaselineInfo {
+    pub version: String,
+    pub hardware: String,
+    pub commit: Option<String>,
+    /// From its newest run to the start of this one.
+    pub age_days: i64,
+    pub runs: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct BaseInfo {
+    pub revision: String,
+    pub commit: String,
+}
+
+/// The candidate's: the median start-up time, and the highest peaks.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ServerInfo {
+    pub starts: usize,
+    pub startup_s: Option<f64>,
+    pub peak_gpu_memory_mb: Option<f64>,
+    pub peak_host_memory_mb: Option<f64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CellReport {
+    #[serde(flatten)]
+    pub outcome: CellOutcome,
+    pub audio_format: Option<AudioFormat>,
+    /// The command that measures this cell alone.
+    pub reproduce: Option<String>,
+}
+
+impl Report {
+    /// The cells that need attention, the gravest first. Lacking a baseline is not one's fault.
+    pub fn troubled_cells(&self) -> Vec<&CellReport> {
+        let troubled = |cell: &&CellReport| cell.outcome.verdict > Verdict::NoBaseline;
+        let mut cells: Vec<_> = self.cells.iter().filter(troubled).collect();
+        cells.sort_by(|a, b| {
+            let worst = |cell: &CellReport| super::rows::worst_change(&cell.outcome);
+            b.outcome.verdict.cmp(&a.outcome.verdict).then(worst(b).total_cmp(&worst(a)))
+        });
+        cells
+    }
+}

@@ -1,0 +1,106 @@
+//! The table that every renderer shows: one row for a cell and metric.
+
+use super::figures::{self, ABSENT};
+use super::{CellReport, Report};
+use crate::config::Role;
+use crate::metrics::Direction;
+use crate::verdict::{Basis, CellOutcome, Finding, Status};
+
+pub const HEADINGS: [&str; 8] =
+    ["Cell", "Metric", "Baseline", "Now", "Change [95%]", "Tolerance", "Detectable", "Result"];
+
+pub struct Row<'a> {
+    pub cell: &'a CellOutcome,
+    pub finding: &'a Finding,
+}
+
+/// Rows that somebody should read, the gravest first.
+pub fn notable(report: &Report) -> Vec<Row<'_>> {
+    let mut rows: Vec<Row> =
+        report.cells.iter().flat_map(of_cell).filter(Row::is_notable).collect();
+    rows.sort_by(|a, b| {
+        let size = |row: &Row| worsening(row.finding).abs();
+        a.rank().cmp(&b.rank()).then(size(b).total_cmp(&size(a)))
+    });
+    rows
+}
+
+pub fn of_cell(cell: &CellReport) -> impl Iterator<Item = Row<'_>> {
+    cell.outcome.findings.iter().map(|finding| Row { cell: &cell.outcome, finding })
+}
+
+/// The largest worsening among the metrics that can block.
+pub fn worst_change(cell: &CellOutcome) -> f64 {
+    let blocking = cell.findings.iter().filter(|f| matches!(f.role, Role::Blocking { .. }));
+    blocking.map(worsening).fold(0.0, f64::max)
+}
+
+/// On a log scale, so that a doubled latency and a halved throughput rank alike.
+fn worsening(finding: &Finding) -> f64 {
+    let change = finding.change.map_or(0.0, |change| change.estimate.ln_1p());
+    if finding.metric.better == Direction::Higher { -change } else { change }
+}
+
+impl Row<'_> {
+    pub fn is_notable(&self) -> bool {
+        self.finding.role != Role::Informs
+            && !matches!(self.finding.status, Status::Same | Status::New)
+    }
+
+    pub fn blocks(&self) -> bool {
+        self.is_notable() && matches!(self.finding.status, Status::Regressed | Status::Invalid)
+    }
+
+    /// The columns after the cell and the metric.
+    pub fn figures(&self) -> [String; 6] {
+        let Finding { metric, reference, now, change, detectable, .. } = self.finding;
+        let of_base = if self.finding.basis == Basis::BaseBuild && reference.is_some() {
+            " (base)"
+        } else {
+            ""
+        };
+        [
+            figures::optional(*reference, &metric.unit) + of_base,
+            figures::optional(*now, &metric.unit),
+            change.map_or(ABSENT.to_owned(), figures::change),
+            match self.finding.role {
+                Role::Blocking { tolerance } => figures::percent(tolerance),
+                Role::Advisory { tolerance } => format!("{} advisory", figures::percent(tolerance)),
+                Role::Amount | Role::Informs => ABSENT.to_owned(),
+            },
+            detectable.map_or(ABSENT.to_owned(), |fraction| format!("{:.0}%", fraction * 100.0)),
+            self.result().to_owned(),
+        ]
+    }
+
+    fn result(&self) -> &'static str {
+        match (self.finding.role, self.finding.status) {
+            (Role::Informs, _) => "not gated",
+            (Role::Amount, Status::Same) => "same output",
+            (_, Status::Same) => "ok",
+            (_, Status::Improved) => "improved",
+            (_, Status::Cleared) => "ok when repeated",
+            (_, Status::BaseSlowToo) => "base is slow too",
+            (_, Status::Worse) => "worse",
+            (_, Status::Suspect) => "unconfirmed",
+            (_, Status::Regressed) => "regressed",
+            (_, Status::Moved) => "output changed",
+            (_, Status::Invalid) if self.finding.now.is_none() => "missing",
+            (_, Status::Invalid) => "invalid",
+            (_, Status::New) => "no baseline",
+        }
+    }
+
+    fn rank(&self) -> u8 {
+        match self.finding.status {
+            Status::Regressed => 0,
+            Status::Invalid => 1,
+            Status::Moved => 2,
+            Status::Suspect => 3,
+            Status::Worse => 4,
+            Status::BaseSlowToo => 5,
+            Status::Improved => 6,
+            Status::Cleared | Status::Same | Status::New => 7,
+        }
+    }
+}

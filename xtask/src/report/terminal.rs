@@ -1,0 +1,94 @@
+//! The report for a terminal or a CI log. The verdict comes last, where the eye lands.
+
+use super::console::{one_line, table};
+use super::rows::{self, HEADINGS, Row};
+use super::{Report, wording};
+use crate::config::Role;
+use crate::verdict::Verdict;
+
+pub fn terminal(report: &Report) -> String {
+    let sections = [
+        heading(report),
+        results(report),
+        setup(report),
+        problems(report),
+        report.notes.iter().map(|note| format!("Note: {note}")).collect::<Vec<_>>().join("\n"),
+        conclusion(report),
+    ];
+    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+fn heading(report: &Report) -> String {
+    let mut lines = vec![format!("perf-gate: {}", report.suite)];
+    let fact = |(label, text): (&str, String)| format!("  {label:<11} {}", text.replace('`', ""));
+    lines.extend(wording::facts(report).into_iter().map(fact));
+    lines.extend(report.simulated.then(|| fact(("Simulated", wording::SIMULATED.to_owned()))));
+    lines.join("\n")
+}
+
+/// The gated metrics and whatever else is notable; `report.md` has the rest.
+fn results(report: &Report) -> String {
+    let is_gated =
+        |row: &Row| matches!(row.finding.role, Role::Blocking { .. } | Role::Advisory { .. });
+    let mut lines = Vec::new();
+    for cell in &report.cells {
+        let shown = rows::of_cell(cell).filter(|row| is_gated(row) || row.is_notable());
+        for (index, row) in shown.enumerate() {
+            let id = if index == 0 { row.cell.id.clone() } else { String::new() };
+            let mut line =
+                [[id, row.finding.metric.name.clone()].as_slice(), &row.figures()].concat();
+            if let Some(result) = line.last_mut().filter(|_| row.blocks()) {
+                *result = result.to_uppercase();
+            }
+            lines.push(line);
+        }
+    }
+    if lines.is_empty() { String::new() } else { table(&HEADINGS, lines, 2..7) }
+}
+
+fn setup(report: &Report) -> String {
+    let mut lines: Vec<String> =
+        report.setup_changes.iter().map(|change| format!("Changed: {change}")).collect();
+    if let Some(diff) = &report.stage_config_diff {
+        lines.push("Changed: the stage config".to_owned());
+        lines.extend(diff.lines().map(|line| format!("  {line}")));
+    }
+    lines.join("\n")
+}
+
+fn problems(report: &Report) -> String {
+    let mut lines = Vec::new();
+    for cell in report.troubled_cells() {
+        let outcome = &cell.outcome;
+        lines.push(format!(
+            "{}: {} ({})",
+            one_line(&outcome.id),
+            outcome.verdict,
+            wording::evidence(cell)
+        ));
+        lines.extend(
+            wording::problems(cell).iter().map(|problem| format!("  {}", one_line(problem))),
+        );
+    }
+    let checks = report.cells.iter().flat_map(|cell| &cell.outcome.objectives);
+    let (met, all) = (checks.clone().filter(|check| check.met).count(), checks.count());
+    lines.extend(
+        (all > 0 && report.verdict != Verdict::Error)
+            .then(|| format!("Objectives met: {met} of {all}")),
+    );
+    lines.join("\n")
+}
+
+fn conclusion(report: &Report) -> String {
+    let simulated = if report.simulated { " (simulated)" } else { "" };
+    let mut lines =
+        vec![format!("Verdict: {}{simulated}. {}", report.verdict, wording::headline(report))];
+    lines.extend(
+        report.error.iter().flat_map(|error| error.lines()).map(|line| format!("  {line}")),
+    );
+    if let Some(step) = &report.next_step {
+        lines.push(format!("Next: {}", step.text));
+        lines.extend(step.command.iter().map(|command| format!("  {command}")));
+    }
+    lines.join("\n")
+}

@@ -1,0 +1,152 @@
+//! The sentences that every renderer shares. Backticks mark names; the rest is plain text.
+
+use similar::TextDiff;
+
+use super::figures::{self, count, short_commit};
+use super::{CellReport, Report, rows};
+use crate::record::{Failure, RateSource};
+use crate::verdict::{ObjectiveCheck, Status, Verdict};
+
+/// The verdict's one-line explanation.
+pub fn headline(report: &Report) -> String {
+    let total = count(report.cells.len(), "cell");
+    let affected =
+        report.cells.iter().filter(|cell| cell.outcome.verdict == report.verdict).count();
+    let notable = rows::notable(report);
+    let first_with = |status| notable.iter().find(|row| row.finding.status == status);
+    let example = |status| {
+        first_with(status).map_or(String::new(), |row| {
+            let change = row.finding.change.map(|change| figures::delta(change.estimate));
+            let metric = name(&row.finding.metric.name);
+            format!(", led by {metric} {} in {}", change.unwrap_or_default(), name(&row.cell.id))
+        })
+    };
+    match report.verdict {
+        Verdict::Pass if first_with(Status::Improved).is_some() => {
+            format!(
+                "Nothing got worse in {total}, and some metrics improved{}.",
+                example(Status::Improved)
+            )
+        }
+        Verdict::Pass if first_with(Status::Worse).is_some() => {
+            format!(
+                "Nothing blocks in {total}, but advisory metrics got worse{}.",
+                example(Status::Worse)
+            )
+        }
+        Verdict::Pass => format!("No slowdown found in {total}."),
+        Verdict::NoBaseline => format!("No comparable baseline for {affected} of {total}."),
+        Verdict::Inconclusive => format!("Could not tell for {affected} of {total}."),
+        Verdict::Regressed => {
+            format!("{affected} of {total} got slower{}.", example(Status::Regressed))
+        }
+        Verdict::Failed => format!("{affected} of {total} failed."),
+        Verdict::Error => "Could not measure.".to_owned(),
+    }
+}
+
+pub const SIMULATED: &str =
+    "These figures come from the simulator. They say nothing about any model or GPU.";
+
+/// What is wrong with a cell, a sentence for each thing.
+pub fn problems(cell: &CellReport) -> Vec<String> {
+    let outcome = &cell.outcome;
+    let broken = outcome.objectives.iter().filter(|check| !check.met).map(objective);
+    let mut problems: Vec<String> = outcome.failures.iter().map(failure).chain(broken).collect();
+    if problems.is_empty() && !outcome.reason.is_empty() {
+        problems.push(outcome.reason.clone());
+    }
+    problems
+}
+
+fn failure(failure: &Failure) -> String {
+    match failure.requests {
+        0 => name(&failure.reason),
+        requests => format!("{} failed: {}", count(requests, "request"), name(&failure.reason)),
+    }
+}
+
+pub fn objective(check: &ObjectiveCheck) -> String {
+    let objective = &check.objective;
+    let value = check
+        .value
+        .map_or("not measured".to_owned(), |v| figures::value(v, &objective.metric.unit));
+    let state = if check.met { "met" } else { "broken" };
+    let limit = format!("{} {} {}", objective.metric.name, objective.comparison, objective.limit);
+    format!("objective {} {state}: {value}", name(&limit))
+}
+
+/// What a cell's figures rest on.
+pub fn evidence(cell: &CellReport) -> String {
+    let outcome = &cell.outcome;
+    let mut parts = vec![format!(
+        "{} × {}",
+        count(outcome.requests, "request"),
+        count(outcome.measurements, "run")
+    )];
+    let amounts = outcome.findings.iter().filter(|f| f.role == crate::config::Role::Amount);
+    let amounts: Vec<_> =
+        amounts.filter_map(|f| Some(figures::value(f.now?, &f.metric.unit))).collect();
+    if !amounts.is_empty() {
+        parts.push(format!("{} of output each", amounts.join(" and ")));
+    }
+    parts.extend(cell.audio_format.map(|format| {
+        let source = match format.rate_from {
+            RateSource::Response => "declared",
+            RateSource::Case => "from the case",
+            RateSource::Default => "assumed",
+        };
+        format!("{} Hz {source}", format.sample_rate)
+    }));
+    parts.join(", ")
+}
+
+/// What was measured, and against what, as labelled lines.
+pub fn facts(report: &Report) -> Vec<(&'static str, String)> {
+    let at = |commit: &Option<String>| {
+        commit
+            .as_deref()
+            .map_or("commit unknown".to_owned(), |c| format!("commit {}", name(&short_commit(c))))
+    };
+    let changes = if report.dirty { " with uncommitted changes" } else { "" };
+    let measured = format!(
+        "{} on {}, {}{changes}",
+        name(&report.model),
+        name(&report.hardware),
+        at(&report.commit)
+    );
+    let baseline = report.baseline.as_ref().map_or("none".to_owned(), |baseline| {
+        let (version, hardware) = (name(&baseline.version), name(&baseline.hardware));
+        let (runs, age) = (count(baseline.runs, "run"), count(baseline.age_days, "day"));
+        format!("{version} on {hardware}, {}, {runs}, {age} old", at(&baseline.commit))
+    });
+    let mut facts = vec![("Measured", measured), ("Baseline", baseline)];
+    facts.extend(report.base.as_ref().map(|base| {
+        let commit = name(&short_commit(&base.commit));
+        ("Base build", format!("{}, commit {commit}, on the same machine", name(&base.revision)))
+    }));
+    let server = &report.server;
+    let figure =
+        |label, value: Option<f64>, unit| Some(format!("{label} {}", figures::value(value?, unit)));
+    let parts = [
+        Some(count(server.starts, "start")),
+        figure("ready in", server.startup_s, "s"),
+        figure("peak GPU memory", server.peak_gpu_memory_mb.map(f64::round), "MiB"),
+        figure("peak host memory", server.peak_host_memory_mb, "MiB"),
+    ];
+    if server.startup_s.is_some() {
+        facts.push(("Server", parts.into_iter().flatten().collect::<Vec<_>>().join(", ")));
+    }
+    facts
+}
+
+/// Marks text as a name, whatever it holds.
+pub fn name(text: &str) -> String {
+    format!("`{}`", text.replace('`', "'"))
+}
+
+/// A unified diff without its file header; `None` when nothing differs.
+pub fn text_diff(old: &str, new: &str) -> Option<String> {
+    (old != new)
+        .then(|| TextDiff::from_lines(old, new).unified_diff().context_radius(2).to_string())
+}
