@@ -5,7 +5,7 @@ use super::criteria::Criteria;
 use super::project::flag;
 use crate::baseline::Baseline;
 use crate::record::{CellInfo, Identity, Manifest, Progress, Purpose, RunKind, Setup};
-use crate::report::{BaseInfo, BaselineInfo, CellReport, Report, ServerInfo, text_diff};
+use crate::report::{BaseInfo, BaselineInfo, CellReport, Report, ServerInfo};
 use crate::stats::Sample;
 use crate::verdict::{self, CellEvidence, CellOutcome, Evidence, Means, ReferenceRun, Verdict};
 
@@ -144,7 +144,10 @@ pub fn setup_changes(old: &Setup, new: &Setup) -> Vec<String> {
 }
 
 fn stage_config_diff(old: &Setup, new: &Setup) -> Option<String> {
-    text_diff(old.stage_config.as_deref().unwrap_or_default(), new.stage_config.as_deref()?)
+    crate::config::stage::diff(
+        old.stage_config.as_deref().unwrap_or_default(),
+        new.stage_config.as_deref()?,
+    )
 }
 
 fn baseline_info(baseline: &Baseline, manifest: &Manifest) -> BaselineInfo {

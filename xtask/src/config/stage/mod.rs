@@ -3,6 +3,7 @@
 mod check;
 mod deploy;
 mod describe;
+mod diff;
 mod interpolate;
 mod keys;
 mod legacy;
@@ -17,6 +18,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use serde::Deserialize;
 
+pub use diff::diff;
 use node::{Map, Node, Value};
 
 /// Reads a stage config and its parents, and applies the platform's section and the suite's tuning.

@@ -323,3 +323,11 @@ fn upstreams_configs_load() {
     let Some(samples) = std::env::var_os("PERF_GATE_SAMPLES") else { return };
     assert_all_load(&Path::new(&samples).join("upstream-samples/stage-configs"));
 }
+
+#[test]
+fn a_diff_names_the_stage_that_changed() {
+    let old = family(&Tuning::default()).unwrap().resolved;
+    let new = family(&overriding(json!({"0": {"max_num_seqs": 1}}))).unwrap().resolved;
+    assert_starts(&diff(&old, &new).unwrap(), "@@ -15,5 +15,5 @@ stage 0\n");
+    assert_eq!(diff(&old, &old), None);
+}
