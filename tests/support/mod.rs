@@ -1,5 +1,6 @@
 //! What the tests share.
 
+pub mod github;
 mod project;
 mod sim;
 

@@ -51,6 +51,7 @@ fn dispatch(program: &'static str, arguments: Arguments) -> Result<Exit> {
             Ok(Exit::Done)
         }
         Command::Publish { path, destination } => {
+            crate::interrupt::listen()?;
             match gate::post(&gate::read_report(&path)?, &destination) {
                 Ok(()) => Ok(Exit::Done),
                 Err(error) => {
