@@ -1,8 +1,12 @@
 //! What the tests share.
 
+mod git;
 pub mod github;
 mod project;
 mod sim;
+pub mod stub;
+mod suites;
 
 pub use project::*;
 pub use sim::*;
+pub use suites::*;

@@ -123,3 +123,34 @@ impl Ran {
         self
     }
 }
+
+impl Project {
+    /// The measurements of the run in `out`, in the order taken.
+    #[track_caller]
+    pub fn measurements(&self, out: &str) -> Vec<Value> {
+        self.json(&format!("{out}/manifest.json"))["measurements"].as_array().unwrap().clone()
+    }
+
+    /// A value of the run's first measurement.
+    #[track_caller]
+    pub fn value(&self, out: &str, metric: &str) -> f64 {
+        let values = &self.measurements(out)[0]["values"];
+        values[metric].as_f64().unwrap_or_else(|| panic!("no {metric} in {values:#}"))
+    }
+
+    /// Every request of the run in `out`, warm-up included.
+    pub fn requests(&self, out: &str) -> Vec<Value> {
+        let folder = fs::read_dir(self.path(&format!("{out}/requests"))).unwrap();
+        let mut files: Vec<PathBuf> = folder.map(|entry| entry.unwrap().path()).collect();
+        files.sort();
+        files.iter().flat_map(|file| self.json_lines(file.to_str().unwrap())).collect()
+    }
+
+    /// Replaces text in a file, which must hold it.
+    #[track_caller]
+    pub fn edit(&self, name: &str, from: &str, to: &str) {
+        let text = self.read(name);
+        assert!(text.contains(from), "`{from}` is not in {name}:\n{text}");
+        self.write(name, text.replace(from, to));
+    }
+}

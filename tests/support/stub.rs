@@ -1,0 +1,53 @@
+//! A server whose answers a test writes byte by byte.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::Arc;
+
+pub struct Stub {
+    pub url: String,
+}
+
+impl Stub {
+    /// Answers `/health` itself and other GETs with 404. `answer` gets each POST's connection.
+    pub fn start(answer: impl Fn(&mut TcpStream) + Send + Sync + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let answer = Arc::new(answer);
+        std::thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                let answer = answer.clone();
+                std::thread::spawn(move || match read_request(&stream).as_str() {
+                    line if line.starts_with("POST") => answer(&mut stream),
+                    line if line.starts_with("GET /health") => {
+                        send(&mut stream, "HTTP/1.1 200 OK\r\n\r\n")
+                    }
+                    _ => send(&mut stream, "HTTP/1.1 404 Not Found\r\n\r\n"),
+                });
+            }
+        });
+        Self { url }
+    }
+}
+
+/// The client may have hung up, which is its own business.
+pub fn send(stream: &mut TcpStream, bytes: impl AsRef<[u8]>) {
+    let _ = stream.set_nodelay(true).and_then(|()| stream.write_all(bytes.as_ref()));
+}
+
+/// Starts a body that runs until the connection closes.
+pub fn send_head(stream: &mut TcpStream, content_type: &str) {
+    send(stream, format!("HTTP/1.1 200 OK\r\nContent-Type: {content_type}\r\n\r\n"));
+}
+
+/// Returns the request line.
+fn read_request(stream: &TcpStream) -> String {
+    let mut reader = BufReader::new(stream);
+    let head: Vec<String> =
+        reader.by_ref().lines().map_while(Result::ok).take_while(|l| !l.is_empty()).collect();
+    let length = head
+        .iter()
+        .find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
+    let _ = std::io::copy(&mut reader.take(length.unwrap_or(0)), &mut std::io::sink());
+    head.into_iter().next().unwrap_or_default()
+}
