@@ -74,16 +74,15 @@ fn is_withheld(name: &str, value: &str) -> bool {
     static TOKENS: LazyLock<Secrets> = LazyLock::new(|| {
         Secrets::of(environment().filter(|(name, _)| is_ci_token(name)).map(|(_, value)| value))
     });
-    is_ci_token(name)
-        || STEP_CHANNELS.contains(&name)
-        || TOKENS.0.iter().any(|token| value.contains(token))
+    let holds_token = name != "HF_TOKEN" && TOKENS.0.iter().any(|token| value.contains(token));
+    is_ci_token(name) || STEP_CHANNELS.contains(&name) || holds_token
 }
 
 fn is_ci_token(name: &str) -> bool {
     let name = name.to_uppercase();
     // The Hugging Face token downloads the model, whatever else its name says.
     let has = |words: &[&str]| name.split(['_', '-']).any(|word| words.contains(&word));
-    is_secret(&name) && has(&CI_WORDS) && !has(&["HF"])
+    is_secret(&name) && has(&CI_WORDS) && !has(&["HF", "HUGGINGFACE"])
 }
 
 fn is_secret(name: &str) -> bool {
