@@ -30,6 +30,8 @@ pub mod report;
 
 pub mod publish;
 
+pub mod upstream;
+
 pub mod gate;
 
 pub mod sim;

@@ -143,10 +143,10 @@ pub struct PostFlags {
 
 #[derive(Args)]
 pub struct CheckFlags {
-    /// A run folder
+    /// A run folder, or result files of `vllm bench serve` and folders of them
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
-    /// The suite that the results belong to
+    /// The suite that the results belong to [default for result files: upstream]
     #[arg(long, value_name = "NAME")]
     pub suite: Option<String>,
     #[command(flatten)]

@@ -28,7 +28,7 @@ pub enum BaselineCommand {
     },
     /// Write or extend the baseline from stored results
     Update {
-        /// Run folders
+        /// Run folders, or result files of `vllm bench serve` and folders of them
         #[arg(required = true, value_name = "PATH")]
         paths: Vec<PathBuf>,
         #[command(flatten)]

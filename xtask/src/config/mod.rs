@@ -22,6 +22,6 @@ pub use dataset::{Dataset, Length, RandomText};
 pub use file::{Config, FILE_NAME};
 pub use plan::{Plan, Selection};
 pub use policy::{Comparison, Objective, Policy, Role, Rule};
-pub use rules::{Shape, default_policy};
+pub use rules::{Shape, SuiteRules, default_policy};
 pub use spelling::{likely_meant, nearest};
 pub use suite::{DEFAULT_MAX_BASELINE_AGE, Suite};

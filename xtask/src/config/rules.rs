@@ -18,6 +18,58 @@ pub struct Shape {
     pub one_token: bool,
 }
 
+/// A suite's own tolerances and objectives, for imported cells, which no case describes.
+#[derive(Debug, Clone)]
+pub struct SuiteRules {
+    /// The role of a metric that is gated by default.
+    pub gated: Role,
+    named: Policy,
+}
+
+impl Default for SuiteRules {
+    fn default() -> Self {
+        Self { gated: DEFAULT_ROLE, named: Policy::default() }
+    }
+}
+
+impl SuiteRules {
+    pub(super) fn read(source: Source, suite: &SuiteKeys) -> Result<Self> {
+        let default = suite.default_tolerance.as_ref();
+        let gated = default.map_or(Ok(DEFAULT_ROLE), |value| source.read(value, role))?;
+        let mut named = Policy::default();
+        for (name, value) in suite.tolerance.iter().flatten() {
+            let Some(entry) = metrics::look_up(name.get_ref()) else { continue };
+            let role = source.read(value, |value| role_for(&entry.metric, value))?;
+            named.rules.push(Rule { metric: entry.metric, role });
+        }
+        for (name, value) in suite.objective.iter().flatten() {
+            let Some(entry) = metrics::look_up(name.get_ref()) else { continue };
+            named.objectives.extend(source.read(value, |value| objective(entry.metric, value))?);
+        }
+        Ok(Self { gated, named })
+    }
+
+    pub fn policy(&self, shape: Shape) -> Policy {
+        let applies = |metric: &Metric| {
+            metrics::look_up(&metric.name).is_some_and(|entry| entry.is_produced_by(shape.outputs))
+        };
+        let mut policy = with_defaults(shape, self.gated);
+        for named in self.named.rules.iter().filter(|named| applies(&named.metric)) {
+            match policy.rules.iter_mut().find(|rule| rule.metric == named.metric) {
+                Some(rule) => rule.role = named.role,
+                None => policy.rules.push(named.clone()),
+            }
+        }
+        let objectives = self.named.objectives.iter().filter(|goal| applies(&goal.metric));
+        Policy { objectives: objectives.cloned().collect(), ..policy }
+    }
+
+    /// Whether the suite gives this metric a tolerance by name.
+    pub fn gates(&self, metric: &Metric) -> bool {
+        self.named.rules.iter().any(|rule| rule.metric == *metric && rule.role != Role::Informs)
+    }
+}
+
 /// The policy of a case that sets no tolerance or objective.
 pub fn default_policy(shape: Shape) -> Policy {
     with_defaults(shape, DEFAULT_ROLE)

@@ -21,6 +21,7 @@ pub struct Suite {
     pub server: ServerSpec,
     pub max_baseline_age: Duration,
     pub cells: Vec<Cell>,
+    pub rules: rules::SuiteRules,
 }
 
 type AllKeys = BTreeMap<Spanned<String>, SuiteKeys>;
@@ -75,6 +76,7 @@ fn read(source: Source, name: &Spanned<String>, keys: &SuiteKeys) -> Result<Suit
         server: ServerSpec::read(source, keys)?,
         max_baseline_age: duration(source, &keys.max_baseline_age, DEFAULT_MAX_BASELINE_AGE)?,
         cells,
+        rules: rules::SuiteRules::read(source, keys)?,
     })
 }
 

@@ -12,7 +12,7 @@ use super::{Project, review};
 use crate::baseline::{Addition, Baseline, Shelf, version_of_release};
 use crate::config::Role;
 use crate::metrics::Statistic;
-use crate::record::{Manifest, Progress};
+use crate::record::{Manifest, Progress, RunKind};
 use crate::report::{self, console, figures};
 use crate::stats;
 use crate::verdict::{self, Verdict};
@@ -42,10 +42,14 @@ pub fn admissible(
     paths: &[PathBuf],
     suite: Option<&str>,
 ) -> Result<Vec<Stored>> {
+    let mut found = Stored::read_all(paths)?;
+    Stored::file_under(&mut found, project, suite)?;
     let mut runs = Vec::new();
-    for path in paths {
-        let run = Stored::read(path)?;
-        run.check_is_of(suite, project.hardware.as_deref())?;
+    for run in found {
+        let path = &run.path;
+        if run.manifest.kind == RunKind::Imported {
+            run.manifest.warnings.iter().for_each(|warning| console::warn(warning));
+        }
         let is_real =
             project.known_suite(&run.manifest.suite).is_some_and(|suite| !suite.server.simulated);
         let simulated_for_real = run.manifest.simulated && is_real && run.manifest.hardware != SIM;

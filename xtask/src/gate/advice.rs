@@ -30,6 +30,15 @@ pub fn next_step(report: &Report, manifest: &Manifest, criteria: &Criteria) -> O
         Verdict::Inconclusive if manifest.progress == Progress::OutOfBudget => {
             step("The time budget ran out first. Run again with a larger `--budget`.", None)
         }
+        Verdict::Inconclusive
+            if manifest.kind == RunKind::Imported
+                && report.cells.iter().any(|cell| cell.outcome.measurements == 0) =>
+        {
+            step(
+                "The baseline has cells that these results lack. Give their files too, or if they are gone for good, start a new baseline with `--version`.",
+                None,
+            )
+        }
         Verdict::Inconclusive if has(Status::Moved) => step(
             "The amount of output changed, so speeds are not comparable. If that is intended, record a new baseline.",
             record,

@@ -1,8 +1,8 @@
 //! A manifest and its criteria, turned into a report. Live and stored runs take this one path.
 
-use super::advice;
 use super::criteria::Criteria;
 use super::project::flag;
+use super::{advice, imported};
 use crate::baseline::Baseline;
 use crate::record::{CellInfo, Identity, Manifest, Progress, Purpose, RunKind, Setup};
 use crate::report::{BaseInfo, BaselineInfo, CellReport, Report, ServerInfo};
@@ -32,6 +32,14 @@ pub fn evidence(manifest: &Manifest, criteria: &Criteria) -> Evidence {
 }
 
 pub fn report(manifest: &Manifest, criteria: &Criteria) -> Report {
+    if manifest.kind == RunKind::Imported {
+        let (manifest, criteria) = imported::as_judged(manifest, criteria);
+        return report_on(&manifest, &criteria);
+    }
+    report_on(manifest, criteria)
+}
+
+fn report_on(manifest: &Manifest, criteria: &Criteria) -> Report {
     let outcome = verdict::judge(&final_evidence(manifest, criteria));
     let error = match &manifest.progress {
         Progress::Running => {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::criteria::{BaselineChoice, Criteria, Standards};
 use super::stored::Stored;
@@ -18,15 +18,14 @@ pub struct CheckOptions {
 }
 
 pub fn check(project: &Project, options: &CheckOptions) -> Result<Report> {
-    let [path] = options.paths.as_slice() else { bail!("give one run folder") };
-    let mut stored = Stored::read(path)?;
-    stored.check_is_of(options.suite.as_deref(), project.hardware.as_deref())?;
+    let mut stored = Stored::read_together(&options.paths)?;
+    Stored::file_under(std::slice::from_mut(&mut stored), project, options.suite.as_deref())?;
     let criteria = criteria(project, &stored, &options.choice)?;
     stored.fill_in(&criteria);
     let report = assess::report(&stored.manifest, &criteria);
 
     let out = options.out.clone().unwrap_or_else(|| project.default_out(&stored.manifest.suite));
-    let folder = result_folder(&out, &stored)?;
+    let folder = result_folder(&out, &options.paths, &stored)?;
     output::save(&folder, &criteria, &report).context(CannotMeasure)?;
     output::show(&report, &out);
     Ok(report)
@@ -51,9 +50,13 @@ fn criteria(project: &Project, stored: &Stored, choice: &BaselineChoice) -> Resu
 }
 
 /// Judging a run into its own folder must not clear it.
-fn result_folder(out: &Path, stored: &Stored) -> Result<RunFolder> {
-    if out.canonicalize().is_ok_and(|out| stored.path.canonicalize().is_ok_and(|path| path == out))
-    {
+fn result_folder(out: &Path, paths: &[PathBuf], stored: &Stored) -> Result<RunFolder> {
+    let is_out = |path: &PathBuf| {
+        out.canonicalize().is_ok_and(|out| path.canonicalize().is_ok_and(|path| path == out))
+    };
+    if paths.iter().any(is_out) {
+        // A manifest there would be read in place of the result files from then on.
+        ensure!(RunFolder::is_at(out), "{} holds the results; give another --out", out.display());
         return RunFolder::open(out);
     }
     let folder = RunFolder::create(out).context(CannotMeasure)?;

@@ -7,12 +7,12 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use super::Project;
 use super::git::Repository;
 use super::project::{flag, shell_line};
+use super::{Project, imported};
 use crate::baseline::{Baseline, Requirement, Shelf, Store};
 use crate::config::{Config, DEFAULT_MAX_BASELINE_AGE, Policy, Suite};
-use crate::record::{Manifest, RunFolder, file};
+use crate::record::{Manifest, RunFolder, RunKind, file};
 
 const FILE_NAME: &str = "criteria.json";
 
@@ -129,8 +129,12 @@ impl Standards {
             notes.extend(self.why_none(manifest)?);
         }
         let max_age = binding.map_or(DEFAULT_MAX_BASELINE_AGE, |suite| suite.max_baseline_age);
+        let policies = match manifest.kind {
+            RunKind::Imported => imported::policies(manifest, binding, baseline.as_ref()).collect(),
+            _ => manifest.cells.iter().filter_map(|cell| policy_of(&cell.id)).collect(),
+        };
         Ok(Criteria {
-            policies: manifest.cells.iter().filter_map(|cell| policy_of(&cell.id)).collect(),
+            policies,
             baseline,
             max_baseline_age_days: max_age.as_secs() / (24 * 3600),
             notes,

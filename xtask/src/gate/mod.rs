@@ -8,6 +8,7 @@ mod check;
 mod checkout;
 mod criteria;
 mod git;
+mod imported;
 mod output;
 mod progress;
 mod project;

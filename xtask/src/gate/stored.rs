@@ -1,12 +1,17 @@
 //! Results read back from disk.
 
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::criteria::Criteria;
+use super::project::SIM;
+use super::{Project, imported};
 use crate::metrics;
 use crate::record::{Manifest, RunFolder};
+use crate::upstream::{self, Imported};
 
 pub struct Stored {
     pub path: PathBuf,
@@ -16,7 +21,63 @@ pub struct Stored {
 }
 
 impl Stored {
+    /// A run folder, or one of upstream's result files or a folder of them.
     pub fn read(path: &Path) -> Result<Self> {
+        match RunFolder::is_at(path) {
+            true => Self::of_folder(path),
+            false => Ok(Self::of_files(upstream::read_one(&[path.to_owned()])?)),
+        }
+    }
+
+    /// Several paths as one run.
+    pub fn read_together(paths: &[PathBuf]) -> Result<Self> {
+        match paths {
+            [path] => Self::read(path),
+            _ if paths.iter().any(|path| RunFolder::is_at(path)) => bail!("give one run folder"),
+            _ => Ok(Self::of_files(upstream::read_one(paths)?)),
+        }
+    }
+
+    /// Every run among run folders, upstream's result files, and folders of those at any depth.
+    pub fn read_all(paths: &[PathBuf]) -> Result<Vec<Self>> {
+        let (ours, theirs): (Vec<_>, Vec<_>) =
+            paths.iter().cloned().partition(|path| RunFolder::is_at(path));
+        let imported = upstream::read_runs(&theirs)?.into_iter().map(Self::of_files).map(Ok);
+        ours.iter().map(|path| Self::of_folder(path)).chain(imported).collect()
+    }
+
+    /// Upstream's files take the suite and hardware that they are given; a run folder must have them.
+    pub fn file_under(runs: &mut [Self], project: &Project, suite: Option<&str>) -> Result<()> {
+        let name = suite.unwrap_or(imported::DEFAULT_SUITE);
+        // Detecting hardware runs a tool, so it is done once for real runs and once for simulated.
+        let mut keys = BTreeMap::new();
+        for run in runs {
+            if RunFolder::is_at(&run.path) {
+                run.check_is_of(suite, project.hardware.as_deref())?;
+                continue;
+            }
+            let manifest = &mut run.manifest;
+            manifest.suite = name.to_owned();
+            manifest.hardware = match keys.entry(manifest.simulated) {
+                Entry::Occupied(known) => String::clone(known.get()),
+                Entry::Vacant(new) => {
+                    new.insert(imported::hardware(project, name, manifest.simulated)?).clone()
+                }
+            };
+            let policies = imported::policies(manifest, project.known_suite(name), None);
+            run.criteria.policies = policies.collect();
+        }
+        Ok(())
+    }
+
+    fn of_files(Imported { path, mut manifest }: Imported) -> Self {
+        manifest.suite = imported::DEFAULT_SUITE.to_owned();
+        manifest.hardware = if manifest.simulated { SIM } else { "unknown" }.to_owned();
+        let policies = imported::policies(&manifest, None, None).collect();
+        Self { path, manifest, criteria: Criteria { policies, ..Criteria::default() } }
+    }
+
+    fn of_folder(path: &Path) -> Result<Self> {
         let folder = RunFolder::open(path)?;
         Ok(Self {
             path: path.to_owned(),

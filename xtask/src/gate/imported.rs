@@ -1,0 +1,85 @@
+//! Upstream's results on their way to a verdict: their suite, hardware, policies and missing cells.
+
+use anyhow::{Result, ensure};
+
+use super::Project;
+use super::criteria::Criteria;
+use super::project::SIM;
+use crate::baseline::Baseline;
+use crate::config::{Policy, Suite};
+use crate::record::{CellInfo, Manifest, file};
+use crate::report::console;
+use crate::upstream::{self, TEXT_ONLY};
+
+/// What upstream's results are filed under without `--suite`.
+pub const DEFAULT_SUITE: &str = "upstream";
+
+/// Only the files say whether they are simulated: no suite's name or flag can.
+pub fn hardware(project: &Project, suite: &str, simulated: bool) -> Result<String> {
+    file::check_folder_name(suite)?;
+    if simulated {
+        if let Some(asked) = project.hardware.as_ref().filter(|asked| *asked != SIM) {
+            console::warn(&format!("simulated results are filed under `{SIM}`, not `{asked}`"));
+        }
+        return Ok(SIM.to_owned());
+    }
+    let is_simulated = project.known_suite(suite).is_some_and(|suite| suite.server.simulated);
+    let key = project.hardware_key(if is_simulated { "" } else { suite })?;
+    ensure!(key != SIM, "these results are not marked as simulated; give another --hardware");
+    Ok(key)
+}
+
+pub fn policies(
+    manifest: &Manifest,
+    suite: Option<&Suite>,
+    baseline: Option<&Baseline>,
+) -> impl Iterator<Item = (String, Policy)> {
+    let rules = suite.map(|suite| suite.rules.clone()).unwrap_or_default();
+    manifest.cells.iter().map(move |cell| {
+        let stored = baseline.and_then(|baseline| baseline.cells.get(&cell.id));
+        let stored = stored.filter(|stored| stored.workload == cell.workload);
+        let in_baseline = |name: &str| stored.is_some_and(|stored| stored.sample(name).is_some());
+        (cell.id.clone(), upstream::policy(manifest, cell, &rules, in_baseline))
+    })
+}
+
+/// The run as it is judged: with the baseline's cells that it lacks, and with each further result
+/// of a cell as a cell of its own, since an average would hide the bad one.
+pub fn as_judged(manifest: &Manifest, criteria: &Criteria) -> (Manifest, Criteria) {
+    let (mut manifest, mut criteria) = (manifest.clone(), criteria.clone());
+    add_missing(&mut manifest, &criteria);
+    let mut repeated = false;
+    for measurement in manifest.measurements.iter_mut().filter(|m| m.start > 1) {
+        let again = format!("{}#{}", measurement.cell, measurement.start);
+        let id = std::mem::replace(&mut measurement.cell, again.clone());
+        let info = manifest.cells.iter().find(|cell| cell.id == id).cloned().unwrap_or_default();
+        manifest.cells.push(CellInfo { id: again.clone(), ..info });
+        let policy = criteria.policies.get(&id).cloned().unwrap_or_default();
+        criteria.policies.insert(again.clone(), policy);
+        if let Some(baseline) = &mut criteria.baseline {
+            let runs = baseline.cells.get(&id).cloned();
+            baseline.cells.extend(runs.map(|runs| (again, runs)));
+        }
+        repeated = true;
+    }
+    manifest.warnings.extend(repeated.then(|| {
+        "Some cells have several results. Each is judged, in order of date: `#2` is the second."
+            .to_owned()
+    }));
+    (manifest, criteria)
+}
+
+fn add_missing(manifest: &mut Manifest, criteria: &Criteria) {
+    let Some(baseline) = &criteria.baseline else { return };
+    let has = |id: &str| manifest.cells.iter().any(|cell| cell.id == id);
+    let mut missing = Vec::new();
+    for (id, cell) in baseline.cells.iter().filter(|(id, _)| !has(id)) {
+        if has(&format!("{id}{TEXT_ONLY}")) {
+            let note = format!("`{id}` has audio in the baseline, but here only text came.");
+            manifest.warnings.push(note);
+        }
+        let workload = cell.workload.clone();
+        missing.push(CellInfo { id: id.clone(), workload, audio_format: None });
+    }
+    manifest.cells.extend(missing);
+}

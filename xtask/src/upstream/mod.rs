@@ -1,0 +1,14 @@
+//! vLLM-Omni's own result files, read and written at the edge. `docs/upstream-results.md` lists their quirks.
+
+mod diffusion;
+mod files;
+mod json;
+mod name;
+mod policy;
+mod reading;
+mod runs;
+mod serving;
+
+pub use policy::policy;
+pub use reading::TEXT_ONLY;
+pub use runs::{Imported, read_one, read_runs};

@@ -1,0 +1,165 @@
+//! Which results make one run, and that run as a manifest.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use jiff::{SignedDuration, Timestamp};
+
+use super::files::{Batch, Found, batches};
+use crate::record::{CellInfo, Manifest, Measurement, Progress, RunKind, Start, file};
+
+/// Results further apart than this are of different nights.
+const LONGEST_PAUSE: SignedDuration = SignedDuration::from_hours(8);
+
+/// The files name neither a suite nor their hardware, so the manifest has neither yet.
+pub struct Imported {
+    /// Its folder, or its first file.
+    pub path: PathBuf,
+    pub manifest: Manifest,
+}
+
+/// Everything as one run. A cell that one folder holds several times has a measurement for each.
+pub fn read_one(paths: &[PathBuf]) -> Result<Imported> {
+    let mut batches = batches(paths)?;
+    check_ids(&batches)?;
+    let mut seen = BTreeSet::new();
+    let mut homes: BTreeMap<String, (usize, PathBuf)> = BTreeMap::new();
+    for (index, batch) in batches.iter_mut().enumerate() {
+        batch.results.retain(|found| seen.insert(found.digest.clone()));
+        for found in &batch.results {
+            let (id, place) =
+                (found.reading.key.id(), batch.folder.as_ref().unwrap_or(&found.path));
+            let (home, first) = homes.entry(id.clone()).or_insert((index, place.clone()));
+            ensure!(
+                *home == index,
+                "{} and {} both hold `{id}`, so they are separate runs; give one run at a time",
+                first.display(),
+                place.display()
+            );
+        }
+    }
+    let warnings = batches.iter().flat_map(|batch| batch.warnings.clone()).collect();
+    let results = in_order(batches.into_iter().flat_map(|batch| batch.results).collect());
+    let path = paths.first().context("give a result file or a folder of them")?.clone();
+    Ok(Imported { path, manifest: Manifest { warnings, ..manifest(&results)? } })
+}
+
+/// A run for each folder, and a further one wherever a cell comes round again.
+pub fn read_runs(paths: &[PathBuf]) -> Result<Vec<Imported>> {
+    let batches = batches(paths)?;
+    check_ids(&batches)?;
+    let mut runs = Vec::new();
+    for Batch { folder, results, mut warnings } in batches {
+        let passes = split(in_order(results), folder.is_none());
+        let whole = folder.filter(|_| passes.len() == 1);
+        for results in passes {
+            let path = whole.clone().unwrap_or_else(|| results[0].path.clone());
+            let warnings = std::mem::take(&mut warnings);
+            runs.push(Imported { path, manifest: Manifest { warnings, ..manifest(&results)? } });
+        }
+    }
+    Ok(runs)
+}
+
+/// Oldest first, and each once.
+fn in_order(mut results: Vec<Found>) -> Vec<Found> {
+    let mut seen = BTreeSet::new();
+    results.retain(|found| seen.insert(found.digest.clone()));
+    results.sort_by_key(|found| (found.reading.date.is_none(), found.reading.date));
+    results
+}
+
+fn split(results: Vec<Found>, at_pauses: bool) -> Vec<Vec<Found>> {
+    let mut runs: Vec<Vec<Found>> = Vec::new();
+    for found in results {
+        let id = found.reading.key.id();
+        let continues = |run: &&mut Vec<Found>| {
+            let dates = run.last().and_then(|last| last.reading.date).zip(found.reading.date);
+            let paused =
+                dates.is_some_and(|(last, next)| next.duration_since(last) > LONGEST_PAUSE);
+            !(at_pauses && paused) && run.iter().all(|other| other.reading.key.id() != id)
+        };
+        match runs.last_mut().filter(continues) {
+            Some(run) => run.push(found),
+            None => runs.push(vec![found]),
+        }
+    }
+    runs
+}
+
+/// An id leaves out what a test's name implies, so two cells could claim the same one.
+fn check_ids(batches: &[Batch]) -> Result<()> {
+    let mut owners: BTreeMap<String, &Found> = BTreeMap::new();
+    let results = batches.iter().flat_map(|batch| &batch.results);
+    for found in results.filter(|found| found.reading.completed > 0) {
+        let id = found.reading.key.id();
+        let owner = owners.entry(id.clone()).or_insert(found);
+        let (theirs, ours) = (owner.reading.key.identity(), found.reading.key.identity());
+        if let Some(key) = theirs.keys().chain(ours.keys()).find(|k| theirs.get(*k) != ours.get(*k))
+        {
+            bail!(
+                "{} and {} are both `{id}`, but differ in `{key}`; give them under separate suites",
+                owner.path.display(),
+                found.path.display()
+            );
+        }
+    }
+    Ok(())
+}
+
+fn manifest(results: &[Found]) -> Result<Manifest> {
+    let digests: BTreeSet<&str> = results.iter().map(|found| found.digest.as_str()).collect();
+    let models: BTreeSet<&str> =
+        results.iter().filter_map(|found| found.reading.key.model.as_deref()).collect();
+    let mut manifest = Manifest {
+        kind: RunKind::Imported,
+        tool_version: env!("CARGO_PKG_VERSION").to_owned(),
+        model: match models.is_empty() {
+            true => "unknown".to_owned(),
+            false => Vec::from_iter(models).join(", "),
+        },
+        simulated: is_simulated(results)?,
+        started: started(results),
+        job: format!("imported-{}", &file::digest(String::from_iter(digests))[..12]),
+        progress: Progress::Finished,
+        ..Manifest::default()
+    };
+    for Found { reading, .. } in results {
+        let (id, workload) = (reading.key.id(), reading.key.identity());
+        match manifest.cells.iter_mut().find(|cell| cell.id == id) {
+            None => manifest.cells.push(CellInfo { id: id.clone(), workload, audio_format: None }),
+            Some(cell) if reading.completed > 0 => cell.workload = workload,
+            Some(_) => {}
+        }
+        let start = manifest.measurements_of(&id).count() as u32 + 1;
+        if manifest.starts.len() < start as usize {
+            let started = reading.date.unwrap_or(manifest.started);
+            manifest.starts.push(Start { number: start, started, ..Start::default() });
+        }
+        manifest.measurements.push(Measurement {
+            cell: id,
+            start,
+            completed: reading.completed,
+            failures: reading.failures.clone(),
+            values: reading.values.clone(),
+            ..Measurement::default()
+        });
+    }
+    Ok(manifest)
+}
+
+fn is_simulated(results: &[Found]) -> Result<bool> {
+    let first = |simulated| results.iter().find(|found| found.reading.simulated == simulated);
+    if let Some((simulated, real)) = first(true).zip(first(false)) {
+        let (simulated, real) = (simulated.path.display(), real.path.display());
+        bail!("{simulated} is simulated and {real} is not; give them separately");
+    }
+    Ok(first(true).is_some())
+}
+
+fn started(results: &[Found]) -> Timestamp {
+    let written = |found: &Found| found.path.metadata().ok()?.modified().ok()?.try_into().ok();
+    let stated = results.iter().filter_map(|found| found.reading.date).min();
+    stated.or_else(|| results.iter().filter_map(written).min()).unwrap_or_default()
+}
