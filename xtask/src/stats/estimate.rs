@@ -52,6 +52,14 @@ impl Estimate {
         self.change / self.error
     }
 
+    /// The score that would be as rare if the error were known exactly: Student's t turned into a
+    /// normal deviate, by Wallace's approximation.
+    pub fn surprise(self) -> f64 {
+        let (score, freedom) = (self.score(), self.freedom);
+        let shrink = (8.0 * freedom + 1.0) / (8.0 * freedom + 3.0);
+        score.signum() * shrink * (freedom * (score.powi(2) / freedom).ln_1p()).sqrt()
+    }
+
     /// Half the width of the 95% interval. The series in 1/freedom is within 3% of Student's t
     /// from two degrees of freedom up.
     pub fn margin(self) -> f64 {
@@ -77,10 +85,12 @@ mod tests {
     }
 
     #[test]
-    fn margins_follow_students_t() {
+    fn margins_and_surprises_follow_students_t() {
         for (freedom, t) in [(2.0, 4.303), (3.0, 3.182), (5.0, 2.571), (19.0, 2.093)] {
             let margin = Estimate { change: 0.0, error: 1.0, freedom }.margin();
             assert!((margin / t - 1.0).abs() < 0.03, "{freedom}: {margin}");
+            let surprise = Estimate { change: t, error: 1.0, freedom }.surprise();
+            assert!((surprise - 1.96).abs() < 0.05, "{freedom}: {surprise}");
         }
     }
 }

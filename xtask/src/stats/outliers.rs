@@ -1,5 +1,7 @@
 //! Finds the runs that lie far from the rest.
 
+use std::f64::consts::SQRT_2;
+
 use super::Sample;
 
 /// How many robust standard deviations from the middle make an outlier.
@@ -16,25 +18,31 @@ pub fn outliers(runs: &[f64]) -> Vec<usize> {
     let Some(sample) = Sample::new(logs()).filter(|sample| sample.sorted().len() >= 3) else {
         return Vec::new();
     };
-    let (middle, reach) = (sample.median(), REACH * spread(&sample));
+    let (middle, reach) = (sample.median(), REACH * padded_spread(&sample));
     let is_far = |log: f64| log.is_finite() && (log - middle).abs() > reach;
     logs().enumerate().filter(|(_, log)| is_far(*log)).map(|(index, _)| index).collect()
 }
 
-/// The logarithm above which a run is an outlier, given that runs are known to vary by at least
-/// `deviation`. Of two middle runs it starts from the lower, since accidents only slow a run down.
-pub fn high_fence(logs: &[f64], deviation: f64) -> f64 {
+/// The logarithm above which a run is an outlier. Where runs are `known` to vary by some standard
+/// deviation, two are enough to tell, and the lower is trusted: accidents only slow a run down.
+pub fn high_fence(logs: &[f64], known: Option<f64>) -> f64 {
     let Some(sample) = Sample::new(logs.iter().copied()) else { return f64::INFINITY };
-    let middle = sample.sorted()[(sample.sorted().len() - 1) / 2];
-    let spread = if logs.len() >= 3 { spread(&sample) } else { LUCK };
-    middle + REACH * spread.max(deviation)
+    match (known, sample.sorted().len()) {
+        (None, ..3) => f64::INFINITY,
+        (None, _) => sample.median() + REACH * padded_spread(&sample),
+        (Some(known), ..3) => sample.min() + REACH * known * SQRT_2,
+        (Some(known), _) => sample.median() + REACH * spread(&sample).max(known),
+    }
+}
+
+fn padded_spread(logs: &Sample) -> f64 {
+    spread(logs).hypot(LUCK / (logs.sorted().len() as f64).sqrt())
 }
 
 fn spread(logs: &Sample) -> f64 {
     let middle = logs.median();
     let distances = Sample::new(logs.sorted().iter().map(|log| (log - middle).abs()));
-    let deviation = MAD_TO_DEVIATION * distances.map_or(0.0, |distances| distances.median());
-    deviation.hypot(LUCK / (logs.sorted().len() as f64).sqrt())
+    MAD_TO_DEVIATION * distances.map_or(0.0, |distances| distances.median())
 }
 
 #[cfg(test)]

@@ -73,6 +73,10 @@ impl<'a> Cell<'a> {
     }
 
     pub fn need(&self) -> Option<Need> {
+        self.open_question().filter(|need| self.could_settle(*need))
+    }
+
+    fn open_question(&self) -> Option<Need> {
         if self.evidence.measurements.is_empty() {
             // With nothing to screen against, the first round is the screen.
             let only_base = self.means == Means::BaseBuild && self.evidence.reference.is_empty();
@@ -88,7 +92,8 @@ impl<'a> Cell<'a> {
             _ => None,
         });
         let retrial = self.trials.iter().any(|trial| trial.open).then_some(Need::Repeat);
-        needs.chain(retrial).min().filter(|need| self.could_settle(*need))
+        // Once one question is ready for the base build, its rounds answer the others too.
+        retrial.or(needs.max())
     }
 
     /// A measurement that adds nothing to the series that asked for it must not be asked for
@@ -167,7 +172,7 @@ impl<'a> Cell<'a> {
         }
         let suspect = largest(findings, Status::Suspect)
             .map(|suspect| format!("{} looks {}", suspect.metric.name, how_much_worse(suspect)));
-        if self.need().is_some() && self.means != Means::SinglePass {
+        if self.open_question().is_some() && self.means != Means::SinglePass {
             let trial = || self.trials.iter().find(|trial| trial.open).map(Trial::describe);
             let question = suspect.or_else(trial).unwrap_or("not settled".into());
             let why = if settled { "at another cell's regression" } else { "early" };

@@ -21,7 +21,8 @@ const DETECTABLE_IN_ONE_PASS: f64 = 5.0;
 pub fn finding(cell: &Cell, gauge: &Gauge) -> Option<Finding> {
     let (metric, role, series) = (&gauge.rule.metric, gauge.rule.role, &gauge.series);
     let measured = || cell.evidence.of_candidate().map(|measurement| &measurement.values);
-    let value = |level: f64| (ratio(metric, level) - metric.floor).max(0.0);
+    // Rounded, so that the trip through logarithms leaves a zero at zero.
+    let value = |level: f64| ((ratio(metric, level) - metric.floor).abs() * 1e9).round() / 1e9;
     let history = series.history.as_ref();
     let mut finding = Finding {
         metric: metric.clone(),
@@ -59,9 +60,9 @@ pub fn finding(cell: &Cell, gauge: &Gauge) -> Option<Finding> {
 }
 
 fn status(cell: &Cell, gauge: &Gauge, contrast: Contrast) -> Status {
-    let (series, estimate) = (&gauge.series, contrast.estimate);
+    let series = &gauge.series;
+    let measured_once = series.starts.len() + series.rounds.len() < 2;
     let beyond = series.exceeds(contrast, 0.0);
-    let improved = -estimate.change > series.tolerance && -estimate.score() > IMPROVED_BAR;
     match (gauge.rule.role, cell.standing_of(gauge)) {
         (Role::Informs, _) | (Role::Amount, Standing::Clear) => Status::Same,
         (Role::Amount, _) => Status::Moved,
@@ -69,20 +70,23 @@ fn status(cell: &Cell, gauge: &Gauge, contrast: Contrast) -> Status {
         (_, Standing::Doubtful) => Status::Suspect,
         (_, Standing::Open(_)) if beyond => Status::Suspect,
         (_, Standing::Open(_)) => Status::Same,
-        _ if improved => Status::Improved,
+        _ if has_improved(series, contrast) => Status::Improved,
         (Role::Advisory { .. }, _) if series.surely_exceeds(contrast, WORSE_BAR) => Status::Worse,
         (Role::Advisory { .. }, _) => Status::Same,
-        _ if series.starts.len() < 2 || !looked_worse(series) => Status::Same,
-        _ if is_base_slow(series, contrast) => Status::BaseSlowToo,
+        _ if measured_once || !looked_worse(series) => Status::Same,
+        _ if series.is_base_slow() => Status::BaseSlowToo,
         _ => Status::Cleared,
     }
 }
 
-/// Whether the base build is beyond the tolerance too, and nearer to the candidate than to the
-/// baseline.
-fn is_base_slow(series: &Series, contrast: Contrast) -> bool {
-    let excess = series.history.as_ref().map_or(0.0, |stored| contrast.reference - stored.level);
-    excess > series.tolerance.max(contrast.estimate.change)
+/// Against the baseline, it must be its fastest run that is beaten by the tolerance.
+fn has_improved(series: &Series, contrast: Contrast) -> bool {
+    let to_beat = match (&series.history, contrast.basis) {
+        (Some(history), Basis::Baseline) => history.best,
+        _ => contrast.reference,
+    };
+    let gain = to_beat - contrast.reference - contrast.estimate.change;
+    gain > series.tolerance && -contrast.estimate.score() > IMPROVED_BAR
 }
 
 fn change(metric: &Metric, contrast: Contrast) -> Change {

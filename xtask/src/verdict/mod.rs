@@ -13,6 +13,8 @@ mod outcome;
 mod series;
 mod single_pass;
 mod stages;
+#[cfg(test)]
+mod tests;
 mod validity;
 
 pub use evidence::{CellEvidence, Evidence, Means, ReferenceRun, Step};

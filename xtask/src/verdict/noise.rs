@@ -10,6 +10,9 @@ use crate::stats::{Scatter, high_fence};
 pub const AMPLE_RUNS: usize = 10;
 /// With no runs to go by, the assumed noise weighs as much as this many. It fades as runs come in.
 const ASSUMPTION_WEIGHT: f64 = 2.0;
+/// Beside today's starts, the baseline's weigh as much as this many at most. Today's machine may be
+/// noisier, and a suspect is often just a metric whose stored runs agreed by luck.
+const MOST_WEIGHT: f64 = 6.0;
 /// No timing repeats better than this, however well some runs agree.
 const LEAST_NOISE: f64 = 0.005;
 
@@ -46,7 +49,8 @@ pub struct Noise {
 #[derive(Debug, Clone)]
 pub struct History {
     pub level: f64,
-    /// The slowest run, outliers included.
+    /// The fastest run and the slowest, outliers included.
+    pub best: f64,
     pub worst: f64,
     /// The runs and jobs that `level` rests on.
     pub runs: usize,
@@ -60,11 +64,12 @@ impl History {
     pub fn new(runs: &[(&str, f64)], nature: Nature) -> Option<Self> {
         let all: Vec<f64> = runs.iter().map(|(_, level)| *level).collect();
         let worst = all.iter().copied().reduce(f64::max)?;
-        let fence = if runs.len() >= 3 { high_fence(&all, 0.0) } else { worst };
+        let fence = high_fence(&all, None);
         let (jobs, levels): (BTreeSet<&str>, Vec<f64>) =
             runs.iter().copied().filter(|(_, level)| *level <= fence).unzip();
         Some(Self {
             level: mean(&levels),
+            best: all.iter().copied().fold(worst, f64::min),
             worst,
             runs: levels.len(),
             jobs: jobs.len(),
@@ -106,7 +111,10 @@ impl Noise {
 
     /// The noise between starts, once `fresh` levels of one job have been seen too.
     pub fn start_given(self, fresh: &[f64]) -> Scatter {
-        self.start + Scatter::of(fresh)
+        if fresh.len() < 2 {
+            return self.start;
+        }
+        Scatter::assumed(self.start(), self.start.freedom.min(MOST_WEIGHT)) + Scatter::of(fresh)
     }
 }
 

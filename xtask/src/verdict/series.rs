@@ -15,6 +15,8 @@ use crate::stats::{Estimate, high_fence};
 /// Below this many requests, which of them happened to be slow can decide a median. With more,
 /// their spread mostly reflects the prompts, which every run shares.
 const FEW_REQUESTS: u32 = 8;
+/// A base build this many standard deviations above the baseline is slow.
+const BASE_BAR: f64 = 2.0;
 /// A median's standard error over a mean's, for normal data.
 const MEDIAN_ERROR: f64 = 1.25;
 
@@ -42,6 +44,17 @@ pub struct Contrast {
     /// How many of the candidate's starts count.
     pub runs: usize,
     pub estimate: Estimate,
+}
+
+impl Contrast {
+    /// The change in standard errors. Rounds are few and may be the only source of their error, so
+    /// their score allows for its being underestimated.
+    pub fn score(self) -> f64 {
+        match self.basis {
+            Basis::Baseline => self.estimate.score(),
+            Basis::BaseBuild => self.estimate.surprise(),
+        }
+    }
 }
 
 impl Series {
@@ -158,17 +171,26 @@ impl Series {
         })
     }
 
+    /// Whether the base build is worse than the baseline by more than the tolerance, and either
+    /// beyond its noise or by more than the candidate adds.
+    pub fn is_base_slow(&self) -> bool {
+        self.against_base().zip(self.history.as_ref()).is_some_and(|(base, history)| {
+            let noise = BASE_BAR * history.noise.start();
+            base.reference - history.level > self.tolerance.max(noise.min(base.estimate.change))
+        })
+    }
+
     /// Fresh starts above this met with an accident. An amount has no accidents: all of them count.
     fn fence(&self, levels: &[f64]) -> f64 {
         if self.nature == AMOUNT {
             return f64::INFINITY;
         }
-        high_fence(levels, self.noise().start())
+        high_fence(levels, Some(self.noise().start()))
     }
 
     /// Whether it is worse by more than both the tolerance and `bar` standard errors.
     pub fn exceeds(&self, contrast: Contrast, bar: f64) -> bool {
-        contrast.estimate.change > self.tolerance && contrast.estimate.score() > bar
+        contrast.estimate.change > self.tolerance && contrast.score() > bar
     }
 
     /// The same, and not by the luck of a handful of requests either.

@@ -4,81 +4,131 @@
 //! for a night. So a sign must be overwhelming, or be borne out by other metrics or other cells,
 //! to be a regression. Bars are in standard errors, and sizes are ratios.
 
-use super::cell::{Cell, Gauge};
-use super::evidence::Means;
+use std::collections::BTreeMap;
+
+use super::cell::Cell;
 use super::series::Series;
-use super::stages::{self, Standing};
+use super::stages::{Standing, has_moved};
 use crate::config::Role;
 
-/// A sign: enough to bear out another, and to leave a one-cell run in doubt.
+/// Signs that agree make a regression; hints that agree leave doubt.
 const SIGN: f64 = 3.0;
-/// Every doubling of the matrix doubles the chances of a stray sign, and raises the bar for doubt.
+const HINT: f64 = 2.0;
+/// Every doubling of the matrix doubles the chances of a stray sign, and raises the bars that one
+/// cell must clear alone.
 const PER_DOUBLING: f64 = 0.4;
-/// Most of a cell's metrics show a sign, and together they are this far out and this much slower.
+/// A cell's metrics that agree must together be this far out, and this much slower.
 const CELL_BAR: f64 = 4.0;
 const CELL_SIZE: f64 = 1.18;
-/// One metric is this far out, and this much slower than the baseline's slowest run.
-const OVERWHELMING_BAR: f64 = 10.0;
-const OVERWHELMING_SIZE: f64 = 2.0;
+/// A gross value is this far out, and this much slower than the baseline's slowest run.
+const GROSS_BAR: f64 = 10.0;
+const GROSS_SIZE: f64 = 2.0;
 
 pub fn decide(cells: &mut [Cell]) {
-    let doubt = SIGN + PER_DOUBLING * (cells.len() as f64).log2();
-    let widespread = widespread(cells);
+    let stray = PER_DOUBLING * (cells.len() as f64).log2();
+    let columns = columns(cells);
     for cell in cells {
-        let whole_cell = is_slow_throughout(cell);
+        let in_cell = cell_agreement(cell, stray);
         for gauge in &mut cell.gauges {
-            gauge.standing = match gauge.rule.role {
-                Role::Blocking { .. } => {
-                    let borne_out = whole_cell || widespread.contains(&gauge.rule.metric.name);
-                    speed(&gauge.series, borne_out, doubt)
+            gauge.standing = match (gauge.rule.role, columns.get(&gauge.rule.metric.name)) {
+                (Role::Blocking { .. }, Some(column)) => {
+                    let borne_out = in_cell.max(column.agreement).min(strength(&gauge.series));
+                    borne_out.max(alone(&gauge.series, column, stray))
                 }
-                Role::Amount => stages::amount(&gauge.series, Means::SinglePass),
-                Role::Advisory { .. } | Role::Informs => Standing::Clear,
+                (Role::Amount, _) if gauge.series.contrast().is_some_and(has_moved) => {
+                    Standing::Doubtful
+                }
+                _ => Standing::Clear,
             };
         }
     }
 }
 
-fn speed(series: &Series, borne_out: bool, doubt: f64) -> Standing {
-    let (Some(history), Some(stored)) = (&series.history, series.against_baseline()) else {
-        return Standing::Clear;
+/// What the matrix as a whole says about one metric.
+struct Column {
+    agreement: Standing,
+    /// How far past the slowest run one value must be to need no support. The rarer gross values
+    /// are among the cells, the likelier it is that one is an accident.
+    overwhelming: f64,
+    /// The highest score among the baseline's own runs, in any cell. Noise reaches that far.
+    precedent: f64,
+}
+
+fn columns(cells: &[Cell]) -> BTreeMap<String, Column> {
+    let mut by_metric: BTreeMap<&str, Vec<&Series>> = BTreeMap::new();
+    for gauge in cells.iter().flat_map(Cell::blocking) {
+        if gauge.series.against_baseline().is_some() {
+            by_metric.entry(&gauge.rule.metric.name).or_default().push(&gauge.series);
+        }
+    }
+    let column = |all: &[&Series]| {
+        let gross = all.iter().filter(|series| is_gross(series)).count();
+        let precedents = all.iter().filter_map(|series| {
+            let history = series.history.as_ref()?;
+            Some((history.worst - history.level) / series.against_baseline()?.estimate.error)
+        });
+        Column {
+            agreement: agreement(all),
+            overwhelming: (GROSS_SIZE * (all.len() as f64 / gross as f64).sqrt()).ln(),
+            precedent: precedents.fold(0.0, f64::max),
+        }
     };
-    let past_worst = history.level + stored.estimate.change - history.worst;
-    let overwhelming =
-        series.surely_exceeds(stored, OVERWHELMING_BAR) && past_worst > OVERWHELMING_SIZE.ln();
-    let unresolved = series.is_coarse() && history.is_thin() && series.exceeds(stored, 0.0);
-    if overwhelming || (borne_out && shows_sign(series)) {
+    by_metric.into_iter().map(|(name, all)| (name.to_owned(), column(&all))).collect()
+}
+
+fn cell_agreement(cell: &Cell, stray: f64) -> Standing {
+    let Some((pooled, _)) = &cell.pooled else { return Standing::Clear };
+    let Some(stored) = pooled.against_baseline() else { return Standing::Clear };
+    let large = stored.estimate.change > CELL_SIZE.ln();
+    let together = if large && pooled.surely_exceeds(stored, CELL_BAR + stray) {
         Standing::Confirmed
-    } else if unresolved || (series.exceeds(stored, doubt) && past_worst > series.tolerance) {
+    } else if pooled.exceeds(stored, if large { HINT } else { SIGN } + stray) {
+        Standing::Doubtful
+    } else {
+        Standing::Clear
+    };
+    let members: Vec<&Series> = cell.blocking().map(|gauge| &gauge.series).collect();
+    together.min(agreement(&members))
+}
+
+/// The strength that at least two of them reach, and at least half.
+fn agreement(all: &[&Series]) -> Standing {
+    let mut strengths: Vec<Standing> = all.iter().map(|series| strength(series)).collect();
+    strengths.sort_by(|a, b| b.cmp(a));
+    let quorum = all.len().div_ceil(2).max(2);
+    strengths.get(quorum - 1).copied().unwrap_or(Standing::Clear)
+}
+
+/// What a value would amount to if others bore it out.
+fn strength(series: &Series) -> Standing {
+    match series.against_baseline() {
+        Some(stored) if series.surely_exceeds(stored, SIGN) => Standing::Confirmed,
+        Some(stored) if series.exceeds(stored, HINT) => Standing::Doubtful,
+        _ => Standing::Clear,
+    }
+}
+
+/// What it amounts to with no support.
+fn alone(series: &Series, column: &Column, stray: f64) -> Standing {
+    let Some(stored) = series.against_baseline() else { return Standing::Clear };
+    let unheard_of = series.exceeds(stored, column.precedent.max(SIGN + stray));
+    let thin = series.history.as_ref().is_some_and(|history| history.is_thin());
+    let unresolved = thin && series.is_coarse() && series.exceeds(stored, 0.0);
+    if is_gross(series) && past_worst(series) > column.overwhelming {
+        Standing::Confirmed
+    } else if unheard_of || unresolved || is_gross(series) {
         Standing::Doubtful
     } else {
         Standing::Clear
     }
 }
 
-fn shows_sign(series: &Series) -> bool {
-    series.against_baseline().is_some_and(|stored| series.surely_exceeds(stored, SIGN))
+fn is_gross(series: &Series) -> bool {
+    past_worst(series) > GROSS_SIZE.ln()
+        && series.against_baseline().is_some_and(|stored| series.surely_exceeds(stored, GROSS_BAR))
 }
 
-fn is_slow_throughout(cell: &Cell) -> bool {
-    let Some((pooled, _)) = &cell.pooled else { return false };
-    let Some(stored) = pooled.against_baseline() else { return false };
-    let far = pooled.surely_exceeds(stored, CELL_BAR) && stored.estimate.change > CELL_SIZE.ln();
-    far && agree(cell.blocking())
-}
-
-/// The metrics that show a sign in cell after cell.
-fn widespread(cells: &[Cell]) -> Vec<String> {
-    let gauges = || cells.iter().flat_map(Cell::blocking);
-    let names = gauges().map(|gauge| &gauge.rule.metric.name);
-    let is_wide = |name: &&String| agree(gauges().filter(|gauge| gauge.rule.metric.name == **name));
-    names.filter(is_wide).cloned().collect()
-}
-
-/// Whether at least two of them, and at least half, show a sign.
-fn agree<'a>(gauges: impl Iterator<Item = &'a Gauge<'a>>) -> bool {
-    let compared = gauges.filter(|gauge| gauge.series.against_baseline().is_some());
-    let signs: Vec<bool> = compared.map(|gauge| shows_sign(&gauge.series)).collect();
-    let count = signs.iter().filter(|sign| **sign).count();
-    count >= 2 && 2 * count >= signs.len()
+fn past_worst(series: &Series) -> f64 {
+    let both = series.history.as_ref().zip(series.against_baseline());
+    both.map_or(0.0, |(history, stored)| history.level + stored.estimate.change - history.worst)
 }

@@ -36,55 +36,58 @@ struct Bars {
 
 /// A cell's pooled metrics get the lower bars. Its single metrics are many, and each is one more
 /// chance of a false alarm; they are there for the slowdown that hits only one or two of them.
-const POOLED: Bars = Bars { screen: 1.3, repeat: 2.0, confirm: 3.0 };
-const SINGLE: Bars = Bars { screen: 2.0, repeat: 2.5, confirm: 3.6 };
+const POOLED: Bars = Bars { screen: 1.3, repeat: 2.2, confirm: 3.3 };
+const SINGLE: Bars = Bars { screen: 2.0, repeat: 3.0, confirm: 4.3 };
 /// With a base build a false suspect costs minutes, not a blocked change, so more are let through.
-const POOLED_WITH_BASE: Bars = Bars { screen: 1.0, repeat: 1.5, confirm: 2.6 };
-const SINGLE_WITH_BASE: Bars = Bars { screen: 2.0, repeat: 2.5, confirm: 3.2 };
+const POOLED_WITH_BASE: Bars = Bars { screen: 0.9, repeat: 1.65, confirm: 2.5 };
+const SINGLE_WITH_BASE: Bars = Bars { screen: 2.0, repeat: 2.5, confirm: 3.0 };
 /// Added to the bar for confirming what no earlier stage has picked out.
-const UNSCREENED: f64 = 0.8;
+const UNSCREENED: f64 = 1.0;
 
 /// The starts that a suspect must survive before it blocks on the stored baseline alone.
 const STARTS_TO_CONFIRM: usize = 4;
 /// A suspect that is still neither confirmed nor cleared after this many is doubtful.
 const MOST_STARTS: usize = 6;
 /// A repeat costs half as much as a round, so repeats weed out the suspects first.
-const STARTS_BEFORE_ROUNDS: usize = 3;
+const STARTS_BEFORE_ROUNDS: usize = 4;
+/// Above this bar after a repeat, further repeats would weed out nothing.
+const PLAIN: f64 = 4.5;
 /// One round alone decides nothing: either half may have met with an accident.
 const LEAST_ROUNDS: usize = 2;
-const MOST_ROUNDS: usize = 8;
+const MOST_ROUNDS: usize = 12;
 /// No cell is measured more often than this, whatever its measurements hold.
 pub const MOST_MEASUREMENTS: usize = MOST_STARTS + MOST_ROUNDS;
-/// Rounds look for a slowdown of this many times the noise between starts, or of the tolerance.
-const SOUGHT: f64 = 1.5;
+/// Rounds look for a slowdown of this many times the noise of one round, or of the tolerance.
+const SOUGHT: f64 = 1.4;
 /// They clear a suspect once no change is this many times as likely as that slowdown.
-const ODDS_TO_CLEAR: f64 = 5.0;
-/// Above this bar a change is too likely to be called a pass.
-const LEANING: f64 = 2.0;
+const ODDS_TO_CLEAR: f64 = 3.0;
+/// When the rounds are spent, a change this near to the bar is too likely to be called a pass.
+const LEANING: f64 = 0.8;
 
 /// An amount of output has moved when it is beyond this fraction and this bar.
 const AMOUNT_TOLERANCE: f64 = 0.10;
-const AMOUNT_BAR: f64 = 3.0;
+const AMOUNT_BAR: f64 = 4.0;
 
 pub fn decide(cell: &mut Cell) {
-    let means = cell.means;
-    let (pooled, single) = bars(means);
-    // When the baseline's amount of output is not today's, only the base build can vouch for speed.
-    let stale = cell.gauges.iter().any(|gauge| {
-        gauge.rule.role == Role::Amount && gauge.series.against_baseline().is_some_and(has_moved)
-    });
+    let (means, rounds_begun) = (cell.means, cell.rounds_begun());
+    let trust = trust(cell);
+    let speed = |series: &Series, pooled: bool| match (means, pooled) {
+        (Means::BaseBuild, true) => with_base(series, &POOLED_WITH_BASE, trust),
+        (Means::BaseBuild, false) => with_base(series, &SINGLE_WITH_BASE, trust),
+        (_, true) => without_base(series, &POOLED),
+        (_, false) => without_base(series, &SINGLE),
+    };
+    // A cell's only blocking metric is its own pool.
     let lone = cell.pooled.is_none();
     for gauge in &mut cell.gauges {
         gauge.standing = match gauge.rule.role {
-            Role::Blocking { .. } => {
-                speed(&gauge.series, if lone { pooled } else { single }, means, stale)
-            }
-            Role::Amount => amount(&gauge.series, means),
+            Role::Blocking { .. } => speed(&gauge.series, lone),
+            Role::Amount => amount(&gauge.series, means, rounds_begun),
             Role::Advisory { .. } | Role::Informs => Standing::Clear,
         };
     }
     if let Some((series, standing)) = &mut cell.pooled {
-        *standing = speed(series, pooled, means, stale);
+        *standing = speed(series, true);
     }
 }
 
@@ -93,39 +96,67 @@ pub fn looked_worse(series: &Series) -> bool {
     series.at_screen().is_some_and(|screen| series.exceeds(screen, SINGLE.screen))
 }
 
-fn bars(means: Means) -> (&'static Bars, &'static Bars) {
-    match means {
-        Means::BaseBuild => (&POOLED_WITH_BASE, &SINGLE_WITH_BASE),
-        Means::Repeats | Means::SinglePass => (&POOLED, &SINGLE),
+/// What a comparison with the stored baseline is worth today.
+#[derive(Clone, Copy, PartialEq)]
+enum Trust {
+    Full,
+    /// The base build would be a suspect too, so being one says nothing against the candidate.
+    BaseIsSlow,
+    /// The amount of output is not the baseline's, so only the base build can vouch for speed.
+    None,
+}
+
+fn trust(cell: &Cell) -> Trust {
+    let mut amounts = cell.gauges.iter().filter(|gauge| gauge.rule.role == Role::Amount);
+    if amounts.any(|gauge| gauge.series.against_baseline().is_some_and(has_moved)) {
+        Trust::None
+    } else if cell.pooled.as_ref().is_some_and(|(pooled, _)| pooled.is_base_slow()) {
+        Trust::BaseIsSlow
+    } else {
+        Trust::Full
     }
 }
 
-fn speed(series: &Series, bars: &Bars, means: Means, stale: bool) -> Standing {
+/// The comparison with the baseline, if it makes the series a suspect.
+fn suspicion(series: &Series, bars: &Bars) -> Option<Contrast> {
+    let bar = match series.starts.len() {
+        // A handful of requests can hide a slowdown as easily as fake one.
+        _ if series.is_coarse() => 0.0,
+        1 => bars.screen,
+        _ => bars.repeat,
+    };
+    series.against_baseline().filter(|stored| series.exceeds(*stored, bar))
+}
+
+fn without_base(series: &Series, bars: &Bars) -> Standing {
+    let Some(stored) = suspicion(series, bars) else { return Standing::Clear };
     let starts = series.starts.len();
-    let stored = series.against_baseline();
-    let bar = if starts == 1 { bars.screen } else { bars.repeat };
-    let bar = if series.is_coarse() { 0.0 } else { bar };
-    let suspect = stored.filter(|stored| series.exceeds(*stored, bar));
-    if means == Means::BaseBuild {
-        let leans = series.against_base().is_some_and(|base| series.exceeds(base, bars.repeat));
-        return match suspect {
-            Some(_) if starts < STARTS_BEFORE_ROUNDS => Standing::Open(Need::Repeat),
-            Some(_) => rounds(series, bars.confirm, LEAST_ROUNDS),
-            None if stored.is_none() || stale || leans => {
-                rounds(series, bars.confirm + UNSCREENED, LEAST_ROUNDS + 1)
-            }
-            None => Standing::Clear,
-        };
+    if starts >= STARTS_TO_CONFIRM && series.surely_exceeds(stored, bars.confirm) {
+        Standing::Confirmed
+    } else if starts < MOST_STARTS {
+        Standing::Open(Need::Repeat)
+    } else {
+        Standing::Doubtful
     }
-    match suspect {
-        None => Standing::Clear,
-        Some(stored)
-            if starts >= STARTS_TO_CONFIRM && series.surely_exceeds(stored, bars.confirm) =>
-        {
-            Standing::Confirmed
-        }
-        Some(_) if starts < MOST_STARTS => Standing::Open(Need::Repeat),
-        Some(_) => Standing::Doubtful,
+}
+
+fn with_base(series: &Series, bars: &Bars, trust: Trust) -> Standing {
+    let unscreened = || rounds(series, bars.confirm + UNSCREENED, LEAST_ROUNDS + 1);
+    if trust == Trust::None || series.history.is_none() {
+        return unscreened();
+    }
+    let Some(stored) = suspicion(series, bars) else {
+        // Rounds held for another metric's sake can still show this one up.
+        let shown = series.against_base().is_some_and(|base| series.exceeds(base, bars.repeat));
+        return if shown { unscreened() } else { Standing::Clear };
+    };
+    let plain = stored.runs > 1 && stored.score() > PLAIN;
+    if series.rounds.is_empty() && series.starts.len() < STARTS_BEFORE_ROUNDS && !plain {
+        Standing::Open(Need::Repeat)
+    } else if trust == Trust::BaseIsSlow || series.is_base_slow() {
+        unscreened()
+    } else {
+        rounds(series, bars.confirm, LEAST_ROUNDS)
     }
 }
 
@@ -135,7 +166,7 @@ fn rounds(series: &Series, bar: f64, rounds_to_confirm: usize) -> Standing {
         return if spent { Standing::Doubtful } else { Standing::Open(Need::Round) };
     };
     let estimate = base.estimate;
-    let sought = series.tolerance.max(SOUGHT * series.noise().start());
+    let sought = series.tolerance.max(SOUGHT * estimate.error * (base.runs as f64).sqrt());
     let tolerable = estimate.change + estimate.margin() / 2.0 < series.tolerance;
     if base.runs >= rounds_to_confirm && series.surely_exceeds(base, bar) {
         Standing::Confirmed
@@ -143,7 +174,7 @@ fn rounds(series: &Series, bar: f64, rounds_to_confirm: usize) -> Standing {
         Standing::Clear
     } else if !spent {
         Standing::Open(Need::Round)
-    } else if series.exceeds(base, LEANING) {
+    } else if series.exceeds(base, bar - LEANING) {
         Standing::Doubtful
     } else {
         Standing::Clear
@@ -151,19 +182,19 @@ fn rounds(series: &Series, bar: f64, rounds_to_confirm: usize) -> Standing {
 }
 
 /// Output is often sampled, so an amount that moved gets a second look too.
-pub fn amount(series: &Series, means: Means) -> Standing {
-    let moved = series.contrast().map(has_moved);
-    let can_compare = means == Means::BaseBuild && series.rounds.len() < LEAST_ROUNDS;
-    let screened_once = series.starts.len() == 1 && series.rounds.is_empty();
-    match moved {
-        Some(true) if screened_once && means != Means::SinglePass => Standing::Open(Need::Repeat),
-        Some(true) if can_compare => Standing::Open(Need::Round),
-        Some(true) => Standing::Doubtful,
-        Some(false) | None => Standing::Clear,
+fn amount(series: &Series, means: Means, rounds_begun: usize) -> Standing {
+    if !series.contrast().is_some_and(has_moved) {
+        Standing::Clear
+    } else if series.starts.len() == 1 && rounds_begun == 0 {
+        Standing::Open(Need::Repeat)
+    } else if means == Means::BaseBuild && rounds_begun < LEAST_ROUNDS {
+        Standing::Open(Need::Round)
+    } else {
+        Standing::Doubtful
     }
 }
 
-fn has_moved(contrast: Contrast) -> bool {
+pub fn has_moved(contrast: Contrast) -> bool {
     let estimate = contrast.estimate;
     estimate.change.exp_m1().abs() > AMOUNT_TOLERANCE && estimate.score().abs() > AMOUNT_BAR
 }
