@@ -1,6 +1,12 @@
 //! End-to-end tests: each runs the real binary in a scratch project.
 
+mod against;
+mod baseline;
+mod captures;
+mod config;
+mod gate;
 mod gpu;
+mod load;
 mod publish;
 mod server;
 mod sim;

@@ -1,0 +1,119 @@
+//! `--against`: base and candidate on the same machine.
+
+use crate::support::{Project, Ran, STEADY_CASE, sim_suite};
+
+/// The "code" is the file `cost`. `RUNNER` slows the machine, and so both sides.
+const SERVER: &str = r#"
+command = ['sh', '-c', 'exec {perf_gate} sim --port {port} --output-scale 0.1 --request-log $SENT --slowdown $(($(cat {checkout}/cost) * ${RUNNER:-1}))']
+identify_command = ['echo', '{checkout}/cost']
+prepare_command = ['touch', 'prepared']"#;
+
+fn repository() -> Project {
+    let project = Project::new(&sim_suite("", STEADY_CASE).replace("extra_args = []", SERVER));
+    project.write("cost", "1");
+    project.commit("base");
+    project
+}
+
+fn run(project: &Project, arguments: &str, runner: &str) -> Ran {
+    Ran::of(
+        project
+            .command(arguments)
+            .env("RUNNER", runner)
+            .env("SENT", project.path("out-sent.jsonl")),
+    )
+}
+
+#[test]
+fn a_slow_commit_is_blamed_without_any_baseline() {
+    let project = repository();
+    project.write("cost", "4");
+    project.commit("slow");
+    project.write("untracked", "mine");
+    let before = (
+        project.git("status --porcelain"),
+        project.git("rev-parse HEAD"),
+        project.git("worktree list"),
+    );
+    run(&project, "--against HEAD~1 --out out", "1")
+        .exits(1)
+        .says("Verdict: regressed")
+        .says("(base)");
+    assert_eq!(
+        (
+            project.git("status --porcelain"),
+            project.git("rev-parse HEAD"),
+            project.git("worktree list")
+        ),
+        before
+    );
+    assert!(project.path("out/logs/base-prepare.log").exists());
+
+    let sides: Vec<bool> =
+        project.measurements("out").iter().map(|m| m["purpose"] == "base").collect();
+    assert!(sides.chunks(2).all(|round| round[0] != round[1]) && sides[0] != sides[2], "{sides:?}");
+    let sent: Vec<_> =
+        project.json_lines("out-sent.jsonl").iter().map(|sent| sent["body"].clone()).collect();
+    assert!(sent.chunks(4).all(|start| start == &sent[..4]), "both sides get the same prompts");
+
+    project.run("check out --out out-again").exits(1);
+    assert_eq!(project.json("out-again/verdict.json"), project.json("out/verdict.json"));
+}
+
+#[test]
+fn a_slow_runner_is_cleared() {
+    let project = repository();
+    run(&project, "baseline record --runs 3", "1").exits(0);
+    project.commit("harmless");
+    run(&project, "", "3").exits(1).says("stored baseline alone");
+    run(&project, "--against HEAD~1", "3")
+        .exits(0)
+        .says("base is slow too")
+        .says("This change is not the cause");
+}
+
+#[test]
+fn two_sides_that_run_the_same_code_stop_the_gate() {
+    let project = repository();
+    project.edit("perf-gate.toml", "'echo', '{checkout}/cost'", "'echo', '/site-packages/model'");
+    project.commit("installed");
+    run(&project, "--against HEAD~1 --out out", "1")
+        .exits(4)
+        .says("would run the same code")
+        .never_says("Server 1");
+    assert_eq!(project.json("out/verdict.json")["verdict"], "error");
+    assert_eq!(project.git("worktree list").lines().count(), 1);
+}
+
+#[test]
+fn the_base_runs_with_its_own_stage_config() {
+    let suite = sim_suite("--output-scale 0.6", STEADY_CASE)
+        .replace("simulated = true", "simulated = true\nstage_config = 'a.yaml'");
+    let project = Project::empty();
+    project.write("perf/perf-gate.toml", suite);
+    project.write("perf/a.yaml", "async_chunk: true\nstages: [{stage_id: 0}, {stage_id: 1}]");
+    project.commit("chunked");
+    project.write(
+        "perf/a.yaml",
+        "async_chunk: false\nstages: [{stage_id: 0, enforce_eager: true}, {stage_id: 1}]",
+    );
+    let ran = project.run("--config perf/perf-gate.toml --against HEAD").exits(1);
+    ran.says("+async_chunk: false").says("give the suite an `identify_command`");
+}
+
+#[test]
+fn a_base_that_cannot_be_had_is_never_a_pass() {
+    let project = repository();
+    run(&project, "--against nowhere", "1").exits(2).says("`nowhere` is not a commit");
+    project.edit(
+        "perf-gate.toml",
+        "['touch', 'prepared']",
+        "['sh', '-c', 'echo no compiler >&2; exit 1']",
+    );
+    project.commit("unbuildable");
+    run(&project, "--against HEAD", "1")
+        .exits(4)
+        .says("`prepare_command` failed")
+        .says("no compiler");
+    Project::new(&sim_suite("", STEADY_CASE)).run("--against main").exits(2).says("needs git");
+}
