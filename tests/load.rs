@@ -209,8 +209,10 @@ fn prompts(backend: &str, keys: &str) -> Vec<String> {
         "",
         &case(backend, &format!("concurrency = [1, 2]\nrequests = 4\n{keys}")),
     ));
-    let sim =
-        Sim::start(&format!("--speed 10 --request-log {}", project.path("sent.jsonl").display()));
+    let sim = Sim::start(&format!(
+        "--model m --speed 10 --request-log {}",
+        project.path("sent.jsonl").display()
+    ));
     project.run(&format!("baseline record --runs 2 --url {}", sim.url())).exits(0);
     let text = |sent: &Value| {
         let body = &sent["body"];

@@ -37,6 +37,7 @@ pub fn read_report(path: &Path) -> Result<Report> {
 /// Renders the comment afresh: a stored `report.md` is only as trustworthy as the job that wrote it.
 pub fn post(report: &Report, destination: &Destination) -> Result<()> {
     let simulated = if report.simulated { " (simulated)" } else { "" };
+    let dirty = if report.dirty { " (with uncommitted changes)" } else { "" };
     let post = Post {
         suite: report.suite.clone(),
         hardware: report.hardware.clone(),
@@ -48,7 +49,7 @@ pub fn post(report: &Report, destination: &Destination) -> Result<()> {
             Verdict::Error => State::Error,
         },
         description: format!(
-            "{}{simulated}: {}",
+            "{}{simulated}{dirty}: {}",
             report.verdict,
             report::headline(report).replace('`', "")
         ),
