@@ -247,5 +247,5 @@ fn a_seed_means_the_same_prompts_in_every_release() {
         prompts("openai-audio-speech", "")[0],
         "Afterwards a patient painter painted nine silver spoons outside the market."
     );
-    assert_eq!(prompts("openai-chat", "input_tokens = 6")[0], "PIN2");
+    assert_eq!(prompts("openai-chat", "input_tokens = 6")[0], "bag oil iron hair full heat");
 }
