@@ -1,8 +1,8 @@
 //! Every metric that can be gated, given an objective or reported.
 
-use super::Direction::{self, Higher, Lower, Neither};
+use super::Direction::{self, Lower};
 use super::values::Batch;
-use super::{Metric, Playback, Statistic, request};
+use super::{Metric, Statistic};
 use crate::record::RequestRecord;
 
 /// What a cell's requests produce, and so which metrics it can have.
@@ -13,7 +13,7 @@ pub struct Outputs {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Needs {
+pub(super) enum Needs {
     Nothing,
     Text,
     Audio,
@@ -47,41 +47,21 @@ pub(super) enum Formula {
     Observed,
 }
 
-use Formula::{EachRequest, Observed, Pooled, Total};
+use Formula::{EachRequest, Pooled};
 use Needs::{Audio, Nothing, Text};
 
-#[rustfmt::skip]
-pub(super) const CATALOGUE: &[Definition] = &[
-    define("ttft_ms", "ms", Lower, Text, EachRequest(|r| request::ttft_ms(&r.response))),
-    define("tpot_ms", "ms", Lower, Text, EachRequest(|r| request::tpot_ms(&r.response))),
-    define("itl_ms", "ms", Lower, Text, Pooled(|r| request::itls_ms(&r.response))),
-    define("e2el_ms", "ms", Lower, Nothing, EachRequest(|r| Some(r.response.end_ms))),
-    define("tokens_per_s", "tok/s", Higher, Text, EachRequest(|r| request::tokens_per_s(&r.response))),
-    define("input_tokens", "tok", Neither, Text, EachRequest(|r| r.response.input_tokens.map(f64::from))),
-    define("output_tokens", "tok", Neither, Text, EachRequest(|r| r.response.output_tokens.map(f64::from))),
-    define("send_lag_ms", "ms", Lower, Nothing, EachRequest(|r| Some(r.sent_ms - r.scheduled_ms?))).floor(10.0),
-
-    define("audio_ttfp_ms", "ms", Lower, Audio, EachRequest(|r| Some(Playback::of(&r.response)?.first_ms))),
-    define("audio_rtf", "", Lower, Audio, EachRequest(|r| request::audio_rtf(&r.response))),
-    define("audio_duration_s", "s", Neither, Audio, EachRequest(|r| request::audio_duration_s(&r.response))),
-    define("audio_underrun_s", "s", Lower, Audio, EachRequest(|r| Some(Playback::of(&r.response)?.underrun_ms() / 1000.0))).floor(0.1),
-    define("playback_start_ms", "ms", Lower, Audio, EachRequest(|r| Some(Playback::of(&r.response)?.start_ms()))),
-    define("audio_continuity_ok_rate", "", Higher, Audio, Total(|b| b.share(request::is_continuous))).floor(0.05),
-
-    define("request_throughput", "req/s", Higher, Nothing, Total(|b| b.per_second(|_| Some(1.0)))),
-    define("output_throughput", "tok/s", Higher, Text, Total(|b| b.per_second(|r| r.output_tokens.map(f64::from)))),
-    define("total_token_throughput", "tok/s", Higher, Text, Total(|b| b.per_second(|r| Some(f64::from(r.input_tokens?) + f64::from(r.output_tokens?))))),
-    define("audio_throughput", "×", Higher, Audio, Total(|b| b.per_second(request::audio_duration_s))),
-    define("duration", "s", Lower, Nothing, Total(|b| Some(b.duration_s))),
-
-    define("startup_s", "s", Lower, Nothing, Observed),
-    define("peak_gpu_memory_mb", "MiB", Lower, Nothing, Observed),
-    define("peak_host_memory_mb", "MiB", Lower, Nothing, Observed),
+const TABLES: &[&[Definition]] = &[
+    // One table for each family of metrics, in the file that holds its formulas.
+    super::request::TABLE,
 ];
+
+pub(super) fn definitions() -> impl Iterator<Item = &'static Definition> {
+    TABLES.iter().copied().flatten()
+}
 
 pub fn look_up(name: &str) -> Option<Entry> {
     let named = |name: &str, series: bool| {
-        CATALOGUE.iter().find(|known| known.name == name && known.is_series() == series)
+        definitions().find(|known| known.name == name && known.is_series() == series)
     };
     if let Some(total) = named(name, false) {
         return Some(total.entry(name, None));
@@ -96,7 +76,7 @@ pub fn names(outputs: Outputs) -> Vec<String> {
         true => Statistic::USUAL.iter().map(|s| format!("{s}_{}", definition.name)).collect(),
         false => vec![definition.name.to_owned()],
     };
-    CATALOGUE.iter().filter(|definition| definition.needs.is_met(outputs)).flat_map(spell).collect()
+    definitions().filter(|definition| definition.needs.is_met(outputs)).flat_map(spell).collect()
 }
 
 impl Entry {
@@ -115,7 +95,7 @@ impl Needs {
     }
 }
 
-const fn define(
+pub(super) const fn define(
     name: &'static str,
     unit: &'static str,
     better: Direction,
@@ -126,7 +106,7 @@ const fn define(
 }
 
 impl Definition {
-    const fn floor(mut self, floor: f64) -> Self {
+    pub const fn floor(mut self, floor: f64) -> Self {
         self.floor = floor;
         self
     }

@@ -1,7 +1,7 @@
 //! A cell's request records, summed up.
 
 use super::Statistic;
-use super::catalogue::{CATALOGUE, Formula};
+use super::catalogue::{Formula, definitions};
 use crate::record::{Failure, Phase, RequestRecord, Response, Values};
 use crate::stats::Sample;
 
@@ -16,7 +16,7 @@ pub(super) struct Batch<'a> {
 pub fn values(records: &[RequestRecord], named: &[&str]) -> Values {
     let batch = Batch::new(records);
     let mut values = Values::new();
-    for definition in CATALOGUE {
+    for definition in definitions() {
         let requests = batch.completed.iter().copied();
         let sample = match definition.formula {
             Formula::EachRequest(formula) => Sample::new(requests.filter_map(formula)),
