@@ -47,6 +47,8 @@ pub enum Command {
     Run(RunFlags),
     /// Validate everything, and print the server command, stages and cells
     Plan(SuiteFlags),
+    /// Measure one cell against a running server, with the flags of `vllm bench serve`
+    Bench(Box<super::bench::BenchFlags>),
     /// Judge stored results
     Check(CheckFlags),
     /// Record, update and read baselines

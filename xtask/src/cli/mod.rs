@@ -2,6 +2,7 @@
 
 mod arguments;
 mod baseline;
+mod bench;
 mod exit;
 
 use std::ffi::OsString;
@@ -40,6 +41,7 @@ fn dispatch(program: &'static str, arguments: Arguments) -> Result<Exit> {
             let project = project()?;
             gate::plan(&project, flags.suite.as_deref(), &flags.selection(&project)?).map(done)
         }
+        Command::Bench(flags) => gate::bench(&flags.options()?).map(Exit::Judged),
         Command::Check(flags) => check(&project()?, flags),
         Command::Baseline(command) => baseline::dispatch(&project()?, command),
         Command::Report { path, format } => {

@@ -137,7 +137,7 @@ impl Acceptance {
         let before =
             shelf.find(&version)?.map_or_else(|| shelf.select(None), |found| Ok(Some(found)))?;
         let after = shelf.change(&version, |existing| self.apply(existing, &version, &runs))?;
-        let shown = review::shown(project, &after.suite);
+        let shown = review::shown(project, &after);
         console::show(&match before {
             Some(before) => report::baselines::changes(&before, &after, &shown),
             None => report::baselines::show(&after, &shown),

@@ -3,6 +3,7 @@
 mod accept;
 mod advice;
 mod assess;
+mod bench;
 mod cell;
 mod check;
 mod checkout;
@@ -20,6 +21,7 @@ mod side;
 mod stored;
 
 pub use accept::{Acceptance, update};
+pub use bench::{BenchOptions, bench};
 pub use check::{CheckOptions, check};
 pub use criteria::BaselineChoice;
 pub use output::{post, read_report};

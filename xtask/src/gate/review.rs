@@ -9,7 +9,7 @@ use super::accept::{Acceptance, admissible};
 use super::criteria::{BaselineChoice, Standards};
 use crate::baseline::{Baseline, Requirement, Shelf};
 use crate::config::Role;
-use crate::metrics::Metric;
+use crate::metrics::{self, Metric};
 use crate::report::{baselines, console};
 
 pub fn list(project: &Project, suite: Option<&str>) -> Result<()> {
@@ -36,7 +36,7 @@ pub fn show(
 ) -> Result<()> {
     let shelf = shelf(project, suite)?;
     let baseline = select(&shelf, requirement)?;
-    console::show(&baselines::show(&baseline, &shown(project, &shelf.suite)));
+    console::show(&baselines::show(&baseline, &shown(project, &baseline)));
     Ok(())
 }
 
@@ -53,20 +53,36 @@ pub fn diff(
         true => preview(project, suite, &paths, acceptance)?,
         false => between(project, &shelf(project, suite)?, subjects, reference)?,
     };
-    console::show(&baselines::diff(&old, &new, &shown(project, &new.suite))?);
+    console::show(&baselines::diff(&old, &new, &shown(project, &new))?);
     Ok(())
 }
 
 /// The metrics that a cell is held to.
-pub fn shown<'a>(project: &'a Project, suite: &str) -> impl Fn(&str) -> Vec<Metric> + use<'a> {
-    let suite = project.known_suite(suite);
+pub fn shown<'a>(
+    project: &'a Project,
+    baseline: &'a Baseline,
+) -> impl Fn(&str) -> Vec<Metric> + use<'a> {
+    let suite = project.known_suite(&baseline.suite);
     move |id| match suite.and_then(|suite| suite.cells.iter().find(|cell| cell.id == id)) {
         Some(cell) => {
             let rules = cell.policy.rules.iter().filter(|rule| rule.role != Role::Informs);
             rules.map(|rule| rule.metric.clone()).collect()
         }
-        None => baselines::headline_metrics(),
+        None => usual_metrics(baseline, id),
     }
+}
+
+/// An image cell has none of the headline metrics.
+fn usual_metrics(baseline: &Baseline, id: &str) -> Vec<Metric> {
+    let headline = baselines::headline_metrics();
+    let has = |metric: &Metric| {
+        baseline.cells.get(id).is_none_or(|cell| cell.sample(&metric.name).is_some())
+    };
+    if headline.iter().any(has) {
+        return headline;
+    }
+    let overall = ["median_e2el_ms", "request_throughput"].into_iter().filter_map(metrics::look_up);
+    overall.map(|entry| entry.metric).collect()
 }
 
 fn preview(

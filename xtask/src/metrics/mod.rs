@@ -10,5 +10,6 @@ mod values;
 pub use catalogue::{Entry, Outputs, look_up, names};
 pub use metric::{Direction, Metric};
 pub use playback::Playback;
+pub use request::itls_ms;
 pub use statistic::Statistic;
 pub use values::{failures, values};

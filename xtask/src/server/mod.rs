@@ -118,6 +118,25 @@ impl Server {
         Ok(Self { target, is_simulated: health.is_simulated, started: None })
     }
 
+    /// Like `attach`, for a server that may have no `/health` and may take `patience` to come up.
+    pub fn reach(target: Target, patience: Duration) -> Result<Self> {
+        let since = Instant::now();
+        loop {
+            match probe::presence(&target, HEALTH_LIMIT) {
+                Ok(health) => {
+                    return Ok(Self { target, is_simulated: health.is_simulated, started: None });
+                }
+                Err(_) if since.elapsed() < patience => sleep(10 * POLL),
+                Err(error) => bail!("the server at {} is not ready: {error:#}", target.url()),
+            }
+            interrupt::check()?;
+        }
+    }
+
+    pub fn first_model(&self) -> Result<String> {
+        probe::first_model(&self.target)
+    }
+
     pub fn target(&self) -> &Target {
         &self.target
     }

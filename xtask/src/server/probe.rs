@@ -24,6 +24,22 @@ pub fn health(target: &Target, limit: Duration) -> Result<Health> {
     Ok(Health { is_simulated: reply.headers.contains_key("x-perf-gate-sim") })
 }
 
+/// Any answer will do, except that the server is unavailable.
+pub fn presence(target: &Target, limit: Duration) -> Result<Health> {
+    let reply = get(target, "/health", limit)?;
+    ensure!(reply.status != StatusCode::SERVICE_UNAVAILABLE, "/health answered {}", reply.status);
+    Ok(Health { is_simulated: reply.headers.contains_key("x-perf-gate-sim") })
+}
+
+pub fn first_model(target: &Target) -> Result<String> {
+    let reply = get(target, "/v1/models", LIMIT)?;
+    ensure!(!is_refusal(&reply), "/v1/models answered {}; {KEY_ADVICE}", reply.status);
+    match json(&reply).unwrap_or_default()["data"][0]["id"].as_str() {
+        Some(model) => Ok(one_line(model)),
+        None => bail!("/v1/models lists none"),
+    }
+}
+
 /// Fails if the server lists its models and `model` is not among them.
 pub fn check_model(target: &Target, model: &str) -> Result<()> {
     let url = target.url();

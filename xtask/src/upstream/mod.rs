@@ -7,8 +7,10 @@ mod name;
 mod policy;
 mod reading;
 mod runs;
+mod save;
 mod serving;
 
 pub use policy::policy;
 pub use reading::TEXT_ONLY;
 pub use runs::{Imported, read_one, read_runs};
+pub use save::{Benchmark, Saving};

@@ -10,7 +10,8 @@ use crate::metrics::{self, Outputs};
 use crate::record::Values;
 
 pub fn is_one(result: &Value) -> bool {
-    ["completed", "duration"].iter().all(|key| result.get(key).is_some())
+    let has = |key: &str| result.get(key).is_some();
+    has("completed") && (has("num_prompts") || has("request_throughput"))
 }
 
 pub fn read(result: &Value, name: Option<&Name>) -> Reading {

@@ -1,0 +1,282 @@
+//! The flags of `vllm bench serve [--omni]`, turned into a case of `perf-gate.toml`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::{Arg, Args};
+use serde_json::{Map, Value, json};
+
+use crate::config::Backend;
+use crate::gate::BenchOptions;
+use crate::upstream::Saving;
+
+const SAMPLE_RATE: &str = "VLLM_OMNI_BENCH_AUDIO_SAMPLE_RATE";
+const CHANNELS: &str = "VLLM_OMNI_BENCH_AUDIO_CHANNELS";
+
+#[derive(Args)]
+#[command(args_override_self = true, allow_negative_numbers = true, mut_args = also_with_underscores)]
+pub struct BenchFlags {
+    /// The server, in place of --host and --port; its key comes from OPENAI_API_KEY
+    #[arg(long, alias = "url", value_name = "URL")]
+    base_url: Option<String>,
+    #[arg(long, default_value = "127.0.0.1")]
+    host: String,
+    #[arg(long, default_value_t = 8000)]
+    port: u16,
+    /// Wait this long for the server to come up
+    #[arg(long, value_name = "SECONDS", default_value_t = 0)]
+    ready_check_timeout_sec: u64,
+    /// [default: the first that the server lists]
+    #[arg(long)]
+    model: Option<String>,
+    /// The model's name in requests, where that differs
+    #[arg(long, value_name = "NAME")]
+    served_model_name: Option<String>,
+    /// openai (or vllm), openai-chat, openai-chat-omni or openai-audio-speech
+    #[arg(long, default_value = "openai")]
+    backend: String,
+    /// [default: the backend's]
+    #[arg(long, value_name = "PATH")]
+    endpoint: Option<String>,
+    #[command(flatten)]
+    load: LoadFlags,
+    #[command(flatten)]
+    prompts: PromptFlags,
+    #[command(flatten)]
+    sampling: SamplingFlags,
+    #[command(flatten)]
+    results: ResultFlags,
+    #[command(flatten)]
+    _ignored: IgnoredFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Load")]
+struct LoadFlags {
+    #[arg(long, value_name = "N", default_value_t = 1000)]
+    num_prompts: u32,
+    /// [default: no limit]
+    #[arg(long, value_name = "N")]
+    max_concurrency: Option<u32>,
+    /// Requests a second
+    #[arg(long, value_name = "RATE", default_value_t = f64::INFINITY)]
+    request_rate: f64,
+    /// 1 is Poisson, inf is even
+    #[arg(long, default_value_t = 1.0)]
+    burstiness: f64,
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    num_warmups: u32,
+    #[arg(long, default_value_t = 0)]
+    seed: u32,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Prompts")]
+struct PromptFlags {
+    /// random or sentences
+    #[arg(long, value_name = "NAME", default_value = "random")]
+    dataset_name: String,
+    #[arg(long, aliases = ["input-len", "input_len"], value_name = "TOKENS", default_value_t = 1024)]
+    random_input_len: u32,
+    /// Speech has no such limit
+    #[arg(long, aliases = ["output-len", "output_len"], value_name = "TOKENS", default_value_t = 128)]
+    random_output_len: u32,
+    /// Lengths vary by up to this fraction
+    #[arg(long, value_name = "RATIO", default_value_t = 0.0)]
+    random_range_ratio: f64,
+    /// Tokens that every prompt starts with
+    #[arg(long, value_name = "TOKENS", default_value_t = 0)]
+    random_prefix_len: u32,
+    /// For sentences: short, medium or long
+    #[arg(long, value_name = "LENGTH")]
+    sentence_length: Option<String>,
+    /// Of raw audio that does not declare its own
+    #[arg(long, value_name = "HZ", env = SAMPLE_RATE)]
+    sample_rate: Option<u32>,
+    /// Of raw audio that does not declare its own
+    #[arg(long, value_name = "N", env = CHANNELS)]
+    channels: Option<u16>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Request fields")]
+struct SamplingFlags {
+    /// Always so with the dataset random
+    #[arg(long)]
+    ignore_eos: bool,
+    /// [default: 0]
+    #[arg(long)]
+    temperature: Option<f64>,
+    #[arg(long)]
+    top_p: Option<f64>,
+    #[arg(long)]
+    top_k: Option<i32>,
+    #[arg(long)]
+    min_p: Option<f64>,
+    #[arg(long)]
+    frequency_penalty: Option<f64>,
+    #[arg(long)]
+    presence_penalty: Option<f64>,
+    #[arg(long)]
+    repetition_penalty: Option<f64>,
+    /// An object whose fields are added to each request
+    #[arg(long, value_name = "JSON", value_parser = json_object)]
+    extra_body: Option<Map<String, Value>>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Results")]
+struct ResultFlags {
+    /// Such as ttft,tpot,itl,e2el,audio_ttfp,audio_rtf [default: all that were measured]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', action = clap::ArgAction::Set)]
+    percentile_metrics: Vec<String>,
+    #[arg(long, value_name = "RANKS", value_delimiter = ',', action = clap::ArgAction::Set, default_value = "99", value_parser = rank)]
+    metric_percentiles: Vec<f64>,
+    /// Save the result as JSON, which `check` and `baseline update` read
+    #[arg(long)]
+    save_result: bool,
+    /// Put each request's figures in the saved result
+    #[arg(long)]
+    save_detailed: bool,
+    /// Save the result as a further line of its file
+    #[arg(long)]
+    append_result: bool,
+    #[arg(long, value_name = "DIR")]
+    result_dir: Option<PathBuf>,
+    #[arg(long, value_name = "FILE")]
+    result_filename: Option<PathBuf>,
+    /// Saved with the result
+    #[arg(long, value_name = "KEY=VALUE", num_args = 0.., value_parser = pair)]
+    metadata: Vec<(String, String)>,
+    /// Saved with the result, and starts its default file name
+    #[arg(long)]
+    label: Option<String>,
+}
+
+/// They steer only upstream's tokenizer and terminal, so a command that has them still runs.
+#[derive(Args)]
+#[command(next_help_heading = "Accepted and ignored")]
+struct IgnoredFlags {
+    #[arg(long)]
+    omni: bool,
+    #[arg(long)]
+    disable_tqdm: bool,
+    #[arg(long)]
+    trust_remote_code: bool,
+    #[arg(long)]
+    skip_tokenizer_init: bool,
+    #[arg(long)]
+    tokenizer: Option<String>,
+    #[arg(long)]
+    tokenizer_mode: Option<String>,
+    #[arg(long)]
+    request_id_prefix: Option<String>,
+}
+
+impl BenchFlags {
+    pub fn options(self) -> Result<BenchOptions> {
+        let case = self.case()?;
+        let Self { load, results, host, port, .. } = self;
+        let host =
+            if host.contains(':') && !host.starts_with('[') { format!("[{host}]") } else { host };
+        Ok(BenchOptions {
+            url: self.base_url.unwrap_or_else(|| format!("http://{host}:{port}")),
+            wait: Duration::from_secs(self.ready_check_timeout_sec),
+            model: self.model,
+            served_model: self.served_model_name,
+            seed: load.seed,
+            case,
+            save: results.save_result || results.append_result,
+            saving: Saving {
+                backend: self.backend,
+                max_concurrency: load.max_concurrency,
+                series: results.percentile_metrics,
+                ranks: results.metric_percentiles,
+                detailed: results.save_detailed,
+                append: results.append_result,
+                folder: results.result_dir,
+                file_name: results.result_filename,
+                metadata: results.metadata,
+                label: results.label,
+            },
+        })
+    }
+
+    /// Upstream passes over a flag that does not apply, where a case would refuse its key.
+    fn case(&self) -> Result<toml::Table> {
+        let (load, prompts) = (&self.load, &self.prompts);
+        let is_speech = self.backend == Backend::Speech.name();
+        let is_open = load.request_rate != f64::INFINITY;
+        let is_random = prompts.dataset_name == "random";
+        let unlimited = (!is_open).then_some(load.num_prompts.max(1));
+        let keys: [(&str, Option<toml::Value>); 17] = [
+            ("name", Some("bench".into())),
+            ("backend", Some(self.backend.as_str().into())),
+            ("endpoint", self.endpoint.as_deref().map(Into::into)),
+            ("requests", Some(load.num_prompts.into())),
+            ("concurrency", load.max_concurrency.or(unlimited).map(Into::into)),
+            ("rate", is_open.then(|| load.request_rate.into())),
+            ("burstiness", is_open.then(|| load.burstiness.into())),
+            ("warmup", Some(load.num_warmups.into())),
+            ("dataset", Some(prompts.dataset_name.as_str().into())),
+            ("length", prompts.sentence_length.as_deref().map(Into::into)),
+            ("input_tokens", is_random.then(|| prompts.random_input_len.into())),
+            ("output_tokens", (!is_speech).then(|| prompts.random_output_len.into())),
+            ("range_ratio", is_random.then(|| prompts.random_range_ratio.into())),
+            (
+                "shared_prefix_tokens",
+                (is_random && prompts.random_prefix_len > 0)
+                    .then(|| prompts.random_prefix_len.into()),
+            ),
+            ("sample_rate", prompts.sample_rate.map(Into::into)),
+            ("channels", prompts.channels.map(|channels| u32::from(channels).into())),
+            ("extra_body", Some(self.sampling.body(is_speech)?)),
+        ];
+        Ok(keys.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect())
+    }
+}
+
+impl SamplingFlags {
+    fn body(&self, is_speech: bool) -> Result<toml::Value> {
+        let fields = [
+            ("ignore_eos", json!(self.ignore_eos.then_some(true))),
+            ("temperature", json!(self.temperature)),
+            ("top_p", json!(self.top_p)),
+            ("top_k", json!(self.top_k)),
+            ("min_p", json!(self.min_p)),
+            ("frequency_penalty", json!(self.frequency_penalty)),
+            ("presence_penalty", json!(self.presence_penalty)),
+            ("repetition_penalty", json!(self.repetition_penalty)),
+        ];
+        let given = fields.into_iter().filter(|(_, value)| !is_speech && !value.is_null());
+        let mut body: Map<String, Value> = given.map(|(key, v)| (key.to_owned(), v)).collect();
+        body.extend(self.extra_body.clone().unwrap_or_default());
+        serde_json::from_value(body.into())
+            .context("--extra-body cannot hold null; leave that field out")
+    }
+}
+
+/// A flag's id is its field's name.
+fn also_with_underscores(flag: Arg) -> Arg {
+    let id = flag.get_id().clone();
+    if id.as_str().contains('_') { flag.alias(clap::builder::Str::from(id)) } else { flag }
+}
+
+fn json_object(text: &str) -> Result<Map<String, Value>> {
+    match serde_json::from_str(text) {
+        Ok(Value::Object(fields)) => Ok(fields),
+        _ => bail!(r#"give a JSON object, such as '{{"voice": "Vivian"}}'"#),
+    }
+}
+
+fn rank(text: &str) -> Result<f64> {
+    let rank: f64 = text.trim().parse()?;
+    ensure!((0.0..=100.0).contains(&rank), "a percentile is from 0 to 100");
+    Ok(rank.abs())
+}
+
+fn pair(text: &str) -> Result<(String, String)> {
+    let (key, value) = text.split_once('=').context("write it as KEY=VALUE")?;
+    Ok((key.trim().to_owned(), value.trim().to_owned()))
+}
