@@ -51,7 +51,7 @@ fn tpot_ms(response: &Response) -> Option<f64> {
 }
 
 /// An event with k tokens gives k gaps that share its wait; a first event gives k − 1 zeros.
-fn itls_ms(response: &Response) -> Vec<f64> {
+pub fn itls_ms(response: &Response) -> Vec<f64> {
     let mut gaps = Vec::new();
     let mut previous = None;
     for chunk in &response.text_chunks {
