@@ -6,6 +6,7 @@ mod memory;
 mod nvidia;
 mod port;
 mod probe;
+pub mod prometheus;
 mod secrets;
 mod supervised;
 mod teardown;
