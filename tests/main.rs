@@ -2,10 +2,10 @@
 
 mod against;
 mod baseline;
+mod bench;
 mod captures;
 mod config;
 mod gate;
-mod bench;
 mod gpu;
 mod load;
 mod publish;

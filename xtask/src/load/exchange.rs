@@ -31,8 +31,7 @@ async fn stream(
     sent: Instant,
     decoder: &mut Decoder,
 ) -> Result<()> {
-    let content = Some((body.content_type.as_str(), body.content));
-    let (head, mut frames) = target.send(Method::POST, path, content).await?.into_parts();
+    let (head, mut frames) = target.send(Method::POST, path, Some(body)).await?.into_parts();
     decoder.begin(&Head { status: head.status, headers: &head.headers })?;
     while let Some(frame) = frames.frame().await {
         let at_ms = elapsed_ms(sent);

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use bytes::Bytes;
-use http_body_util::{BodyExt, Full, Limited};
+use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST, HeaderValue, USER_AGENT};
 use hyper::{HeaderMap, Method, Request, Response, StatusCode, Uri};
@@ -18,6 +18,9 @@ use tokio::net::TcpStream;
 use tokio::runtime::Runtime;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto, pki_types::ServerName};
+
+use super::upload::Upload;
+use crate::protocol::Body;
 
 const LARGEST_REPLY: usize = 64 << 20;
 
@@ -101,7 +104,7 @@ impl Target {
         &self,
         method: Method,
         path: &str,
-        content: Option<(&str, Bytes)>,
+        content: Option<Body>,
     ) -> Result<Response<Incoming>> {
         let request = self.request(method, path, content)?;
         let host = self.host.trim_matches(['[', ']']);
@@ -118,7 +121,7 @@ impl Target {
 
     /// A whole, untimed exchange.
     pub async fn fetch(&self, method: Method, path: &str, json: Option<Bytes>) -> Result<Reply> {
-        let content = json.map(|body| ("application/json", body));
+        let content = json.map(|json| Body::new("application/json", json));
         let (head, body) = self.send(method, path, content).await?.into_parts();
         let body = Limited::new(body, LARGEST_REPLY).collect().await.map_err(|e| anyhow!(e))?;
         Ok(Reply { status: head.status, headers: head.headers, body: body.to_bytes() })
@@ -132,8 +135,8 @@ impl Target {
         &self,
         method: Method,
         path: &str,
-        content: Option<(&str, Bytes)>,
-    ) -> Result<Request<Full<Bytes>>> {
+        content: Option<Body>,
+    ) -> Result<Request<Upload>> {
         let mut request = Request::builder()
             .method(method)
             .uri(format!("{}{path}", self.base_path))
@@ -143,8 +146,10 @@ impl Target {
             request = request.header(AUTHORIZATION, authorization);
         }
         Ok(match content {
-            Some((kind, body)) => request.header(CONTENT_TYPE, kind).body(Full::new(body))?,
-            None => request.body(Full::default())?,
+            Some(Body { content_type, pieces }) => {
+                request.header(CONTENT_TYPE, content_type).body(Upload::new(pieces))?
+            }
+            None => request.body(Upload::default())?,
         })
     }
 }
@@ -157,7 +162,7 @@ pub async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -
 
 async fn exchange(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    request: Request<Full<Bytes>>,
+    request: Request<Upload>,
 ) -> Result<Response<Incoming>> {
     let (mut sender, connection) =
         hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;

@@ -3,5 +3,6 @@
 mod exchange;
 pub mod http;
 mod scheduler;
+mod upload;
 
 pub use scheduler::{Job, Watch, run};

@@ -1,17 +1,23 @@
 //! Request bodies.
 
-use bytes::Bytes;
 use serde_json::{Value, json};
 
 use crate::config::{Backend, Dataset, Workload};
-use crate::workload::Prompt;
+use crate::workload::{Piece, Prompt};
 
 const READ_ALOUD: &str = "Read the user's text aloud, word for word, and say nothing else.";
 
 #[derive(Debug, Clone)]
 pub struct Body {
     pub content_type: String,
-    pub content: Bytes,
+    /// Sent one after another. Media is a piece of its own, shared by the requests that carry it.
+    pub pieces: Vec<Piece>,
+}
+
+impl Body {
+    pub fn new(content_type: &str, content: impl Into<Piece>) -> Self {
+        Self { content_type: content_type.to_owned(), pieces: vec![content.into()] }
+    }
 }
 
 pub fn body(model: &str, workload: &Workload, prompt: &Prompt) -> Body {
@@ -29,7 +35,7 @@ pub fn body(model: &str, workload: &Workload, prompt: &Prompt) -> Body {
     for (key, value) in &workload.extra_body {
         body[key] = value.clone();
     }
-    Body { content_type: "application/json".to_owned(), content: body.to_string().into() }
+    Body::new("application/json", body.to_string())
 }
 
 fn chat(workload: &Workload, prompt: &Prompt, modalities: &[&str]) -> Value {

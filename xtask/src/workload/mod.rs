@@ -4,6 +4,7 @@
 //! of what baselines mean, so a test pins it.
 
 mod arrivals;
+mod piece;
 mod random;
 mod sentences;
 
@@ -12,6 +13,8 @@ use std::time::Duration;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use sha2::{Digest, Sha256};
+
+pub use piece::Piece;
 
 use crate::config::{Cell, Dataset};
 use crate::record::Phase;
