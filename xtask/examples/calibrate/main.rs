@@ -16,7 +16,7 @@ use world::Slowdown;
 
 const RUNS: u64 = 2000;
 /// Tune the gate's bars on seeds below this one, so that the published table stays a fair test.
-const FIRST_SEED: u64 = 1_000_000;
+const FIRST_SEED: u64 = 3_000_000;
 
 const WITH_BASE: Setting = Setting::new(Decider::Gate(Means::BaseBuild));
 const WITHOUT_BASE: Setting = Setting::new(Decider::Gate(Means::Repeats));

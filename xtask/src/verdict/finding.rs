@@ -79,14 +79,14 @@ fn status(cell: &Cell, gauge: &Gauge, contrast: Contrast) -> Status {
     }
 }
 
-/// Against the baseline, it must be its fastest run that is beaten by the tolerance.
+/// Against the baseline, it is its fastest run that must be beaten.
 fn has_improved(series: &Series, contrast: Contrast) -> bool {
     let to_beat = match (&series.history, contrast.basis) {
         (Some(history), Basis::Baseline) => history.best,
         _ => contrast.reference,
     };
     let gain = to_beat - contrast.reference - contrast.estimate.change;
-    gain > series.tolerance && -contrast.estimate.score() > IMPROVED_BAR
+    gain > series.tolerance.max(IMPROVED_BAR * contrast.estimate.error)
 }
 
 fn change(metric: &Metric, contrast: Contrast) -> Change {

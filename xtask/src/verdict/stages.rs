@@ -39,10 +39,10 @@ struct Bars {
 const POOLED: Bars = Bars { screen: 1.3, repeat: 2.2, confirm: 3.3 };
 const SINGLE: Bars = Bars { screen: 2.0, repeat: 3.0, confirm: 4.3 };
 /// With a base build a false suspect costs minutes, not a blocked change, so more are let through.
-const POOLED_WITH_BASE: Bars = Bars { screen: 0.9, repeat: 1.65, confirm: 2.5 };
-const SINGLE_WITH_BASE: Bars = Bars { screen: 2.0, repeat: 2.5, confirm: 3.0 };
+const POOLED_WITH_BASE: Bars = Bars { screen: 0.9, repeat: 1.7, confirm: 2.6 };
+const SINGLE_WITH_BASE: Bars = Bars { screen: 2.0, repeat: 2.5, confirm: 3.15 };
 /// Added to the bar for confirming what no earlier stage has picked out.
-const UNSCREENED: f64 = 1.0;
+const UNSCREENED: f64 = 0.9;
 
 /// The starts that a suspect must survive before it blocks on the stored baseline alone.
 const STARTS_TO_CONFIRM: usize = 4;
@@ -51,14 +51,14 @@ const MOST_STARTS: usize = 6;
 /// A repeat costs half as much as a round, so repeats weed out the suspects first.
 const STARTS_BEFORE_ROUNDS: usize = 4;
 /// Above this bar after a repeat, further repeats would weed out nothing.
-const PLAIN: f64 = 4.5;
+const PLAIN: f64 = 7.0;
 /// One round alone decides nothing: either half may have met with an accident.
 const LEAST_ROUNDS: usize = 2;
 const MOST_ROUNDS: usize = 12;
 /// No cell is measured more often than this, whatever its measurements hold.
 pub const MOST_MEASUREMENTS: usize = MOST_STARTS + MOST_ROUNDS;
 /// Rounds look for a slowdown of this many times the noise of one round, or of the tolerance.
-const SOUGHT: f64 = 1.4;
+const SOUGHT: f64 = 1.5;
 /// They clear a suspect once no change is this many times as likely as that slowdown.
 const ODDS_TO_CLEAR: f64 = 3.0;
 /// When the rounds are spent, a change this near to the bar is too likely to be called a pass.
