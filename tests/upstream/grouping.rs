@@ -46,6 +46,17 @@ fn paths_with_different_cells_are_one_run_and_a_missing_cell_is_no_pass() {
 }
 
 #[test]
+fn a_cell_is_expected_only_from_the_night_that_it_joined() {
+    let project = nights();
+    std::fs::remove_file(project.path("all/1/b.json")).unwrap();
+    project.run("baseline update all --hardware h100").exits(0);
+    project.run("check all/1 --hardware h100").exits(0).says("joined the baseline after");
+    project.run("check all/2/a.json --hardware h100").exits(3);
+    project.run("baseline update all/2 all/3 --suite late --hardware h100").exits(0);
+    project.run("check all/1 --suite late --hardware h100").exits(3);
+}
+
+#[test]
 fn each_result_of_a_repeated_cell_is_judged() {
     let project = with_baseline(|day| speech(day, 1.0));
     for (first, second, status) in [(1.0, 1.0, 0), (1.5, 1.0, 1), (1.0, 1.5, 1)] {

@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use super::Project;
 use super::criteria::Criteria;
 use super::project::SIM;
-use crate::baseline::Baseline;
+use crate::baseline::{Baseline, CellRuns};
 use crate::config::{Policy, Suite};
 use crate::record::{CellInfo, Manifest, file};
 use crate::report::console;
@@ -74,6 +74,11 @@ fn add_missing(manifest: &mut Manifest, criteria: &Criteria) {
     let has = |id: &str| manifest.cells.iter().any(|cell| cell.id == id);
     let mut missing = Vec::new();
     for (id, cell) in baseline.cells.iter().filter(|(id, _)| !has(id)) {
+        if predates(manifest, baseline, cell) {
+            let note = format!("`{id}` joined the baseline after this run, so it is not expected.");
+            manifest.warnings.push(note);
+            continue;
+        }
         if has(&format!("{id}{TEXT_ONLY}")) {
             let note = format!("`{id}` has audio in the baseline, but here only text came.");
             manifest.warnings.push(note);
@@ -82,4 +87,15 @@ fn add_missing(manifest: &mut Manifest, criteria: &Criteria) {
         missing.push(CellInfo { id: id.clone(), workload, audio_format: None });
     }
     manifest.cells.extend(missing);
+}
+
+/// Whether the run is from before the matrix grew by this cell: the baseline's own earlier runs
+/// lack it too, and the run has nothing that was added then or since.
+fn predates(manifest: &Manifest, baseline: &Baseline, cell: &CellRuns) -> bool {
+    let first_date = |cell| baseline.runs_of(cell).map(|(run, _)| run.date).min();
+    let Some(joined) = first_date(cell) else { return false };
+    let is_older = |info: &CellInfo| {
+        baseline.cells.get(&info.id).and_then(first_date).is_some_and(|date| date < joined)
+    };
+    manifest.started < joined && manifest.cells.iter().all(is_older)
 }
