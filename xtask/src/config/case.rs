@@ -39,6 +39,7 @@ pub(super) fn expand(source: Source, suite: &SuiteKeys, case: &CaseKeys) -> Resu
             }
         }
     }
+    super::reference::attach(source, case, &mut cells)?;
     Ok(cells)
 }
 
@@ -67,6 +68,7 @@ fn cell(source: Source, suite: &SuiteKeys, case: &CaseKeys, id: String, at: Poin
     Ok(Cell {
         id,
         case: case.name.get_ref().clone(),
+        references: Vec::new(),
         tiers: case.tiers.clone().unwrap_or(Tier::ALL.to_vec()),
         // Two waves: in the first, early requests can end before the last has arrived.
         warmup: warmup.unwrap_or(2 * workload.width()),

@@ -15,6 +15,7 @@ pub struct Cell {
     /// The case's name, then its place on each axis: `stream/short/c4`.
     pub id: String,
     pub case: String,
+    pub references: Vec<super::Reference>,
     pub tiers: Vec<Tier>,
     pub workload: Workload,
     pub warmup: u32,
@@ -63,9 +64,11 @@ impl Workload {
             _ => true,
         };
         match self.backend {
-            Backend::Speech => Outputs { text: false, audio: true },
-            Backend::OmniChat => Outputs { text: asked("text"), audio: asked("audio") },
-            Backend::Chat | Backend::Completions => Outputs { text: true, audio: false },
+            Backend::Speech => Outputs { audio: true, ..Outputs::default() },
+            Backend::OmniChat => {
+                Outputs { text: asked("text"), audio: asked("audio"), stages: true }
+            }
+            Backend::Chat | Backend::Completions => Outputs { text: true, ..Outputs::default() },
         }
     }
 

@@ -10,6 +10,7 @@ use serde::de::{Error, IntoDeserializer, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
+use super::reference::ReferenceKeys;
 use super::stage::Platform;
 use super::{Backend, Length, Tier};
 
@@ -69,6 +70,7 @@ pub struct CaseKeys {
     pub requests: Spanned<Axis<u32>>,
     pub warmup: Key<u32>,
     pub timeout: Key<String>,
+    pub reference: Option<Vec<ReferenceKeys>>,
     pub dataset: Key<DatasetName>,
     pub length: Key<Axis<Length>>,
     pub input_tokens: Key<Axis<u32>>,

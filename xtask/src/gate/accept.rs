@@ -205,7 +205,7 @@ fn is_kept(criteria: &Criteria, cell: &str, metric: &str) -> bool {
         Some((statistic, _)) => matches!(statistic, Statistic::Mean | Statistic::Median),
         None => true,
     };
-    is_usual
+    is_usual && !super::served::is_detail(metric)
         || criteria.policies.get(cell).is_some_and(|policy| policy.metric_names().contains(&metric))
 }
 

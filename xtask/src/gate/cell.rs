@@ -8,7 +8,7 @@ use super::progress::Meter;
 use crate::config::{Cell, Load};
 use crate::load::{self, Job};
 use crate::record::{Ending, Failure, Measurement, Phase, RequestRecord, Values};
-use crate::server::{Secrets, Server};
+use crate::server::{Secrets, Server, prometheus};
 use crate::{metrics, workload};
 
 /// Beyond this, an open loop did not offer the load that it was asked to.
@@ -35,10 +35,12 @@ impl Bench<'_> {
         let mut requests = self.phase(cell, Phase::Warmup, draw)?;
         let timed_out = |r: &RequestRecord| matches!(r.response.ending, Ending::TimedOut { .. });
         // A server that answers nothing would cost a whole time-out for every further request.
-        if requests.is_empty() || !requests.iter().all(timed_out) {
-            requests.extend(self.phase(cell, Phase::Measured, draw)?);
-        }
-        let mut values = metrics::values(&requests, &cell.policy.metric_names());
+        let answers = requests.is_empty() || !requests.iter().all(timed_out);
+        let (measured, activity) = prometheus::watch(self.server.target(), || {
+            if answers { self.phase(cell, Phase::Measured, draw) } else { Ok(Vec::new()) }
+        });
+        requests.extend(measured?);
+        let mut values = metrics::values(&requests, &cell.metric_names());
         values.extend(self.observed(began));
         let completed =
             requests.iter().filter(|r| r.phase == Phase::Measured && r.failure().is_none());
@@ -49,11 +51,8 @@ impl Bench<'_> {
             values,
             ..Measurement::default()
         };
-        Ok(Measured {
-            warnings: lateness(cell, &measurement.values).into_iter().collect(),
-            measurement,
-            requests,
-        })
+        let warnings = lateness(cell, &measurement.values).into_iter().collect();
+        Ok(Measured { warnings, measurement, requests }.with_activity(cell, &activity))
     }
 
     fn phase(&self, cell: &Cell, phase: Phase, draw: u32) -> Result<Vec<RequestRecord>> {

@@ -16,6 +16,7 @@ mod project;
 mod record;
 mod review;
 mod run;
+mod served;
 mod session;
 mod side;
 mod stored;

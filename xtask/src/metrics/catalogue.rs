@@ -8,6 +8,8 @@ use crate::record::RequestRecord;
 /// What a cell's requests produce, and so which metrics it can have.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Outputs {
+    /// Snapshots of the server's stages.
+    pub stages: bool,
     pub text: bool,
     pub audio: bool,
 }
@@ -15,6 +17,7 @@ pub struct Outputs {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Needs {
     Nothing,
+    Stages,
     Text,
     Audio,
 }
@@ -28,6 +31,7 @@ pub struct Entry {
 }
 
 pub(super) struct Definition {
+    /// A `*` stands for the server's name for something, such as a stage.
     pub name: &'static str,
     unit: &'static str,
     better: Direction,
@@ -41,6 +45,10 @@ pub(super) enum Formula {
     EachRequest(fn(&RequestRecord) -> Option<f64>),
     /// Several numbers a request, pooled; the name takes a statistic as its prefix.
     Pooled(fn(&RequestRecord) -> Vec<f64>),
+    /// As `Pooled`, for each stage apart.
+    EachStage(fn(&super::stages::Stage) -> Vec<f64>),
+    /// From the server's counters.
+    Served(fn(&crate::record::Activity) -> super::served::Figures),
     /// One number for the cell.
     Total(fn(&Batch) -> Option<f64>),
     /// Observed on the server's process rather than in its answers.
@@ -52,6 +60,8 @@ use Needs::{Audio, Nothing, Text};
 
 const TABLES: &[&[Definition]] = &[
     // One table for each family of metrics, in the file that holds its formulas.
+    super::stages::TABLE,
+    super::served::TABLE,
     super::request::TABLE,
 ];
 
@@ -61,7 +71,7 @@ pub(super) fn definitions() -> impl Iterator<Item = &'static Definition> {
 
 pub fn look_up(name: &str) -> Option<Entry> {
     let named = |name: &str, series: bool| {
-        definitions().find(|known| known.name == name && known.is_series() == series)
+        definitions().find(|known| known.is_named(name) && known.is_series() == series)
     };
     if let Some(total) = named(name, false) {
         return Some(total.entry(name, None));
@@ -73,8 +83,8 @@ pub fn look_up(name: &str) -> Option<Entry> {
 /// The usual names that a cell with these outputs can have, to suggest in place of a wrong one.
 pub fn names(outputs: Outputs) -> Vec<String> {
     let spell = |definition: &Definition| match definition.is_series() {
-        true => Statistic::USUAL.iter().map(|s| format!("{s}_{}", definition.name)).collect(),
-        false => vec![definition.name.to_owned()],
+        true => Statistic::USUAL.iter().map(|s| format!("{s}_{}", definition.example())).collect(),
+        false => vec![definition.example()],
     };
     definitions().filter(|definition| definition.needs.is_met(outputs)).flat_map(spell).collect()
 }
@@ -89,6 +99,7 @@ impl Needs {
     fn is_met(self, outputs: Outputs) -> bool {
         match self {
             Nothing => true,
+            Self::Stages => outputs.stages,
             Text => outputs.text,
             Audio => outputs.audio,
         }
@@ -112,7 +123,23 @@ impl Definition {
     }
 
     fn is_series(&self) -> bool {
-        matches!(self.formula, EachRequest(_) | Pooled(_))
+        matches!(self.formula, EachRequest(_) | Pooled(_) | Formula::EachStage(_))
+    }
+
+    fn is_named(&self, name: &str) -> bool {
+        let Some((start, end)) = self.name.split_once('*') else { return self.name == name };
+        let part = name.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
+        part.is_some_and(|part| crate::record::name_part(part).as_deref() == Some(part))
+    }
+
+    fn example(&self) -> String {
+        let part = match self.name.split_once('*').map(|(start, _)| start) {
+            Some("stage_") => "talker",
+            Some("server_finished_") => "stop",
+            Some("server_transfer_") => "0_to_1",
+            _ => "0",
+        };
+        self.name.replace('*', part)
     }
 
     fn entry(&self, name: &str, statistic: Option<Statistic>) -> Entry {

@@ -4,6 +4,8 @@ mod catalogue;
 mod metric;
 mod playback;
 mod request;
+mod served;
+mod stages;
 mod statistic;
 mod values;
 
@@ -11,5 +13,6 @@ pub use catalogue::{Entry, Outputs, look_up, names};
 pub use metric::{Direction, Metric};
 pub use playback::Playback;
 pub use request::itls_ms;
+pub use served::{served_values, skipped_audio, stage_names};
 pub use statistic::Statistic;
 pub use values::{failures, values};

@@ -27,7 +27,15 @@ pub fn values(records: &[RequestRecord], named: &[&str]) -> Values {
                 values.extend(total.map(|total| (definition.name.to_owned(), total)));
                 None
             }
-            Formula::Observed => None,
+            Formula::EachStage(formula) => {
+                for (stage, numbers) in super::stages::pool(requests, formula) {
+                    let series = definition.name.replace('*', &stage);
+                    let sample = Sample::new(numbers);
+                    values.extend(sample.iter().flat_map(|all| summarise(&series, all, named)));
+                }
+                None
+            }
+            Formula::Observed | Formula::Served(_) => None,
         };
         if let Some(sample) = sample {
             values.extend(summarise(definition.name, &sample, named));

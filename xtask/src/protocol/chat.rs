@@ -60,6 +60,7 @@ pub fn read_event(answer: &mut Answer, at_ms: f64, data: &[u8]) -> Result<()> {
         bail!("error event: {}", error_message(data));
     }
     answer.last_event_ms = Some(at_ms);
+    super::snapshot::read_event(&mut answer.response.stages, data);
     // Plain vLLM sends no modality. An audio event's usage counts no tokens at all.
     let modality = event.modality.as_deref().unwrap_or("text");
     let usage = event.usage.filter(|_| modality == "text");

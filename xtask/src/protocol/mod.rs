@@ -4,6 +4,7 @@ mod audio;
 mod chat;
 mod decoder;
 mod request;
+mod snapshot;
 mod speech;
 mod sse;
 mod wav;

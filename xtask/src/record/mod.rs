@@ -5,6 +5,7 @@ mod folder;
 mod manifest;
 mod measurement;
 mod request;
+mod stage;
 
 pub use folder::RunFolder;
 pub use manifest::{BaseBuild, CellInfo, Identity, Manifest, Progress, RunKind, Setup, Start};
@@ -12,3 +13,4 @@ pub use measurement::{Failure, Measurement, Purpose, Values};
 pub use request::{
     AudioChunk, AudioFormat, Ending, Phase, RateSource, RequestRecord, Response, TextChunk,
 };
+pub use stage::{Activity, Increase, StageName, StageSnapshot, name_part};

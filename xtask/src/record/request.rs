@@ -38,6 +38,8 @@ pub struct Response {
     pub text: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub text_chunks: Vec<TextChunk>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stages: Vec<super::StageSnapshot>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub audio_format: Option<AudioFormat>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

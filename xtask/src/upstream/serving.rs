@@ -19,6 +19,7 @@ pub fn read(result: &Value, name: Option<&Name>) -> Reading {
     let is_speech = key.backend.as_deref() == Some(Backend::Speech.name());
     let has = |key: &str| positive(&result[key]).is_some();
     let outputs = Outputs {
+        stages: false,
         text: !is_speech
             && (has("total_output_tokens")
                 || has("median_ttft_ms")

@@ -1,6 +1,7 @@
 //! What a server says of itself at `/metrics`. A server that says nothing is no error.
 
 mod text;
+mod watch;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -8,7 +9,9 @@ use std::time::Duration;
 use hyper::{Method, StatusCode};
 
 use crate::load::http::{Target, block_on, within};
+use crate::record::Increase;
 use text::Series;
+pub use watch::watch;
 
 const LIMIT: Duration = Duration::from_secs(2);
 /// vLLM-Omni's families since 0.24, and in 0.22.
@@ -45,6 +48,20 @@ impl Scrape {
         self.gauge("num_requests_waiting", "llamacpp:requests_deferred")
     }
 
+    /// How vLLM-Omni's counters grew; one first seen now began at 0. `None` if any fell or went,
+    /// for then the server began counting afresh and the others cannot be trusted either.
+    fn since(&self, before: &Self) -> Option<Vec<Increase>> {
+        let held = |(series, then): (&Series, &f64)| {
+            counter_name(series).is_none() || self.0.get(series).is_some_and(|now| now >= then)
+        };
+        let increase = |(series, now): (&Series, &f64)| {
+            let amount = now - before.0.get(series).unwrap_or(&0.0);
+            let name = counter_name(series)?.to_owned();
+            Some(Increase { name, labels: series.labels.clone(), amount })
+        };
+        before.0.iter().all(held).then(|| self.0.iter().filter_map(increase).collect())
+    }
+
     /// vLLM-Omni also has vLLM's gauge, which counts a request once in each stage, so its own
     /// comes first.
     fn gauge(&self, family: &str, llama_name: &str) -> Option<f64> {
@@ -57,4 +74,10 @@ impl Scrape {
         let named = self.0.iter().filter(|(series, _)| series.name == name);
         named.map(|(_, value)| *value).reduce(|sum, value| sum + value)
     }
+}
+
+/// The name without its prefix, if the series is one of vLLM-Omni's that only grow.
+fn counter_name(series: &Series) -> Option<&str> {
+    let name = OMNI_PREFIXES.iter().find_map(|prefix| series.name.strip_prefix(prefix))?;
+    ["_total", "_sum", "_count"].iter().any(|end| name.ends_with(end)).then_some(name)
 }
