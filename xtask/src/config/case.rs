@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Map, Value};
 
 use super::command::json_object;
+use super::probe::{self, Probe};
 use super::schema::{Axis, CaseKeys, Key, SuiteKeys};
 use super::source::Source;
 use super::{Backend, Cell, Dataset, Load, Tier, Workload, dataset, rules, suite};
@@ -16,6 +17,7 @@ const DEFAULT_OUTPUT_TOKENS: u32 = 100;
 const LARGEST_COUNT: u32 = 1_000_000;
 
 pub(super) fn expand(source: Source, suite: &SuiteKeys, case: &CaseKeys) -> Result<Vec<Cell>> {
+    let case = &probe::with_defaults(source, case)?;
     let name = case.name.get_ref();
     if name.trim().is_empty() || case.tiers.as_ref().is_some_and(Vec::is_empty) {
         return Err(
@@ -58,12 +60,14 @@ fn cell(source: Source, suite: &SuiteKeys, case: &CaseKeys, id: String, at: Poin
         dataset: at.dataset,
         output_tokens: at.output_tokens,
         load: at.load,
+        probe: Probe::read(source, case)?,
         requests: at.requests,
         seed: suite.seed.unwrap_or(0),
         extra_body: extra_body(source, case)?,
         sample_rate: at_least_one(source, &case.sample_rate)?,
         channels: at_least_one(source, &case.channels)?,
     };
+    let workload = probe::apply(source, case, workload)?;
     let warmup = case.warmup.as_ref().map(|count| *count.get_ref().min(&LARGEST_COUNT));
     Ok(Cell {
         id,
@@ -100,7 +104,10 @@ fn load_axis(source: Source, case: &CaseKeys) -> Result<Vec<(Load, u32)>> {
             return Err(source.error(&case.name, "add `concurrency`, or `rate` for an open loop"));
         }
     };
-    let counts = source.read(&case.requests, |Axis(counts)| {
+    let Some(requests) = &case.requests else {
+        return Err(source.error(&case.name, "add `requests`, the number that each cell measures"));
+    };
+    let counts = source.read(requests, |Axis(counts)| {
         counts.iter().try_for_each(|&count| check_count(count))?;
         ensure!(
             counts.len() == 1 || counts.len() == loads.len(),

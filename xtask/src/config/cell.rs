@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Backend, Dataset, Policy, Shape};
+use super::{Backend, Dataset, Policy, Probe, Shape};
 use crate::metrics::Outputs;
 use crate::record::{Identity, file};
 
@@ -40,6 +40,7 @@ pub struct Workload {
     pub dataset: Dataset,
     pub output_tokens: Option<u32>,
     pub load: Load,
+    pub probe: Option<Probe>,
     pub requests: u32,
     pub seed: u64,
     /// Merged into the top level of each request, overriding.
@@ -63,12 +64,13 @@ impl Workload {
             Some(Value::Array(modalities)) => modalities.iter().any(|asked| asked == modality),
             _ => true,
         };
+        let none = Outputs { probe: self.probe.map(Probe::kind), ..Outputs::default() };
         match self.backend {
-            Backend::Speech => Outputs { audio: true, ..Outputs::default() },
+            Backend::Speech => Outputs { audio: true, ..none },
             Backend::OmniChat => {
-                Outputs { text: asked("text"), audio: asked("audio"), stages: true }
+                Outputs { text: asked("text"), audio: asked("audio"), stages: true, ..none }
             }
-            Backend::Chat | Backend::Completions => Outputs { text: true, ..Outputs::default() },
+            Backend::Chat | Backend::Completions => Outputs { text: true, ..none },
         }
     }
 
@@ -104,6 +106,7 @@ impl Workload {
         set("dataset", Some(self.dataset.to_string()));
         set("output_tokens", self.output_tokens.map(|tokens| tokens.to_string()));
         set("load", Some(self.load.to_string()));
+        set("kind", self.probe.map(|probe| probe.to_string()));
         set("requests", Some(self.requests.to_string()));
         set("seed", (self.seed != 0).then(|| self.seed.to_string()));
         set("sample_rate", self.sample_rate.map(|rate| rate.to_string()));

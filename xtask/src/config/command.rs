@@ -36,6 +36,7 @@ pub struct ServerSpec {
     pub prepare_command: Option<Vec<String>>,
     pub(super) identify_command: Option<Vec<String>>,
     pub(super) version_command: Option<Vec<String>>,
+    torch_command: Option<Vec<String>>,
     pub env: BTreeMap<String, String>,
     pub api_key_env: String,
 }
@@ -77,6 +78,7 @@ impl ServerSpec {
             prepare_command: command(&keys.prepare_command)?,
             identify_command: command(&keys.identify_command)?,
             version_command: command(&keys.version_command)?,
+            torch_command: command(&keys.torch_command)?,
             env: env.collect::<Result<_>>()?,
             api_key_env: keys.api_key_env.clone().unwrap_or_else(|| "OPENAI_API_KEY".to_owned()),
         })
@@ -98,6 +100,15 @@ impl ServerSpec {
     pub fn version_command(&self) -> Option<Vec<String>> {
         let script = "import importlib.metadata as m; print(m.version('vllm_omni'))";
         self.version_command.clone().or(self.ask_vllm_omni(script))
+    }
+
+    /// By default it asks the interpreter that the first line of `vllm` names.
+    pub fn torch_command(&self) -> Option<Vec<String>> {
+        let ask = r#"python=$(sed -n '1s/^#!\(.*python\)/\1/p' "$(command -v vllm)"); exec ${python:-python3} -c "$0""#;
+        let script = "import importlib.metadata as m; print(m.version('torch'))";
+        let is_vllm_omni = self.command.is_none() && !self.simulated;
+        let default = is_vllm_omni.then(|| ["sh", "-c", ask, script].map(String::from).to_vec());
+        self.torch_command.clone().or(default)
     }
 
     pub fn identify_command(&self) -> Option<Vec<String>> {

@@ -93,14 +93,19 @@ fn with_defaults(shape: Shape, gated: Role) -> Policy {
         ("p99_ttft_ms", Role::Informs),
         ("median_playback_start_ms", Role::Informs),
         ("mean_audio_underrun_s", Role::Informs),
+        ("mean_audio_stalls", Role::Informs),
+        ("p99_audio_chunk_gap_ms", Role::Informs),
+        ("mean_terminal_audio_s", Role::Informs),
         ("median_e2el_ms", Role::Informs),
+        ("loaded_gpu_memory_mb", Role::Informs),
         ("peak_gpu_memory_mb", Role::Informs),
     ];
     let rule = |(name, role)| {
         let entry = metrics::look_up(name).filter(|entry| entry.is_produced_by(shape.outputs))?;
         Some(Rule { metric: entry.metric, role })
     };
-    Policy { rules: defaults.into_iter().filter_map(rule).collect(), ..Policy::default() }
+    let rules = defaults.into_iter().filter_map(rule).collect();
+    super::probe::policy(shape.outputs, gated, Policy { rules, ..Policy::default() })
 }
 
 pub(super) fn policy(
@@ -136,8 +141,11 @@ pub(super) fn policy(
 pub(super) fn check_suite_metrics(source: Source, suite: &SuiteKeys, cells: &[Cell]) -> Result<()> {
     for name in suite.tolerance.iter().chain(&suite.objective).flat_map(ByMetric::keys) {
         let is_produced = |cell: &Cell| {
+            // A slow consumer is excused from its suite's limits on speed, even as its only case.
+            let outputs = cell.workload.outputs();
+            let either = [outputs, Outputs { probe: None, ..outputs }];
             metrics::look_up(name.get_ref())
-                .is_some_and(|e| e.is_produced_by(cell.workload.outputs()))
+                .is_some_and(|e| either.iter().any(|o| e.is_produced_by(*o)))
         };
         if !cells.iter().any(is_produced) {
             return Err(source.error(name, format!("no case of this suite can produce `{name}`")));
@@ -165,6 +173,9 @@ fn entries<'a>(
             if entry.is_produced_by(outputs) {
                 entries.push((entry.metric, value));
             } else if is_own {
+                if let Some(why) = super::probe::why_not(&entry, outputs) {
+                    return Err(source.error(name, format!("`{name}` {why}")));
+                }
                 let backend = workload.backend.name();
                 let meant = super::nearest(name.get_ref(), valid()).unwrap_or_default();
                 let message = format!(

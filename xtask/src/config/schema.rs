@@ -13,6 +13,7 @@ use toml::Spanned;
 use super::reference::ReferenceKeys;
 use super::stage::Platform;
 use super::{Backend, Length, Tier};
+use crate::metrics::ProbeKind;
 
 pub type Key<T> = Option<Spanned<T>>;
 pub type Command = Spanned<Vec<Spanned<String>>>;
@@ -47,6 +48,7 @@ pub struct SuiteKeys {
     pub prepare_command: Option<Command>,
     pub identify_command: Option<Command>,
     pub version_command: Option<Command>,
+    pub torch_command: Option<Command>,
     pub env: Option<BTreeMap<String, Spanned<String>>>,
     pub api_key_env: Option<String>,
     pub seed: Option<u64>,
@@ -64,10 +66,13 @@ pub struct CaseKeys {
     pub backend: Backend,
     pub endpoint: Key<String>,
     pub tiers: Option<Vec<Tier>>,
+    pub kind: Key<ProbeKind>,
+    pub duration: Key<String>,
+    pub pause: Key<String>,
     pub concurrency: Key<Axis<u32>>,
     pub rate: Key<Axis<f64>>,
     pub burstiness: Key<f64>,
-    pub requests: Spanned<Axis<u32>>,
+    pub requests: Key<Axis<u32>>,
     pub warmup: Key<u32>,
     pub timeout: Key<String>,
     pub reference: Option<Vec<ReferenceKeys>>,
@@ -112,6 +117,7 @@ impl SuiteKeys {
             prepare_command: self.prepare_command.or(parent.prepare_command),
             identify_command: self.identify_command.or(parent.identify_command),
             version_command: self.version_command.or(parent.version_command),
+            torch_command: self.torch_command.or(parent.torch_command),
             env: self.env.or(parent.env),
             api_key_env: self.api_key_env.or(parent.api_key_env),
             seed: self.seed.or(parent.seed),

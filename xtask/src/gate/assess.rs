@@ -143,6 +143,7 @@ pub fn setup_changes(old: &Setup, new: &Setup) -> Vec<String> {
         ("the server's version", &old.server_version, &new.server_version),
         ("the driver", &old.driver, &new.driver),
         ("CUDA", &old.cuda, &new.cuda),
+        ("torch", &old.torch, &new.torch),
     ];
     let change = |(what, old, new): (&str, &Option<String>, &Option<String>)| {
         let (old, new) = old.as_ref().zip(new.as_ref()).filter(|(old, new)| old != new)?;
@@ -178,6 +179,8 @@ fn server_info(manifest: &Manifest) -> ServerInfo {
     ServerInfo {
         starts: manifest.starts.len(),
         startup_s: sample(|start| start.startup_s).map(|sample| sample.median()),
+        loaded_gpu_memory_mb: sample(|start| start.loaded_gpu_memory_mb).map(|s| s.median()),
+        loaded_host_memory_mb: sample(|start| start.loaded_host_memory_mb).map(|s| s.median()),
         peak_gpu_memory_mb: sample(|start| start.peak_gpu_memory_mb).map(|sample| sample.max()),
         peak_host_memory_mb: sample(|start| start.peak_host_memory_mb).map(|sample| sample.max()),
     }

@@ -4,11 +4,13 @@ use std::time::Instant;
 
 use anyhow::Result;
 
+use super::probes::Probing;
 use super::progress::Meter;
 use crate::config::{Cell, Load};
-use crate::load::{self, Job};
+use crate::load::{self, Job, Manner, Sent, Stop};
 use crate::record::{Ending, Failure, Measurement, Phase, RequestRecord, Values};
 use crate::server::{Secrets, Server, prometheus};
+use crate::workload::Script;
 use crate::{metrics, workload};
 
 /// Beyond this, an open loop did not offer the load that it was asked to.
@@ -32,54 +34,69 @@ pub struct Measured {
 impl Bench<'_> {
     pub fn measure(&self, cell: &Cell, draw: u32) -> Result<Measured> {
         let began = Instant::now();
-        let mut requests = self.phase(cell, Phase::Warmup, draw)?;
+        let mut probing = Probing::new(self, cell, draw);
+        let mut requests = probing.warm_up()?;
         let timed_out = |r: &RequestRecord| matches!(r.response.ending, Ending::TimedOut { .. });
         // A server that answers nothing would cost a whole time-out for every further request.
         let answers = requests.is_empty() || !requests.iter().all(timed_out);
         let (measured, activity) = prometheus::watch(self.server.target(), || {
-            if answers { self.phase(cell, Phase::Measured, draw) } else { Ok(Vec::new()) }
+            if answers { probing.measure(&requests) } else { Ok(Vec::new()) }
         });
         requests.extend(measured?);
         let mut values = metrics::values(&requests, &cell.metric_names());
         values.extend(self.observed(began));
         let completed =
             requests.iter().filter(|r| r.phase == Phase::Measured && r.failure().is_none());
-        let measurement = Measurement {
+        let mut measurement = Measurement {
             cell: cell.id.clone(),
-            completed: completed.count() as u32,
+            completed: completed.map(RequestRecord::count).sum(),
             failures: failures(&requests),
             values,
             ..Measurement::default()
         };
-        let warnings = lateness(cell, &measurement.values).into_iter().collect();
+        let mut warnings = probing.conclude(&mut measurement);
+        warnings.extend(lateness(cell, &measurement.values));
         Ok(Measured { warnings, measurement, requests }.with_activity(cell, &activity))
     }
 
-    fn phase(&self, cell: &Cell, phase: Phase, draw: u32) -> Result<Vec<RequestRecord>> {
-        let script = workload::script(cell, phase, draw);
-        let label =
-            if phase == Phase::Warmup { format!("{}, warm-up", cell.id) } else { cell.id.clone() };
-        let mut meter = Meter::requests(&label, script.prompts.len());
-        let job = Job { target: self.server.target(), model: self.model, cell, script: &script };
-        let mut records = load::run(&job, &mut |answered| {
-            meter.set(answered);
+    pub(super) fn script(&self, cell: &Cell, phase: Phase, draw: u32) -> Result<Script> {
+        Ok(workload::script(cell, phase, draw))
+    }
+
+    pub(super) fn send(&self, cell: &Cell, script: &Script, manner: Manner) -> Result<Sent> {
+        let label = match script.phase {
+            Phase::Measured => cell.id.clone(),
+            phase => format!("{}, {}", cell.id, phase.name()),
+        };
+        let mut meter = match manner.stop {
+            Stop::AtEnd => Meter::requests(&label, script.prompts.len()),
+            Stop::After(duration) => Meter::seconds(&label, duration),
+        };
+        let job = Job { target: self.server.target(), model: self.model, cell, script, manner };
+        let began = Instant::now();
+        let mut sent = load::run(&job, &mut |answered| {
+            let seconds = began.elapsed().as_secs() as usize;
+            meter.set(if manner.stop == Stop::AtEnd { answered } else { seconds });
             (self.go_on)()?;
             self.server.check_alive()
         })?;
         // A server may echo what it was sent, the API key included.
-        for response in records.iter_mut().map(|record| &mut record.response) {
+        for response in sent.records.iter_mut().map(|record| &mut record.response) {
             response.text = self.secrets.redact(&response.text);
             if let Ending::Failed { reason } = &mut response.ending {
                 *reason = self.secrets.redact(reason);
             }
         }
-        Ok(records)
+        Ok(sent)
     }
 
     fn observed(&self, since: Instant) -> Values {
         let memory = self.server.memory_between(since, Instant::now());
+        let loaded = self.server.memory_after_load();
         let figures = [
             ("startup_s", self.server.startup_s()),
+            ("loaded_gpu_memory_mb", loaded.gpu_mb),
+            ("loaded_host_memory_mb", loaded.host_mb),
             ("peak_gpu_memory_mb", memory.gpu_mb),
             ("peak_host_memory_mb", memory.host_mb),
         ];
@@ -87,15 +104,21 @@ impl Bench<'_> {
     }
 }
 
-/// Warm-up is not timed, but a request that fails there has still failed.
+/// Warm-up and a probe's side requests are not timed, but one that fails has still failed.
 fn failures(requests: &[RequestRecord]) -> Vec<Failure> {
-    let measured = metrics::failures(requests, Phase::Measured);
-    if !measured.is_empty() {
-        return measured;
-    }
-    let in_warmup =
-        |failure: Failure| Failure { reason: format!("in warm-up: {}", failure.reason), ..failure };
-    metrics::failures(requests, Phase::Warmup).into_iter().map(in_warmup).collect()
+    let phases = [
+        (Phase::Measured, ""),
+        (Phase::Cancelled, "before the cancel: "),
+        (Phase::Reference, "when read normally: "),
+        (Phase::Cold, "the cold request: "),
+        (Phase::Warmup, "in warm-up: "),
+    ];
+    let in_phase = |(phase, prefix)| -> Vec<Failure> {
+        let named =
+            |failure: Failure| Failure { reason: format!("{prefix}{}", failure.reason), ..failure };
+        metrics::failures(requests, phase).into_iter().map(named).collect()
+    };
+    phases.into_iter().map(in_phase).find(|failures| !failures.is_empty()).unwrap_or_default()
 }
 
 fn lateness(cell: &Cell, values: &Values) -> Option<String> {

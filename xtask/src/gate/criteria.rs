@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use super::git::Repository;
 use super::project::{flag, shell_line};
-use super::{Project, imported};
+use super::{Project, imported, probes};
 use crate::baseline::{Baseline, Requirement, Shelf, Store};
 use crate::config::{Config, DEFAULT_MAX_BASELINE_AGE, Policy, Suite};
 use crate::record::{Manifest, RunFolder, RunKind, file};
@@ -120,7 +120,11 @@ impl Standards {
         let binding = self.suite.as_ref().or(current);
         let policy_of = |id: &String| {
             let mut cells = [binding, current].into_iter().flatten().flat_map(|suite| &suite.cells);
-            cells.find(|cell| cell.id == *id).map(|cell| (id.clone(), cell.policy.clone()))
+            let policy = cells.find(|cell| cell.id == *id)?.policy.clone();
+            Some((
+                id.clone(),
+                if manifest.attached { probes::on_running_server(policy) } else { policy },
+            ))
         };
         let shelf = self.store.shelf(&manifest.suite, &manifest.hardware)?;
         let baseline = shelf.select(self.choice.requirement.as_ref())?;

@@ -11,6 +11,7 @@ mod criteria;
 mod git;
 mod imported;
 mod output;
+mod probes;
 mod progress;
 mod project;
 mod record;

@@ -14,6 +14,7 @@ const LINE_EVERY: Duration = Duration::from_secs(60);
 pub struct Meter {
     label: String,
     total: usize,
+    unit: &'static str,
     bar: Option<ProgressBar>,
     last_line: Instant,
 }
@@ -31,6 +32,13 @@ impl Meter {
         Self::new(label, total, "  {msg} {bar:30} {pos}/{len} {elapsed}")
     }
 
+    pub fn seconds(label: &str, total: Duration) -> Self {
+        let mut meter =
+            Self::new(label, total.as_secs() as usize, "  {msg} {bar:30} {pos}/{len} s");
+        meter.unit = "s";
+        meter
+    }
+
     fn new(label: &str, total: usize, template: &str) -> Self {
         let bar = console::has_person().then(|| {
             let style =
@@ -41,7 +49,13 @@ impl Meter {
             bar.enable_steady_tick(Duration::from_millis(200));
             bar
         });
-        Self { label: console::one_line(label), total, bar, last_line: Instant::now() }
+        Self {
+            label: console::one_line(label),
+            total,
+            unit: "requests",
+            bar,
+            last_line: Instant::now(),
+        }
     }
 
     pub fn set(&mut self, done: usize) {
@@ -49,7 +63,7 @@ impl Meter {
             Some(bar) => bar.set_position(done as u64),
             None if self.last_line.elapsed() >= LINE_EVERY => {
                 self.last_line = Instant::now();
-                console::tell(&format!("  {}: {done} of {} requests", self.label, self.total));
+                console::tell(&format!("  {}: {done} of {} {}", self.label, self.total, self.unit));
             }
             None => {}
         }

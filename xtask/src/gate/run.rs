@@ -99,6 +99,7 @@ impl Against {
 
         let mut setup = base.setup();
         setup.release = base.release(&session.folder).ok().flatten();
+        setup.torch = base.torch(&session.folder);
         let manifest = &session.manifest;
         let same_code = manifest.commit.as_ref() == Some(&self.commit) && !manifest.dirty;
         if !(same_code && setup.stage_config != manifest.setup.stage_config) {

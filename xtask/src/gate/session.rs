@@ -11,7 +11,7 @@ use super::git::Repository;
 use super::progress::Meter;
 use super::project::{SIM, flag};
 use super::side::Side;
-use super::{CannotMeasure, Project};
+use super::{CannotMeasure, Project, probes};
 use crate::config::{Cell, Plan, Selection};
 use crate::interrupt;
 use crate::load::http::Target;
@@ -64,12 +64,17 @@ impl Session {
     pub fn open(
         project: &Project,
         options: &RunOptions,
-        plan: Plan,
+        mut plan: Plan,
         kind: RunKind,
     ) -> Result<Self> {
         interrupt::listen()?;
         let out = options.out.clone().unwrap_or_else(|| project.default_out(&plan.suite.name));
-        let manifest = Manifest { kind, ..first_manifest(project, &plan) };
+        let warnings = match options.url {
+            Some(_) => probes::fit_to_running_server(&mut plan, &options.selection.cases)?,
+            None => Vec::new(),
+        };
+        let attached = options.url.is_some();
+        let manifest = Manifest { kind, attached, warnings, ..first_manifest(project, &plan) };
         let folder = RunFolder::create(&out).context(CannotMeasure)?;
         folder.save_manifest(&manifest).context(CannotMeasure)?;
         let candidate = Side::candidate(plan, folder.path())?;
@@ -107,12 +112,19 @@ impl Session {
         }
         if self.attached.is_none() {
             self.candidate.save_stage_config(&self.folder)?;
+            self.manifest.setup.torch = self.candidate.torch(&self.folder);
         }
         Ok(())
     }
 
-    /// Measures the cells on one fresh server, or on the one attached to.
+    /// Measures the cells on as few fresh servers as they allow, or on the one attached to.
     pub fn measure(&mut self, cells: &[String], purpose: Purpose) -> Result<()> {
+        let chosen = self.candidate.plan.suite.cells.iter().filter(|cell| cells.contains(&cell.id));
+        let servers = probes::by_server(chosen.cloned().collect());
+        servers.iter().try_for_each(|cells| self.measure_on_one_server(cells, purpose))
+    }
+
+    fn measure_on_one_server(&mut self, chosen: &[Cell], purpose: Purpose) -> Result<()> {
         self.go_on()?;
         let number = self.manifest.starts.len() as u32 + 1;
         let started = Timestamp::now();
@@ -123,6 +135,8 @@ impl Session {
             started,
             base,
             startup_s: server.startup_s(),
+            loaded_gpu_memory_mb: server.memory_after_load().gpu_mb,
+            loaded_host_memory_mb: server.memory_after_load().host_mb,
             ..Start::default()
         });
         self.manifest.simulated |= server.is_simulated();
@@ -134,8 +148,6 @@ impl Session {
             .map_or(&mut self.manifest.setup, |b| &mut b.setup);
         setup.server_version = server.version();
 
-        let chosen = self.candidate.plan.suite.cells.iter().filter(|cell| cells.contains(&cell.id));
-        let chosen: Vec<Cell> = chosen.cloned().collect();
         let measured =
             chosen.iter().try_for_each(|cell| self.measure_cell(&server, cell, number, purpose));
 

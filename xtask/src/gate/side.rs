@@ -136,6 +136,13 @@ impl Side {
         Ok(printed.and_then(|printed| Some(printed.lines().last()?.to_owned())))
     }
 
+    /// The version of torch that the server runs on. It is only a label, so it never fails a run.
+    pub fn torch(&self, folder: &RunFolder) -> Option<String> {
+        let command = self.plan.suite.server.torch_command()?;
+        let printed = self.run("torch", &command, folder, QUESTION_LIMIT).ok()?;
+        printed.lines().last().map(str::to_owned)
+    }
+
     /// What `command` says about the code that this side runs.
     pub fn identify(&self, command: &[String], folder: &RunFolder) -> Result<String> {
         let printed = self.run("identify", command, folder, QUESTION_LIMIT)?;

@@ -14,7 +14,7 @@ use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST, HeaderValue, USER_AGENT};
 use hyper::{HeaderMap, Method, Request, Response, StatusCode, Uri};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
+use tokio::net::{TcpSocket, TcpStream};
 use tokio::runtime::Runtime;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto, pki_types::ServerName};
@@ -23,6 +23,8 @@ use super::upload::Upload;
 use crate::protocol::Body;
 
 const LARGEST_REPLY: usize = 64 << 20;
+/// Left to themselves, the kernel and the HTTP client would buffer minutes of audio.
+const SMALL_BUFFER: u32 = 64 << 10;
 
 /// Runs `future` on the process's one runtime. The rest of the gate is synchronous.
 pub fn block_on<F: Future>(future: F) -> F::Output {
@@ -43,6 +45,7 @@ pub struct Target {
     base_path: String,
     tls: Option<TlsConnector>,
     authorization: Option<HeaderValue>,
+    buffer: Option<u32>,
 }
 
 pub struct Reply {
@@ -54,7 +57,7 @@ pub struct Reply {
 impl Target {
     pub fn loopback(port: u16) -> Self {
         let host = "127.0.0.1".to_owned();
-        Self { host, port, base_path: String::new(), tls: None, authorization: None }
+        Self { host, port, base_path: String::new(), tls: None, authorization: None, buffer: None }
     }
 
     pub fn parse(url: &str) -> Result<Self> {
@@ -78,6 +81,7 @@ impl Target {
             base_path: path.strip_suffix("/v1").unwrap_or(path).to_owned(),
             tls,
             authorization: None,
+            buffer: None,
         })
     }
 
@@ -87,6 +91,11 @@ impl Target {
         header.set_sensitive(true);
         self.authorization = Some(header);
         Ok(self)
+    }
+
+    /// For a reader whose pauses must reach the server as back-pressure.
+    pub fn with_small_buffers(&self) -> Self {
+        Self { buffer: Some(SMALL_BUFFER), ..self.clone() }
     }
 
     pub fn is_loopback(&self) -> bool {
@@ -108,13 +117,14 @@ impl Target {
     ) -> Result<Response<Incoming>> {
         let request = self.request(method, path, content)?;
         let host = self.host.trim_matches(['[', ']']);
-        let tcp = TcpStream::connect((host, self.port)).await.context("cannot connect")?;
+        let tcp = self.connect(host).await.context("cannot connect")?;
         tcp.set_nodelay(true)?;
         match &self.tls {
-            None => exchange(tcp, request).await,
+            None => exchange(tcp, request, self.buffer).await,
             Some(tls) => {
                 let name = ServerName::try_from(host.to_owned())?;
-                exchange(tls.connect(name, tcp).await.context("TLS failed")?, request).await
+                exchange(tls.connect(name, tcp).await.context("TLS failed")?, request, self.buffer)
+                    .await
             }
         }
     }
@@ -129,6 +139,21 @@ impl Target {
 
     pub fn get(&self, path: &str, limit: Duration) -> Result<Reply> {
         block_on(within(limit, self.fetch(Method::GET, path, None)))
+    }
+
+    async fn connect(&self, host: &str) -> std::io::Result<TcpStream> {
+        let Some(buffer) = self.buffer else { return TcpStream::connect((host, self.port)).await };
+        let mut failure = std::io::ErrorKind::AddrNotAvailable.into();
+        for address in tokio::net::lookup_host((host, self.port)).await? {
+            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+            // Before connecting, which is when the window is agreed.
+            socket.set_recv_buffer_size(buffer)?;
+            match socket.connect(address).await {
+                Ok(stream) => return Ok(stream),
+                Err(error) => failure = error,
+            }
+        }
+        Err(failure)
     }
 
     fn request(
@@ -163,9 +188,11 @@ pub async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -
 async fn exchange(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     request: Request<Upload>,
+    buffer: Option<u32>,
 ) -> Result<Response<Incoming>> {
-    let (mut sender, connection) =
-        hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
+    let mut builder = hyper::client::conn::http1::Builder::new();
+    builder.read_buf_exact_size(buffer.map(|bytes| bytes as usize));
+    let (mut sender, connection) = builder.handshake(TokioIo::new(stream)).await?;
     tokio::spawn(connection);
     sender.send_request(request).await.context("no response")
 }

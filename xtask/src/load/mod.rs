@@ -2,7 +2,9 @@
 
 mod exchange;
 pub mod http;
+mod kept;
 mod scheduler;
 mod upload;
 
-pub use scheduler::{Job, Watch, run};
+pub use exchange::{Connection, Reading, elapsed_ms};
+pub use scheduler::{Job, Manner, Sent, Stop, Watch, run};

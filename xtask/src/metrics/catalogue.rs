@@ -2,7 +2,7 @@
 
 use super::Direction::{self, Lower};
 use super::values::Batch;
-use super::{Metric, Statistic};
+use super::{Metric, ProbeKind, Statistic};
 use crate::record::RequestRecord;
 
 /// What a cell's requests produce, and so which metrics it can have.
@@ -12,12 +12,14 @@ pub struct Outputs {
     pub stages: bool,
     pub text: bool,
     pub audio: bool,
+    pub probe: Option<ProbeKind>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Needs {
     Nothing,
     Stages,
+    Probe(ProbeKind),
     Text,
     Audio,
 }
@@ -27,19 +29,21 @@ pub(super) enum Needs {
 pub struct Entry {
     pub metric: Metric,
     pub least_samples: u32,
-    needs: Needs,
+    definition: &'static Definition,
 }
 
+#[derive(Debug)]
 pub(super) struct Definition {
     /// A `*` stands for the server's name for something, such as a stage.
     pub name: &'static str,
     unit: &'static str,
-    better: Direction,
+    pub better: Direction,
     floor: f64,
     needs: Needs,
     pub formula: Formula,
 }
 
+#[derive(Debug)]
 pub(super) enum Formula {
     /// One number a request; the name takes a statistic as its prefix.
     EachRequest(fn(&RequestRecord) -> Option<f64>),
@@ -63,6 +67,7 @@ const TABLES: &[&[Definition]] = &[
     super::stages::TABLE,
     super::served::TABLE,
     super::request::TABLE,
+    super::streaming::TABLE,
 ];
 
 pub(super) fn definitions() -> impl Iterator<Item = &'static Definition> {
@@ -86,12 +91,12 @@ pub fn names(outputs: Outputs) -> Vec<String> {
         true => Statistic::USUAL.iter().map(|s| format!("{s}_{}", definition.example())).collect(),
         false => vec![definition.example()],
     };
-    definitions().filter(|definition| definition.needs.is_met(outputs)).flat_map(spell).collect()
+    definitions().filter(|definition| definition.is_produced_by(outputs)).flat_map(spell).collect()
 }
 
 impl Entry {
     pub fn is_produced_by(&self, outputs: Outputs) -> bool {
-        self.needs.is_met(outputs)
+        self.definition.is_produced_by(outputs)
     }
 }
 
@@ -100,6 +105,7 @@ impl Needs {
         match self {
             Nothing => true,
             Self::Stages => outputs.stages,
+            Self::Probe(kind) => outputs.probe == Some(kind),
             Text => outputs.text,
             Audio => outputs.audio,
         }
@@ -122,6 +128,10 @@ impl Definition {
         self
     }
 
+    fn is_produced_by(&self, outputs: Outputs) -> bool {
+        self.needs.is_met(outputs) && super::streaming::allows(outputs, self)
+    }
+
     fn is_series(&self) -> bool {
         matches!(self.formula, EachRequest(_) | Pooled(_) | Formula::EachStage(_))
     }
@@ -142,7 +152,7 @@ impl Definition {
         self.name.replace('*', part)
     }
 
-    fn entry(&self, name: &str, statistic: Option<Statistic>) -> Entry {
+    fn entry(&'static self, name: &str, statistic: Option<Statistic>) -> Entry {
         // Less spread is better whichever way the metric itself points.
         let better = if statistic == Some(Statistic::Std) { Lower } else { self.better };
         let least_samples = match (statistic, &self.formula) {
@@ -151,6 +161,6 @@ impl Definition {
         };
         let (name, unit) = (name.to_owned(), self.unit.to_owned());
         let metric = Metric { name, unit, better, floor: self.floor };
-        Entry { metric, least_samples, needs: self.needs }
+        Entry { metric, least_samples, definition: self }
     }
 }

@@ -7,6 +7,7 @@ mod request;
 mod served;
 mod stages;
 mod statistic;
+mod streaming;
 mod values;
 
 pub use catalogue::{Entry, Outputs, look_up, names};
@@ -15,4 +16,5 @@ pub use playback::Playback;
 pub use request::itls_ms;
 pub use served::{served_values, skipped_audio, stage_names};
 pub use statistic::Statistic;
+pub use streaming::{ProbeKind, of_probe};
 pub use values::{failures, values};

@@ -76,7 +76,8 @@ impl<'a> Batch<'a> {
 
     /// Absent unless every request has its amount: a partial total would read as a slowdown.
     pub fn per_second(&self, amount: impl Fn(&Response) -> Option<f64>) -> Option<f64> {
-        let total: Option<f64> = self.completed.iter().map(|record| amount(&record.response)).sum();
+        let amount = |r: &&RequestRecord| Some(amount(&r.response)? * f64::from(r.count()));
+        let total: Option<f64> = self.completed.iter().map(amount).sum();
         Some(total? / self.duration_s)
     }
 

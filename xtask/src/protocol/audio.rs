@@ -9,6 +9,8 @@ use crate::record::{AudioChunk, AudioFormat, RateSource, Response, file};
 const DEFAULT_SAMPLE_RATE: u32 = 24_000;
 /// −80 dBFS: three steps of a 16-bit sample.
 const SILENCE: f32 = 1e-4;
+/// About 87 s of 16-bit audio at 24 kHz.
+const LARGEST_RECORDING: usize = 4 << 20;
 
 pub struct Track {
     format: AudioFormat,
@@ -18,6 +20,8 @@ pub struct Track {
     pending: Vec<u8>,
     past_header: bool,
     audible: bool,
+    terminal_samples: Option<u64>,
+    recording: Option<Vec<u8>>,
 }
 
 impl Track {
@@ -37,7 +41,17 @@ impl Track {
             pending: Vec::new(),
             past_header: false,
             audible: false,
+            terminal_samples: None,
+            recording: None,
         }
+    }
+
+    pub fn keep(&mut self) {
+        self.recording = Some(Vec::new());
+    }
+
+    pub fn pieces(&self) -> usize {
+        self.chunks.len()
     }
 
     /// What the response says about its audio beats what the case assumed.
@@ -72,15 +86,46 @@ impl Track {
 
     /// A piece that is either a whole WAV file of its own, or more of the stream.
     pub fn push_piece(&mut self, at_ms: f64, bytes: &[u8]) -> Result<()> {
+        let samples = self.unwrap(bytes)?;
+        self.push_stream(at_ms, samples)
+    }
+
+    /// The audio of a stream's last event, which may repeat what was streamed before it.
+    pub fn push_terminal(&mut self, at_ms: f64, bytes: &[u8]) -> Result<()> {
+        let samples = self.unwrap(bytes)?;
+        let streamed = self.chunks.len();
+        let last = &self.chunks[streamed.saturating_sub(1)..];
+        let after_all = self.after(&self.chunks, samples);
+        match after_all.or(self.after(last, samples).filter(|rest| rest.is_empty())) {
+            Some(rest) if streamed > 0 => {
+                let rest = rest.strip_prefix(&self.pending[..]).unwrap_or(rest);
+                self.push_stream(at_ms, rest)?;
+            }
+            _ => self.push_stream(at_ms, samples)?,
+        }
+        self.terminal_samples = Some(self.chunks[streamed..].iter().map(|c| c.samples).sum());
+        Ok(())
+    }
+
+    /// What follows `chunks`, if `samples` starts with them.
+    fn after<'a>(&self, chunks: &[AudioChunk], samples: &'a [u8]) -> Option<&'a [u8]> {
+        chunks.iter().try_fold(samples, |rest, chunk| {
+            let (start, rest) =
+                rest.split_at_checked(chunk.samples as usize * self.frame_bytes())?;
+            (hash(start) == chunk.hash).then_some(rest)
+        })
+    }
+
+    /// The samples of a piece that is a WAV file; any other piece as it is.
+    fn unwrap<'a>(&mut self, bytes: &'a [u8]) -> Result<&'a [u8]> {
         if !bytes.starts_with(b"RIFF") {
-            return self.push_stream(at_ms, bytes);
+            return Ok(bytes);
         }
         let header = wav::header(bytes)?.context("a WAV header is cut short")?;
         self.adopt(header)?;
         let samples = &bytes[header.length..];
-        let samples = &samples[..header.declared.unwrap_or(usize::MAX).min(samples.len())];
         self.past_header = true;
-        self.push_stream(at_ms, samples)
+        Ok(&samples[..header.declared.unwrap_or(usize::MAX).min(samples.len())])
     }
 
     pub fn check(&self) -> Result<()> {
@@ -93,6 +138,14 @@ impl Track {
     pub fn store(self, response: &mut Response) {
         response.audio_format = (!self.chunks.is_empty()).then_some(self.format);
         response.audio_chunks = self.chunks;
+        response.terminal_samples = self.terminal_samples;
+        let recording = self.recording.filter(|samples| !samples.is_empty());
+        response.recording =
+            recording.map(|samples| wav::file(self.format, self.encoding, &samples));
+    }
+
+    fn frame_bytes(&self) -> usize {
+        self.encoding.bytes() * usize::from(self.format.channels)
     }
 
     fn adopt(&mut self, header: Header) -> Result<()> {
@@ -101,7 +154,7 @@ impl Track {
     }
 
     fn take_frames(&mut self, at_ms: f64) -> Result<()> {
-        let frame = self.encoding.bytes() * usize::from(self.format.channels);
+        let frame = self.frame_bytes();
         let frames = self.pending.len() / frame;
         if frames == 0 {
             return Ok(());
@@ -111,11 +164,18 @@ impl Track {
         let finite = self.encoding != Encoding::Float || levels.clone().all(f32::is_finite);
         ensure!(finite, "the audio has samples that are not finite");
         self.audible = self.audible || levels.any(|level| level.abs() > SILENCE);
-        let hash = file::digest(whole)[..16].to_owned();
-        self.chunks.push(AudioChunk { at_ms, samples: frames as u64, hash });
+        self.chunks.push(AudioChunk { at_ms, samples: frames as u64, hash: hash(whole) });
+        if let Some(recording) = &mut self.recording {
+            let room = (LARGEST_RECORDING - recording.len()) / frame;
+            recording.extend_from_slice(&whole[..frames.min(room) * frame]);
+        }
         self.pending.drain(..frames * frame);
         Ok(())
     }
+}
+
+fn hash(samples: &[u8]) -> String {
+    file::digest(samples)[..16].to_owned()
 }
 
 /// From −1 to 1. The top two bytes of an integer sample are enough to tell silence.

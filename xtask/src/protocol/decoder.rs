@@ -62,6 +62,17 @@ impl Decoder {
         }
     }
 
+    /// Keeps the audio itself, for listening.
+    pub fn keep_audio(&mut self) {
+        self.answer.track.keep();
+    }
+
+    /// How many pieces of audio have come, or of text where no audio is expected.
+    pub fn pieces(&self) -> usize {
+        let Answer { response, track, .. } = &self.answer;
+        if self.expected.audio { track.pieces() } else { response.text_chunks.len() }
+    }
+
     pub fn begin(&mut self, head: &Head) -> Result<()> {
         let content_type = head.text("content-type").unwrap_or_default().to_ascii_lowercase();
         let kind = content_type.split(';').next().unwrap_or_default().trim();

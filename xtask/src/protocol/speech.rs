@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::audio::Track;
 use super::decoder::{Answer, decode_base64, error_message, parse_event};
 
 #[derive(Deserialize)]
@@ -32,11 +33,13 @@ pub fn read_event(answer: &mut Answer, at_ms: f64, data: &[u8]) -> Result<()> {
     if event.error.is_some() || kind.ends_with("error") {
         bail!("error event: {}", error_message(data));
     }
-    if let Some(audio) = &event.audio {
+    let is_terminal = kind == "speech.audio.done";
+    if let Some(audio) = event.audio.filter(|audio| !audio.is_empty()) {
         answer.track.declare(event.sample_rate, event.channels)?;
-        answer.track.push_piece(at_ms, &decode_base64(audio)?)?;
+        let push = if is_terminal { Track::push_terminal } else { Track::push_piece };
+        push(&mut answer.track, at_ms, &decode_base64(&audio)?)?;
     }
-    if kind == "speech.audio.done" {
+    if is_terminal {
         // Its output tokens are codec frames, which must not be mistaken for text.
         answer.response.input_tokens = event.usage.and_then(|usage| usage.input_tokens);
         answer.finished = true;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
-use super::{Manifest, Measurement, RequestRecord, file};
+use super::{Manifest, Measurement, Purpose, RequestRecord, file};
 
 const MANIFEST: &str = "manifest.json";
 
@@ -18,6 +18,7 @@ const CONTENTS: &[&str] = &[
     "stage-config.yaml",
     "base-stage-config.yaml",
     "requests",
+    "audio",
     "logs",
     MANIFEST,
 ];
@@ -79,6 +80,7 @@ impl RunFolder {
     }
 
     pub fn save_requests(&self, of: &Measurement, requests: &[RequestRecord]) -> Result<()> {
+        self.save_audio(of, requests)?;
         let row = |request| Row { cell: &of.cell, start: of.start, request };
         file::write_json_lines(
             &self.requests_path(of),
@@ -86,10 +88,20 @@ impl RunFolder {
         )
     }
 
+    /// A later measurement replaces its build's earlier files, so repeats take no more room.
+    fn save_audio(&self, of: &Measurement, requests: &[RequestRecord]) -> Result<()> {
+        let build = if of.purpose == Purpose::Base { "base-" } else { "" };
+        for request in requests {
+            let Some(wav) = &request.response.recording else { continue };
+            let name =
+                format!("{build}{}-{}-{}.wav", stem(of), request.phase.name(), request.index);
+            file::write(&self.0.join("audio").join(name), wav)?;
+        }
+        Ok(())
+    }
+
     fn requests_path(&self, of: &Measurement) -> PathBuf {
-        // Two names can share a slug, so a digest of the whole name follows it.
-        let (slug, digest) = (file::slug(&of.cell), file::digest(&of.cell));
-        self.0.join("requests").join(format!("{:02}-{slug}-{}.jsonl", of.start, &digest[..6]))
+        self.0.join("requests").join(format!("{:02}-{}.jsonl", of.start, stem(of)))
     }
 
     fn clear(&self) -> std::io::Result<()> {
@@ -98,4 +110,9 @@ impl RunFolder {
         }
         Ok(())
     }
+}
+
+/// Two names can share a slug, so a digest of the whole name follows it.
+fn stem(of: &Measurement) -> String {
+    format!("{}-{}", file::slug(&of.cell), &file::digest(&of.cell)[..6])
 }

@@ -18,6 +18,9 @@ pub struct Manifest {
     pub model: String,
     pub hardware: String,
     pub simulated: bool,
+    /// Whether the server was already running, and given with `--url`.
+    #[serde(default)]
+    pub attached: bool,
     pub started: Timestamp,
     /// The CI job, or else this invocation. Starts of one job share a machine and an hour.
     pub job: String,
@@ -63,6 +66,7 @@ pub struct Setup {
     pub server_version: Option<String>,
     pub driver: Option<String>,
     pub cuda: Option<String>,
+    pub torch: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -101,6 +105,9 @@ pub struct Start {
     pub started: Timestamp,
     pub base: bool,
     pub startup_s: Option<f64>,
+    /// Once it was ready, before any request.
+    pub loaded_gpu_memory_mb: Option<f64>,
+    pub loaded_host_memory_mb: Option<f64>,
     /// Over the server's whole life, loading included.
     pub peak_gpu_memory_mb: Option<f64>,
     pub peak_host_memory_mb: Option<f64>,

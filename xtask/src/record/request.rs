@@ -11,6 +11,9 @@ pub struct RequestRecord {
     pub scheduled_ms: Option<f64>,
     /// When it was sent, before connecting, since the start of its phase.
     pub sent_ms: f64,
+    /// How many requests it represents, where a long run kept only a sample of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stands_for: Option<u32>,
     #[serde(flatten)]
     pub response: Response,
 }
@@ -21,6 +24,12 @@ pub enum Phase {
     Warmup,
     #[default]
     Measured,
+    /// The first request that a server saw.
+    Cold,
+    /// Read normally, for a probe to compare with.
+    Reference,
+    /// Sent to be hung up on.
+    Cancelled,
 }
 
 /// Times are in milliseconds since the request was sent.
@@ -44,6 +53,12 @@ pub struct Response {
     pub audio_format: Option<AudioFormat>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub audio_chunks: Vec<AudioChunk>,
+    /// Of the chunks' samples, those that came in the stream's last event, if that had audio.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub terminal_samples: Option<u64>,
+    /// The audio as a WAV file, where it is kept for listening.
+    #[serde(skip)]
+    pub recording: Option<Vec<u8>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -51,6 +66,11 @@ pub struct Response {
 pub enum Ending {
     #[default]
     Completed,
+    /// The gate hung up at `end_ms`.
+    Cancelled {
+        /// From then until the server's running count fell, if it did.
+        released_ms: Option<f64>,
+    },
     Failed {
         reason: String,
     },
@@ -91,11 +111,28 @@ pub enum RateSource {
     Default,
 }
 
+impl Phase {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Warmup => "warm-up",
+            Self::Measured => "measured",
+            Self::Cold => "cold",
+            Self::Reference => "reference",
+            Self::Cancelled => "cancelled",
+        }
+    }
+}
+
 impl RequestRecord {
+    /// How many requests this record counts for.
+    pub fn count(&self) -> u32 {
+        self.stands_for.unwrap_or(1)
+    }
+
     /// Why the request failed, if it did.
     pub fn failure(&self) -> Option<&str> {
         match &self.response.ending {
-            Ending::Completed => None,
+            Ending::Completed | Ending::Cancelled { .. } => None,
             Ending::Failed { reason } | Ending::TimedOut { reason } => Some(reason),
         }
     }

@@ -60,6 +60,8 @@ pub struct BaseInfo {
 pub struct ServerInfo {
     pub starts: usize,
     pub startup_s: Option<f64>,
+    pub loaded_gpu_memory_mb: Option<f64>,
+    pub loaded_host_memory_mb: Option<f64>,
     pub peak_gpu_memory_mb: Option<f64>,
     pub peak_host_memory_mb: Option<f64>,
 }

@@ -52,7 +52,8 @@ fn cells(cells: &[Cell]) -> String {
             cell.id.clone(),
             workload.backend.name().to_owned(),
             format!("{}{output}", workload.dataset),
-            workload.load.to_string(),
+            workload.probe.map_or(String::new(), |probe| format!("{probe}, "))
+                + &workload.load.to_string(),
             workload.requests.to_string(),
             cell.warmup.to_string(),
             tiers.join(" "),

@@ -131,7 +131,9 @@ pub fn facts(report: &Report) -> Vec<(&'static str, String)> {
     let parts = [
         Some(count(server.starts, "start")),
         figure("ready in", server.startup_s, "s"),
+        figure("GPU memory after load", server.loaded_gpu_memory_mb.map(f64::round), "MiB"),
         figure("peak GPU memory", server.peak_gpu_memory_mb.map(f64::round), "MiB"),
+        figure("host memory after load", server.loaded_host_memory_mb, "MiB"),
         figure("peak host memory", server.peak_host_memory_mb, "MiB"),
     ];
     if server.startup_s.is_some() {

@@ -66,9 +66,14 @@ impl Sampler {
     }
 
     pub fn peak_between(&self, from: Instant, to: Instant) -> Memory {
-        let within = |(at, memory): &(Instant, Memory)| (from..=to).contains(at).then_some(*memory);
-        let samples: Vec<Memory> = self.shared.samples().iter().filter_map(within).collect();
+        let samples = self.between(from, to);
         if samples.is_empty() { self.sample() } else { self.highest(samples) }
+    }
+
+    pub fn between(&self, from: Instant, to: Instant) -> Vec<Memory> {
+        let samples = self.shared.samples();
+        let within = samples.iter().filter(|(at, _)| (from..=to).contains(at));
+        within.map(|(_, memory)| self.highest([*memory])).collect()
     }
 
     fn highest(&self, samples: impl IntoIterator<Item = Memory>) -> Memory {

@@ -188,6 +188,15 @@ impl Server {
         self.memory(|started| started.sampler.peak_between(from, to))
     }
 
+    /// Takes a sample now, beside those taken in the background.
+    pub fn sample_memory(&self) -> Memory {
+        self.memory(|started| started.sampler.sample())
+    }
+
+    pub fn memory_samples(&self, from: Instant, to: Instant) -> Vec<Memory> {
+        self.started.as_ref().map_or(Vec::new(), |started| started.sampler.between(from, to))
+    }
+
     pub fn peak_memory(&self) -> Memory {
         self.memory(|started| started.sampler.peak())
     }

@@ -15,6 +15,7 @@ pub fn policy(
     let value = |name: &str| manifest.measurements_of(&cell.id).find_map(|m| m.values.get(name));
     let outputs = Outputs {
         stages: false,
+        probe: None,
         text: cell.workload.get("backend").is_none_or(|backend| makes_text(backend)),
         audio: cell.workload.contains_key("audio"),
     };

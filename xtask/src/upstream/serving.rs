@@ -20,6 +20,7 @@ pub fn read(result: &Value, name: Option<&Name>) -> Reading {
     let has = |key: &str| positive(&result[key]).is_some();
     let outputs = Outputs {
         stages: false,
+        probe: None,
         text: !is_speech
             && (has("total_output_tokens")
                 || has("median_ttft_ms")

@@ -43,7 +43,7 @@ pub fn script(cell: &Cell, phase: Phase, draw: u32) -> Script {
     let stream = |purpose: &str| seeded(workload.seed, &format!("{} {purpose}", cell.id));
     let (name, count) = match phase {
         Phase::Warmup => ("warm-up", cell.warmup),
-        Phase::Measured => ("measured", workload.requests),
+        _ => ("measured", workload.requests),
     };
     let mut rng = stream(&format!("{name} {draw}"));
     let prompt = |_| match workload.dataset {
@@ -58,7 +58,7 @@ pub fn script(cell: &Cell, phase: Phase, draw: u32) -> Script {
     let prompts = (0..count).map(prompt).collect();
     let (arrivals, concurrency) = match phase {
         Phase::Warmup => (None, Some(workload.width())),
-        Phase::Measured => (
+        _ => (
             arrivals::schedule(workload.load, count, &mut stream("arrivals")),
             workload.load.concurrency(),
         ),

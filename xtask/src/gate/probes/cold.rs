@@ -1,0 +1,35 @@
+//! The first request that a server sees, apart from the warm ones.
+
+use anyhow::Result;
+
+use super::{Probing, first_output_ms, median};
+use crate::config::Cell;
+use crate::record::{Phase, RequestRecord};
+use crate::workload::Script;
+
+/// The cold request, alone, and then the usual warm-up.
+pub fn warm_up(probing: &Probing) -> Result<Vec<RequestRecord>> {
+    let one_more = Cell { warmup: probing.cell.warmup + 1, ..probing.cell.clone() };
+    let mut script = probing.bench.script(&one_more, Phase::Warmup, probing.draw)?;
+    let prompts = script.prompts.drain(..1).collect();
+    let mut records = probing.play(&Script { phase: Phase::Cold, prompts, ..script.clone() })?;
+    records.extend(probing.play(&script)?);
+    Ok(records)
+}
+
+pub fn measure(
+    probing: &mut Probing,
+    script: &Script,
+    warm_up: &[RequestRecord],
+) -> Result<Vec<RequestRecord>> {
+    let records = probing.play(script)?;
+    let succeeded = |record: &&RequestRecord| record.failure().is_none();
+    if let Some(RequestRecord { response: cold, .. }) = warm_up.first().filter(succeeded) {
+        let warm = median(records.iter().filter(succeeded).map(|r| first_output_ms(&r.response)));
+        probing.note("cold_audio_ttfp_ms", cold.audio_chunks.first().map(|chunk| chunk.at_ms));
+        probing.note("cold_ttft_ms", cold.text_chunks.first().map(|chunk| chunk.at_ms));
+        probing.note("cold_e2el_ms", Some(cold.end_ms));
+        probing.note("cold_penalty_ms", warm.map(|warm| (first_output_ms(cold) - warm).max(0.0)));
+    }
+    Ok(records)
+}

@@ -1,0 +1,143 @@
+//! What a cell sends, when its case is a probe or is not, and what a probe makes of the answers.
+
+mod cancel;
+mod cold;
+mod slow_consumer;
+mod sustained;
+
+use anyhow::{Result, ensure};
+
+use super::cell::Bench;
+use crate::config::{Cell, Plan, Policy, Probe};
+use crate::load::{Manner, Sent};
+use crate::metrics::{self, Playback};
+use crate::record::{Failure, Measurement, Phase, RequestRecord, Response, Values};
+use crate::stats::Sample;
+use crate::workload::Script;
+
+/// One cell being measured.
+pub struct Probing<'a> {
+    bench: &'a Bench<'a>,
+    cell: &'a Cell,
+    draw: u32,
+    values: Values,
+    /// Why the probe could not answer its question, which fails the cell.
+    fault: Option<String>,
+    warnings: Vec<String>,
+}
+
+impl<'a> Probing<'a> {
+    pub fn new(bench: &'a Bench<'a>, cell: &'a Cell, draw: u32) -> Self {
+        Self { bench, cell, draw, values: Values::new(), fault: None, warnings: Vec::new() }
+    }
+
+    pub fn warm_up(&mut self) -> Result<Vec<RequestRecord>> {
+        match self.cell.workload.probe {
+            Some(Probe::Cold) => cold::warm_up(self),
+            _ => self.play(&self.script(Phase::Warmup)?),
+        }
+    }
+
+    /// `warm_up` is what that step returned.
+    pub fn measure(&mut self, warm_up: &[RequestRecord]) -> Result<Vec<RequestRecord>> {
+        let script = self.script(Phase::Measured)?;
+        match self.cell.workload.probe {
+            None => self.play(&script),
+            Some(Probe::Sustained { duration }) => sustained::measure(self, &script, duration),
+            Some(Probe::SlowConsumer { pause }) => slow_consumer::measure(self, &script, pause),
+            Some(Probe::Cancel) => cancel::measure(self, &script),
+            Some(Probe::Cold) => cold::measure(self, &script, warm_up),
+        }
+    }
+
+    /// Adds what the probe found to the measurement, and returns its warnings.
+    pub fn conclude(self, measurement: &mut Measurement) -> Vec<String> {
+        let outputs = self.cell.workload.outputs();
+        measurement.values.extend(self.values);
+        if outputs.probe.is_some() {
+            let applies =
+                |name: &str| metrics::look_up(name).is_none_or(|e| e.is_produced_by(outputs));
+            measurement.values.retain(|name, _| applies(name));
+        }
+        measurement.failures.extend(self.fault.map(|reason| Failure { reason, requests: 0 }));
+        self.warnings.iter().map(|warning| format!("`{}` {warning}", self.cell.id)).collect()
+    }
+
+    fn script(&self, phase: Phase) -> Result<Script> {
+        self.bench.script(self.cell, phase, self.draw)
+    }
+
+    fn play(&self, script: &Script) -> Result<Vec<RequestRecord>> {
+        Ok(self.send(script, Manner::default())?.records)
+    }
+
+    fn send(&self, script: &Script, manner: Manner) -> Result<Sent> {
+        self.bench.send(self.cell, script, manner)
+    }
+
+    fn note(&mut self, name: &str, value: Option<f64>) {
+        let value = value.filter(|value| value.is_finite());
+        self.values.extend(value.map(|value| (name.to_owned(), value)));
+    }
+}
+
+/// The cells that each server start measures, in order. Only one cell can be first on a server.
+pub fn by_server(cells: Vec<Cell>) -> Vec<Vec<Cell>> {
+    let (cold, warm): (Vec<Cell>, Vec<Cell>) = cells.into_iter().partition(is_cold);
+    let mut servers: Vec<Vec<Cell>> = cold.into_iter().map(|cell| vec![cell]).collect();
+    match servers.first_mut() {
+        Some(first) => first.extend(warm),
+        None => servers.push(warm),
+    }
+    servers
+}
+
+/// Takes out the cells that need a fresh server, and says what else a running one cannot show.
+pub fn fit_to_running_server(plan: &mut Plan, named: &[String]) -> Result<Vec<String>> {
+    const WHY: &str = "cannot be cold with `--url`, on a server that is already running";
+    let cold: Vec<Cell> = plan.suite.cells.extract_if(.., |cell| is_cold(cell)).collect();
+    let mut notes = Vec::new();
+    for Cell { id, case, .. } in &cold {
+        let is_wanted = plan.suite.cells.is_empty() || named.contains(id) || named.contains(case);
+        ensure!(!is_wanted, "`{id}` {WHY}; let the gate start the server");
+        notes.push(format!("`{id}` was left out: it {WHY}."));
+    }
+    let drifts = |cell: &&Cell| matches!(cell.workload.probe, Some(Probe::Sustained { .. }));
+    notes.extend(plan.suite.cells.iter().filter(drifts).map(|cell| {
+        format!("`{}` checks no drift in memory, which cannot be seen with `--url`.", cell.id)
+    }));
+    Ok(notes)
+}
+
+/// The memory of a server that the gate did not start is out of sight.
+pub fn on_running_server(mut policy: Policy) -> Policy {
+    policy.objectives.retain(|objective| objective.metric.name != sustained::MEMORY_DRIFT);
+    policy
+}
+
+fn is_cold(cell: &Cell) -> bool {
+    cell.workload.probe == Some(Probe::Cold)
+}
+
+/// The same prompts, for another purpose.
+fn recast(script: &Script, phase: Phase) -> Script {
+    Script { phase, ..script.clone() }
+}
+
+fn any_failed(records: &[RequestRecord]) -> bool {
+    records.iter().any(|record| record.failure().is_some())
+}
+
+/// The first audio, else the first token, else the answer.
+fn first_output_ms(response: &Response) -> f64 {
+    let audio = response.audio_chunks.first().map(|chunk| chunk.at_ms);
+    audio.or(response.text_chunks.first().map(|chunk| chunk.at_ms)).unwrap_or(response.end_ms)
+}
+
+fn audio_s(response: &Response) -> Option<f64> {
+    Some(Playback::of(response)?.duration_ms / 1000.0)
+}
+
+fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    Sample::new(values).map(|sample| sample.median())
+}

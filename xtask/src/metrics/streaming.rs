@@ -1,0 +1,112 @@
+//! How audio arrives, and the figures of the probes.
+
+use serde::Deserialize;
+
+use super::Direction::{Higher, Lower, Neither};
+use super::catalogue::Formula::{EachRequest, Observed, Pooled};
+use super::catalogue::Needs::{Audio, Nothing, Probe};
+use super::catalogue::{Definition, define};
+use super::{Metric, Outputs, Playback, look_up};
+use crate::record::Response;
+use ProbeKind::{Cancel, Cold, SlowConsumer, Sustained};
+
+/// One chunk can take several reads. A read this close to the one before continues its chunk, and
+/// a silence this short is no stall.
+const SAME_CHUNK_MS: f64 = 5.0;
+
+/// A case's `kind`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ProbeKind {
+    Sustained,
+    SlowConsumer,
+    Cancel,
+    Cold,
+}
+
+#[rustfmt::skip]
+pub(super) const TABLE: &[Definition] = &[
+    define("audio_chunk_gap_ms", "ms", Lower, Audio, Pooled(|r| chunk_gaps_ms(&r.response))),
+    define("audio_stalls", "", Lower, Audio, EachRequest(|r| stalls(&r.response))).floor(1.0),
+    define("terminal_audio_s", "s", Neither, Audio, EachRequest(|r| terminal_audio_s(&r.response))).floor(0.1),
+    define("loaded_gpu_memory_mb", "MiB", Lower, Nothing, Observed),
+    define("loaded_host_memory_mb", "MiB", Lower, Nothing, Observed),
+
+    define("latency_drift", "×", Lower, Probe(Sustained), Observed),
+    define("first_output_drift", "×", Lower, Probe(Sustained), Observed),
+    define("memory_drift", "", Lower, Probe(Sustained), Observed).floor(0.02),
+    define("gpu_memory_growth_mb", "MiB", Lower, Probe(Sustained), Observed).floor(64.0),
+    define("host_memory_growth_mb", "MiB", Lower, Probe(Sustained), Observed).floor(64.0),
+
+    define("audio_mismatch_s", "s", Lower, Probe(SlowConsumer), Observed).floor(0.08),
+    define("audio_delivered_share", "", Higher, Probe(SlowConsumer), Observed),
+    define("reader_lag_s", "s", Neither, Probe(SlowConsumer), Observed).floor(0.1),
+
+    define("cancel_ms", "ms", Lower, Probe(Cancel), Observed).floor(20.0),
+    define("cancel_wasted_share", "", Lower, Probe(Cancel), Observed).floor(0.05),
+    define("after_cancel_slowdown", "×", Lower, Probe(Cancel), Observed),
+
+    define("cold_audio_ttfp_ms", "ms", Lower, Probe(Cold), Observed),
+    define("cold_ttft_ms", "ms", Lower, Probe(Cold), Observed),
+    define("cold_e2el_ms", "ms", Lower, Probe(Cold), Observed),
+    define("cold_penalty_ms", "ms", Lower, Probe(Cold), Observed).floor(100.0),
+];
+
+/// The metrics that only this kind of probe has.
+pub fn of_probe(outputs: Outputs) -> Vec<Metric> {
+    let ordinary = Outputs { probe: None, ..outputs };
+    let entries = TABLE.iter().filter_map(|definition| look_up(definition.name));
+    let own = entries.filter(|e| e.is_produced_by(outputs) && !e.is_produced_by(ordinary));
+    own.map(|entry| entry.metric).collect()
+}
+
+/// Whether the cell's probe leaves a meaning to a metric that its outputs would allow.
+pub(super) fn allows(outputs: Outputs, definition: &Definition) -> bool {
+    match (outputs.probe, definition.name) {
+        // A slow reader's times are its own pauses; amounts and the server's process are not.
+        (Some(SlowConsumer), _) => {
+            definition.better == Neither || matches!(definition.formula, Observed)
+        }
+        (_, "cold_audio_ttfp_ms") => outputs.audio,
+        (_, "cold_ttft_ms") => outputs.text,
+        _ => true,
+    }
+}
+
+/// From the start of each chunk to the start of the next.
+fn chunk_gaps_ms(response: &Response) -> Vec<f64> {
+    let reads: Vec<f64> = response.audio_chunks.iter().map(|read| read.at_ms).collect();
+    let chunks = reads.chunk_by(|earlier, later| later - earlier < SAME_CHUNK_MS);
+    let starts: Vec<f64> = chunks.map(|reads| reads[0]).collect();
+    starts.windows(2).map(|pair| pair[1] - pair[0]).collect()
+}
+
+fn stalls(response: &Response) -> Option<f64> {
+    let silences = Playback::of(response)?.stalls_ms;
+    Some(silences.iter().filter(|&&ms| ms >= SAME_CHUNK_MS).count() as f64)
+}
+
+fn terminal_audio_s(response: &Response) -> Option<f64> {
+    Some(response.terminal_samples? as f64 / f64::from(response.audio_format?.sample_rate))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::{AudioChunk, AudioFormat, RateSource};
+
+    #[test]
+    fn the_reads_of_one_chunk_make_no_gap_and_no_stall() {
+        // Arrival and length in milliseconds. The chunks start at 100, 400 and 900.
+        let reads = [(100.0, 1), (102.0, 99), (400.0, 500), (401.0, 250), (404.0, 9), (900.0, 80)];
+        let read = |(at_ms, samples)| AudioChunk { at_ms, samples, ..Default::default() };
+        let format = AudioFormat { sample_rate: 1000, channels: 1, rate_from: RateSource::Case };
+        let response = Response {
+            audio_chunks: reads.map(read).to_vec(),
+            audio_format: Some(format),
+            ..Default::default()
+        };
+        assert_eq!(chunk_gaps_ms(&response), [300.0, 500.0]);
+        assert_eq!(stalls(&response), Some(1.0));
+    }
+}
