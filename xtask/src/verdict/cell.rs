@@ -181,7 +181,7 @@ impl<'a> Cell<'a> {
         let is_coarse =
             |gauge: &Gauge| gauge.standing != Standing::Clear && gauge.series.is_coarse();
         let why = if self.blocking().any(is_coarse) {
-            format!("{} requests are too few to tell: raise `requests`", first.completed)
+            format!("{} requests are too few to tell", first.completed)
         } else if self.means == Means::SinglePass {
             "one pass cannot confirm it".into()
         } else {

@@ -51,9 +51,13 @@ fn thin_baseline(evidence: &Evidence, findings: &[&Finding]) -> Option<String> {
         (runs, 1) => format!("{runs} runs, all from one job"),
         (runs, _) => format!("only {runs} runs"),
     };
+    let command = match evidence.means {
+        Means::SinglePass => "baseline update",
+        Means::Repeats | Means::BaseBuild => "baseline record --extend",
+    };
     Some(format!(
-        "The baseline has {has}, so more noise is assumed than it shows. Extend it to \
-         {AMPLE_RUNS} runs or more over several jobs with `perf-gate baseline record --runs N`."
+        "The baseline has {has}, so more noise is assumed than it shows. Take it to \
+         {AMPLE_RUNS} runs or more, over several jobs, with `{command}`."
     ))
 }
 
