@@ -3,10 +3,12 @@
 mod against;
 mod baseline;
 mod bench;
+mod bisect;
 mod captures;
 mod config;
 mod gate;
 mod gpu;
+mod history;
 mod load;
 mod publish;
 mod server;

@@ -7,6 +7,8 @@ use anyhow::{Result, ensure};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::baseline::BaselineCommand;
+use super::bisect::BisectFlags;
+use super::history::HistoryFlags;
 use crate::baseline::Requirement;
 use crate::config::{Selection, Tier};
 use crate::gate::{BaselineChoice, Project, RunOptions};
@@ -68,6 +70,10 @@ pub enum Command {
         #[command(flatten)]
         destination: Destination,
     },
+    /// Show trends and changes over a folder of stored runs
+    History(HistoryFlags),
+    /// Find the commit that slowed a cell down
+    Bisect(BisectFlags),
     /// Serve a simulated model, for trying the gate without a GPU
     Sim(sim::Options),
     #[command(hide = true)]

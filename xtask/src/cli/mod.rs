@@ -3,7 +3,9 @@
 mod arguments;
 mod baseline;
 mod bench;
+mod bisect;
 mod exit;
+mod history;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -62,6 +64,8 @@ fn dispatch(program: &'static str, arguments: Arguments) -> Result<Exit> {
                 }
             }
         }
+        Command::History(flags) => history::run(&project()?, flags),
+        Command::Bisect(flags) => bisect::run(&project()?, flags),
         Command::Sim(options) => sim::serve(options).map(done),
         Command::Watchdog(options) => server::watch(options).map(done),
     }

@@ -26,6 +26,6 @@ pub use plan::{Plan, Selection};
 pub use policy::{Comparison, Objective, Policy, Role, Rule};
 pub use probe::Probe;
 pub use reference::Reference;
-pub use rules::{Shape, SuiteRules, default_policy};
+pub use rules::{DEFAULT_ROLE, Shape, SuiteRules, default_policy, metric_named};
 pub use spelling::{likely_meant, nearest};
 pub use suite::{DEFAULT_MAX_BASELINE_AGE, Suite};

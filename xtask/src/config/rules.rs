@@ -8,7 +8,7 @@ use super::source::{Source, unknown};
 use super::{Cell, Comparison, Objective, Policy, Role, Rule, Workload};
 use crate::metrics::{self, Direction, Metric, Outputs};
 
-const DEFAULT_ROLE: Role = Role::Blocking { tolerance: 0.05 };
+pub const DEFAULT_ROLE: Role = Role::Blocking { tolerance: 0.05 };
 
 /// What decides which metrics a cell gates by default.
 #[derive(Debug, Clone, Copy)]
@@ -228,4 +228,11 @@ fn objective(metric: Metric, value: &Value) -> Result<Option<Objective>> {
     let (comparison, limit) =
         [AtMost, Below, AtLeast, Above].into_iter().find_map(read).context(FORMS)?;
     Ok(Some(Objective { metric, comparison, limit }))
+}
+
+/// A metric that the command line names.
+pub fn metric_named(name: &str) -> Result<metrics::Entry> {
+    let valid = metrics::names(Outputs { text: true, audio: true, ..Outputs::default() });
+    metrics::look_up(name)
+        .with_context(|| unknown("metric", name, valid.iter().map(String::as_str)))
 }

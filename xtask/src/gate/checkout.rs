@@ -5,13 +5,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
+use super::Project;
 use super::git::Repository;
+use super::session::Session;
+use super::side::Side;
 use crate::config::{Config, Plan, Selection, Suite};
 
 /// A git worktree outside the user's checkout, removed on drop.
 pub struct Worktree {
     repository: Repository,
-    pub top: PathBuf,
+    top: PathBuf,
     _folder: TempDir,
 }
 
@@ -35,9 +38,25 @@ impl Worktree {
         Ok(worktree)
     }
 
+    /// Makes it ready to serve the session's cells. `tag` starts the names of its files.
+    pub fn prepare(
+        &self,
+        project: &Project,
+        session: &mut Session,
+        name: &str,
+        tag: &str,
+    ) -> Result<Side> {
+        let (plan, warnings) = self.plan(project.config()?, &session.candidate.plan)?;
+        warnings.iter().for_each(|warning| session.warn(warning));
+        let side = Side::base(plan, name, tag, &self.top, session.folder.path())?;
+        side.save_stage_config(&session.folder)?;
+        side.prepare(&session.folder, session.time_left())?;
+        Ok(side)
+    }
+
     /// The server as this commit sets it up, under the cells of `ours`, with warnings about
     /// whatever had to be borrowed from `config` because the commit lacks it.
-    pub fn plan(&self, config: &Config, ours: &Plan) -> Result<(Plan, Vec<String>)> {
+    fn plan(&self, config: &Config, ours: &Plan) -> Result<(Plan, Vec<String>)> {
         let root = self.top.join(self.repository.inside(&config.root)?);
         let current = config.suite(Some(&ours.suite.name))?;
         let mut warnings = Vec::new();

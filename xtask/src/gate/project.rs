@@ -83,6 +83,12 @@ impl Project {
         self.program
     }
 
+    /// A command for the user to run.
+    pub fn command(&self, verb: &str, suite: &str, flags: &[String]) -> String {
+        let flags = [&self.global_flags, &flag("--suite", Some(suite)), flags].concat();
+        format!("{} {verb} {}", self.program, shell_line(&flags))
+    }
+
     pub fn global_flags(&self) -> Vec<String> {
         self.global_flags.clone()
     }

@@ -1,6 +1,6 @@
 //! The whole gate: measure what the decision asks for, until it asks for nothing more.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use super::assess::{self, evidence};
 use super::checkout::Worktree;
@@ -8,7 +8,6 @@ use super::criteria::{BaselineChoice, Criteria, Standards};
 use super::git::Repository;
 use super::project::flag;
 use super::session::{RunOptions, Session};
-use super::side::Side;
 use super::{CannotMeasure, Project, output};
 use crate::record::{BaseBuild, Purpose, RunKind, file};
 use crate::report::{Report, console};
@@ -90,12 +89,8 @@ impl Against {
     fn check_out(self, project: &Project, session: &mut Session) -> Result<Worktree> {
         console::tell(&format!("Checking out the base, {}", self.revision));
         let worktree = Worktree::add(&self.repository, &self.commit)?;
-        let (plan, warnings) =
-            worktree.plan(project.config()?, &session.candidate.plan).context("the base build")?;
-        warnings.iter().for_each(|warning| session.warn(warning));
-        let base = Side::base(plan, &worktree.top, session.folder.path())?;
-        base.save_stage_config(&session.folder)?;
-        base.prepare(&session.folder, session.time_left())?;
+        let name = "the base build";
+        let base = worktree.prepare(project, session, name, "base").context(name)?;
 
         let mut setup = base.setup();
         setup.release = base.release(&session.folder).ok().flatten();
@@ -103,26 +98,11 @@ impl Against {
         let manifest = &session.manifest;
         let same_code = manifest.commit.as_ref() == Some(&self.commit) && !manifest.dirty;
         if !(same_code && setup.stage_config != manifest.setup.stage_config) {
-            check_apart(session, &base)?;
+            session.check_apart([&base, &session.candidate.clone()], "base and candidate")?;
         }
         session.manifest.base =
             Some(BaseBuild { revision: self.revision, commit: self.commit, setup });
         session.base = Some(base);
         Ok(worktree)
     }
-}
-
-/// A server that imports an installed package runs the same code from any checkout.
-fn check_apart(session: &mut Session, base: &Side) -> Result<()> {
-    let Some(command) = session.candidate.plan.suite.server.identify_command() else {
-        session.warn("Nothing shows that base and candidate ran different code; give the suite an `identify_command`.");
-        return Ok(());
-    };
-    let ours = session.candidate.identify(&command, &session.folder)?;
-    ensure!(
-        base.identify(&command, &session.folder)? != ours,
-        "base and candidate would run the same code: the `identify_command` prints `{ours}` for both. \
-         Use {{checkout}} in the suite's `command` or `env`, as in PYTHONPATH = \"{{checkout}}\""
-    );
-    Ok(())
 }

@@ -159,6 +159,27 @@ impl Session {
         measured
     }
 
+    /// A server that imports an installed package runs the same code from any checkout.
+    pub fn check_apart(&mut self, [one, other]: [&Side; 2], both: &str) -> Result<()> {
+        let Some(command) = self.candidate.plan.suite.server.identify_command() else {
+            self.warn(&format!("Nothing shows that {both} ran different code; give the suite an `identify_command`."));
+            return Ok(());
+        };
+        let printed = other.identify(&command, &self.folder)?;
+        ensure!(
+            one.identify(&command, &self.folder)? != printed,
+            "{both} would run the same code: the `identify_command` prints `{printed}` for both. \
+             Use {{checkout}} in the suite's `command` or `env`, as in PYTHONPATH = \"{{checkout}}\""
+        );
+        Ok(())
+    }
+
+    /// Fails when no build at all could be measured now.
+    pub fn check_machine(&self) -> Result<()> {
+        self.go_on()?;
+        server::check_idle(&self.gpus)
+    }
+
     /// Notes how the work ended, and saves the manifest.
     pub fn close(&mut self, work: Result<()>) -> Result<()> {
         self.manifest.progress = match interrupt::check().and(work) {
@@ -203,8 +224,7 @@ impl Session {
         let why = match purpose {
             Purpose::Screen => "all cells",
             Purpose::Repeat => "suspect cells again",
-            Purpose::Candidate => "the candidate",
-            Purpose::Base => "the base build",
+            Purpose::Candidate | Purpose::Base => &side.name,
         };
         if let Some(target) = &self.attached {
             console::tell(&format!("Pass {number}, {why}, on {}", target.url()));
@@ -215,7 +235,7 @@ impl Session {
         let server = Server::start(&side.launch(log, &self.gpus, self.time_left()));
         drop(meter);
         let server =
-            if purpose == Purpose::Base { server.context("the base build") } else { server }?;
+            if purpose == Purpose::Base { server.context(side.name.clone()) } else { server }?;
         let ready_in = figures::optional(server.startup_s(), "s");
         console::tell(&format!("Server {number}, {why}: ready in {ready_in}"));
         Ok(server)

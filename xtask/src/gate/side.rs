@@ -16,10 +16,13 @@ use crate::server::{self, Gpu, Invocation, Launch, Secrets};
 const PREPARE_LIMIT: Duration = Duration::from_secs(3 * 3600);
 const QUESTION_LIMIT: Duration = Duration::from_secs(300);
 
+#[derive(Clone)]
 pub struct Side {
     pub plan: Plan,
+    /// What messages call it.
+    pub name: String,
     /// Starts the names of this side's files in the run folder.
-    prefix: &'static str,
+    prefix: String,
     checkout: PathBuf,
     /// The stage config that the server is given.
     stage_file: PathBuf,
@@ -54,22 +57,28 @@ impl Side {
     /// The user's own checkout.
     pub fn candidate(plan: Plan, folder: &Path) -> Result<Self> {
         let checkout = Repository::around(&plan.root).map_or(plan.root.clone(), |found| found.top);
-        Self::new(plan, "", checkout, folder)
+        Self::new(plan, "the candidate", String::new(), checkout, folder)
     }
 
     /// Another commit's worktree.
-    pub fn base(plan: Plan, checkout: &Path, folder: &Path) -> Result<Self> {
-        Self::new(plan, "base-", checkout.to_owned(), folder)
+    pub fn base(plan: Plan, name: &str, tag: &str, checkout: &Path, folder: &Path) -> Result<Self> {
+        Self::new(plan, name, format!("{tag}-"), checkout.to_owned(), folder)
     }
 
-    fn new(plan: Plan, prefix: &'static str, checkout: PathBuf, folder: &Path) -> Result<Self> {
+    fn new(
+        plan: Plan,
+        name: &str,
+        prefix: String,
+        checkout: PathBuf,
+        folder: &Path,
+    ) -> Result<Self> {
         let server = &plan.suite.server;
         let stage_file = match &server.stage_config {
             Some(path) if !server.is_tuned() => plan.root.join(path),
             _ => folder.join(format!("{prefix}stage-config.yaml")),
         };
         let program = std::env::current_exe().context("cannot find perf-gate's own program")?;
-        Ok(Self { plan, prefix, checkout, stage_file, program })
+        Ok(Self { plan, name: name.to_owned(), prefix, checkout, stage_file, program })
     }
 
     /// Keeps the settings in force with the run; a tuned suite's server reads this copy.
@@ -123,7 +132,7 @@ impl Side {
 
     pub fn prepare(&self, folder: &RunFolder, limit: Duration) -> Result<()> {
         let Some(command) = &self.plan.suite.server.prepare_command else { return Ok(()) };
-        console::tell(&format!("Preparing {}", self.checkout.display()));
+        console::tell(&format!("Preparing {}, in {}", self.name, self.checkout.display()));
         self.run("prepare", command, folder, PREPARE_LIMIT.min(limit)).map(drop)
     }
 

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::record::Values;
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Metric {
     pub name: String,
@@ -21,4 +23,12 @@ pub enum Direction {
     Higher,
     /// An amount of input or output, which should simply stay the same.
     Neither,
+}
+
+impl Metric {
+    /// Its value among `values`, unless that is absent or invalid.
+    pub fn valid_in(&self, values: &Values) -> Option<f64> {
+        let is_valid = |value: &f64| value.is_finite() && *value >= 0.0 && value + self.floor > 0.0;
+        values.get(&self.name).copied().filter(is_valid)
+    }
 }

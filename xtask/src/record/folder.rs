@@ -15,6 +15,7 @@ const CONTENTS: &[&str] = &[
     "verdict.json",
     "report.md",
     "criteria.json",
+    "bisect.json",
     "stage-config.yaml",
     "base-stage-config.yaml",
     "requests",

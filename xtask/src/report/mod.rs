@@ -4,8 +4,10 @@
 //! string in it as untrusted.
 
 pub mod baselines;
+pub mod bisect;
 pub mod console;
 pub mod figures;
+pub mod history;
 mod markdown;
 mod model;
 pub mod plan;

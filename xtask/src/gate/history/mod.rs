@@ -1,0 +1,82 @@
+//! `history`: stored runs, lined up into series and searched for changes.
+
+mod findings;
+mod runs;
+mod series;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::Project;
+use crate::config::{metric_named, source::unknown};
+use crate::record::file;
+use crate::report::console;
+use crate::report::history::{History, Suite};
+
+const FILE_NAME: &str = "history.json";
+
+pub struct HistoryOptions {
+    pub paths: Vec<PathBuf>,
+    pub suite: Option<String>,
+    pub cases: Vec<String>,
+    pub metrics: Vec<String>,
+    pub out: Option<PathBuf>,
+}
+
+pub fn history(project: &Project, options: &HistoryOptions) -> Result<History> {
+    let named = options.metrics.iter().map(|name| Ok(metric_named(name)?.metric));
+    let metrics = named.collect::<Result<Vec<_>>>().context("--metric")?;
+    let (mut stored, skipped) = runs::read(project, &options.paths, options.suite.as_deref())?;
+    skipped.iter().for_each(|skip| console::warn(&format!("skipped: {}", skip.reason)));
+    ensure!(
+        !stored.is_empty(),
+        "found no runs; give folders that hold run folders or upstream's result files"
+    );
+    if let Some(name) = &options.suite {
+        let known: Vec<String> = stored.iter().map(|run| run.manifest.suite.clone()).collect();
+        ensure!(
+            known.contains(name),
+            "--suite: {}",
+            unknown("suite", name, known.iter().map(String::as_str))
+        );
+        stored.retain(|run| run.manifest.suite == *name);
+    }
+    let cells = || stored.iter().flat_map(|run| &run.manifest.cells).map(|cell| cell.id.as_str());
+    if let Some(name) = options.cases.iter().find(|name| !cells().any(|id| is_named(id, name))) {
+        let cases = cells().filter_map(|id| id.split('/').next());
+        bail!("--case: {}", unknown("case or cell", name, cells().chain(cases)));
+    }
+
+    let mut suites: Vec<Suite> = Vec::new();
+    for runs in stored.chunk_by(|a, b| runs::shelf(a) == runs::shelf(b)) {
+        let mut suite = series::suite(runs, &metrics);
+        // After the analysis, so that looking closer does not change what was found.
+        suite.series.retain(|series| {
+            (options.cases.is_empty()
+                || options.cases.iter().any(|name| is_named(&series.cell, name)))
+                && (metrics.is_empty() || metrics.contains(&series.metric))
+        });
+        suite.changes = findings::changes(project, &suite);
+        suites.push(suite);
+    }
+    let is_measured = |name: &&String| {
+        suites.iter().flat_map(|suite| &suite.series).any(|series| series.metric.name == **name)
+    };
+    if let Some(name) = options.metrics.iter().find(|name| !is_measured(name)) {
+        bail!("--metric: none of these runs has a value of `{name}` in the chosen cells");
+    }
+    suites
+        .retain(|suite| options.cases.is_empty() && metrics.is_empty() || !suite.series.is_empty());
+    let history = History { suites, skipped };
+    if let Some(out) = &options.out {
+        file::write_json(&out.join(FILE_NAME), &history)?;
+        console::tell(&format!("Saved in {}\n", out.display()));
+    }
+    Ok(history)
+}
+
+/// A case's name is the start of its cells' names.
+fn is_named(cell: &str, name: &str) -> bool {
+    cell.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
