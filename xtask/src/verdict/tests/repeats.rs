@@ -69,7 +69,7 @@ fn a_thin_baseline_assumes_more_noise_and_says_so() {
     for thin in [cell(&[1.0]), in_one_job(cell(&QUIET[..3])), in_one_job(cell(&QUIET))] {
         let slight = gate(thin.clone(), &server(&[1.06]), &[]);
         assert_eq!(slight.verdict(), Verdict::Pass);
-        assert!(slight.notes("baseline record --runs N") && slight.notes("finer than the noise"));
+        assert!(slight.notes("baseline record --extend") && slight.notes("finer than the noise"));
         assert!(slight.finding(RTF).detectable.unwrap() > 0.06);
         assert_eq!(gate(thin, &server(&[1.25]), &[]).verdict(), Verdict::Regressed);
     }
