@@ -105,7 +105,7 @@ pub fn policy() -> Policy {
         },
         role: Role::Blocking { tolerance: TOLERANCE },
     };
-    Policy { rules: METRICS.map(rule).into(), objectives: Vec::new() }
+    Policy { rules: METRICS.map(rule).into(), ..Policy::default() }
 }
 
 pub fn direction(metric: &str) -> Direction {

@@ -33,9 +33,10 @@ pub struct BenchFlags {
     /// The model's name in requests, where that differs
     #[arg(long, value_name = "NAME")]
     served_model_name: Option<String>,
-    /// openai (or vllm), openai-chat, openai-chat-omni or openai-audio-speech
-    #[arg(long, default_value = "openai")]
-    backend: String,
+    /// openai (or vllm), openai-chat, openai-chat-omni, openai-audio-speech,
+    /// /v1/images/generations, /v1/images/edits or /v1/videos [default: openai, or an image or video --endpoint]
+    #[arg(long)]
+    backend: Option<String>,
     /// [default: the backend's]
     #[arg(long, value_name = "PATH")]
     endpoint: Option<String>,
@@ -74,7 +75,7 @@ struct LoadFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Prompts")]
 struct PromptFlags {
-    /// random or sentences
+    /// random, sentences or scenes
     #[arg(long, value_name = "NAME", default_value = "random")]
     dataset_name: String,
     #[arg(long, aliases = ["input-len", "input_len"], value_name = "TOKENS", default_value_t = 1024)]
@@ -88,6 +89,12 @@ struct PromptFlags {
     /// Tokens that every prompt starts with
     #[arg(long, value_name = "TOKENS", default_value_t = 0)]
     random_prefix_len: u32,
+    /// Of images and video, such as 512x512
+    #[arg(long)]
+    size: Option<String>,
+    /// A picture to edit or to start a video from; repeatable [default for edits: a generated one]
+    #[arg(long, value_name = "FILE")]
+    input_image: Vec<String>,
     /// For sentences: short, medium or long
     #[arg(long, value_name = "LENGTH")]
     sentence_length: Option<String>,
@@ -133,6 +140,9 @@ struct ResultFlags {
     percentile_metrics: Vec<String>,
     #[arg(long, value_name = "RANKS", value_delimiter = ',', action = clap::ArgAction::Set, default_value = "99", value_parser = rank)]
     metric_percentiles: Vec<f64>,
+    /// Limits for each request, such as ttft:200 tpot:20 e2el:3000 audio_ttfp:500, in milliseconds
+    #[arg(long, value_name = "KEY:VALUE", num_args = 1.., value_parser = limit)]
+    goodput: Vec<(String, f64)>,
     /// Save the result as JSON, which `check` and `baseline update` read
     #[arg(long)]
     save_result: bool,
@@ -176,7 +186,7 @@ struct IgnoredFlags {
 
 impl BenchFlags {
     pub fn options(self) -> Result<BenchOptions> {
-        let case = self.case()?;
+        let (case, backend) = (self.case()?, self.backend().to_owned());
         let Self { load, results, host, port, .. } = self;
         let host =
             if host.contains(':') && !host.starts_with('[') { format!("[{host}]") } else { host };
@@ -189,7 +199,7 @@ impl BenchFlags {
             case,
             save: results.save_result || results.append_result,
             saving: Saving {
-                backend: self.backend,
+                backend,
                 max_concurrency: load.max_concurrency,
                 series: results.percentile_metrics,
                 ranks: results.metric_percentiles,
@@ -203,16 +213,30 @@ impl BenchFlags {
         })
     }
 
+    fn backend(&self) -> &str {
+        let draws = |path: &&str| Backend::named(path).is_some_and(Backend::is_visual);
+        self.backend.as_deref().or(self.endpoint.as_deref().filter(draws)).unwrap_or("openai")
+    }
+
     /// Upstream passes over a flag that does not apply, where a case would refuse its key.
     fn case(&self) -> Result<toml::Table> {
         let (load, prompts) = (&self.load, &self.prompts);
-        let is_speech = self.backend == Backend::Speech.name();
+        let is_speech = self.backend() == Backend::Speech.name();
+        let is_text = !is_speech && !Backend::named(self.backend()).is_some_and(Backend::is_visual);
+        let limits =
+            self.results.goodput.iter().map(|(name, limit)| (name.clone(), (*limit).into()));
         let is_open = load.request_rate != f64::INFINITY;
         let is_random = prompts.dataset_name == "random";
         let unlimited = (!is_open).then_some(load.num_prompts.max(1));
-        let keys: [(&str, Option<toml::Value>); 17] = [
+        let keys: [(&str, Option<toml::Value>); 20] = [
+            ("goodput", Some(toml::Table::from_iter(limits).into())),
+            ("size", prompts.size.as_deref().map(Into::into)),
+            (
+                "input_images",
+                (!prompts.input_image.is_empty()).then(|| prompts.input_image.clone().into()),
+            ),
             ("name", Some("bench".into())),
-            ("backend", Some(self.backend.as_str().into())),
+            ("backend", Some(self.backend().into())),
             ("endpoint", self.endpoint.as_deref().map(Into::into)),
             ("requests", Some(load.num_prompts.into())),
             ("concurrency", load.max_concurrency.or(unlimited).map(Into::into)),
@@ -222,7 +246,7 @@ impl BenchFlags {
             ("dataset", Some(prompts.dataset_name.as_str().into())),
             ("length", prompts.sentence_length.as_deref().map(Into::into)),
             ("input_tokens", is_random.then(|| prompts.random_input_len.into())),
-            ("output_tokens", (!is_speech).then(|| prompts.random_output_len.into())),
+            ("output_tokens", is_text.then(|| prompts.random_output_len.into())),
             ("range_ratio", is_random.then(|| prompts.random_range_ratio.into())),
             (
                 "shared_prefix_tokens",
@@ -231,14 +255,14 @@ impl BenchFlags {
             ),
             ("sample_rate", prompts.sample_rate.map(Into::into)),
             ("channels", prompts.channels.map(|channels| u32::from(channels).into())),
-            ("extra_body", Some(self.sampling.body(is_speech)?)),
+            ("extra_body", Some(self.sampling.body(is_text)?)),
         ];
         Ok(keys.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect())
     }
 }
 
 impl SamplingFlags {
-    fn body(&self, is_speech: bool) -> Result<toml::Value> {
+    fn body(&self, is_text: bool) -> Result<toml::Value> {
         let fields = [
             ("ignore_eos", json!(self.ignore_eos.then_some(true))),
             ("temperature", json!(self.temperature)),
@@ -249,7 +273,7 @@ impl SamplingFlags {
             ("presence_penalty", json!(self.presence_penalty)),
             ("repetition_penalty", json!(self.repetition_penalty)),
         ];
-        let given = fields.into_iter().filter(|(_, value)| !is_speech && !value.is_null());
+        let given = fields.into_iter().filter(|(_, value)| is_text && !value.is_null());
         let mut body: Map<String, Value> = given.map(|(key, v)| (key.to_owned(), v)).collect();
         body.extend(self.extra_body.clone().unwrap_or_default());
         serde_json::from_value(body.into())
@@ -274,6 +298,17 @@ fn rank(text: &str) -> Result<f64> {
     let rank: f64 = text.trim().parse()?;
     ensure!((0.0..=100.0).contains(&rank), "a percentile is from 0 to 100");
     Ok(rank.abs())
+}
+
+/// Upstream leaves the unit out of a name, and calls first audio `audio_ttft`.
+fn limit(text: &str) -> Result<(String, f64)> {
+    let (name, value) = text.split_once(':').context("write it as KEY:VALUE, such as ttft:200")?;
+    let name = match name {
+        "audio_ttft" => "audio_ttfp_ms".to_owned(),
+        "ttft" | "tpot" | "e2el" | "audio_ttfp" | "playback_start" => format!("{name}_ms"),
+        _ => name.to_owned(),
+    };
+    Ok((name, value.parse().context("a limit is a number")?))
 }
 
 fn pair(text: &str) -> Result<(String, String)> {

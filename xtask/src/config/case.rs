@@ -9,7 +9,10 @@ use super::command::json_object;
 use super::probe::{self, Probe};
 use super::schema::{Axis, CaseKeys, Key, SuiteKeys};
 use super::source::Source;
-use super::{Backend, Cell, Dataset, Load, Tier, Workload, dataset, rules, suite};
+use super::{
+    Backend, Cell, Dataset, Load, Tier, Visual, Workload, dataset, goodput, rules, suite, visual,
+};
+use crate::metrics::Limits;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 const DEFAULT_OUTPUT_TOKENS: u32 = 100;
@@ -29,14 +32,22 @@ pub(super) fn expand(source: Source, suite: &SuiteKeys, case: &CaseKeys) -> Resu
     let loads = load_axis(source, case)?;
     let mut cells = Vec::new();
     for (dataset_label, dataset) in &datasets {
-        for &output_tokens in &outputs {
+        for (output_tokens, visual) in &outputs {
+            let output_tokens = *output_tokens;
             for &(load, requests) in &loads {
                 // An axis with one value stays out of the name, except the load, which people look for.
                 let mut id = vec![name.clone()];
                 id.extend((datasets.len() > 1).then(|| dataset_label.clone()));
                 id.extend(output_tokens.filter(|_| outputs.len() > 1).map(|n| format!("out{n}")));
+                id.extend(visual.iter().filter(|_| outputs.len() > 1).map(|v| v.size.to_string()));
                 id.push(load.label());
-                let point = Point { dataset: dataset.clone(), output_tokens, load, requests };
+                let point = Point {
+                    dataset: dataset.clone(),
+                    output_tokens,
+                    visual: visual.clone(),
+                    load,
+                    requests,
+                };
                 cells.push(cell(source, suite, case, id.join("/"), point)?);
             }
         }
@@ -49,16 +60,19 @@ pub(super) fn expand(source: Source, suite: &SuiteKeys, case: &CaseKeys) -> Resu
 struct Point {
     dataset: Dataset,
     output_tokens: Option<u32>,
+    visual: Option<Visual>,
     load: Load,
     requests: u32,
 }
 
 fn cell(source: Source, suite: &SuiteKeys, case: &CaseKeys, id: String, at: Point) -> Result<Cell> {
-    let workload = Workload {
+    let mut workload = Workload {
         backend: case.backend,
         endpoint: endpoint(source, case)?,
         dataset: at.dataset,
         output_tokens: at.output_tokens,
+        visual: at.visual,
+        goodput: Limits::new(),
         load: at.load,
         probe: Probe::read(source, case)?,
         requests: at.requests,
@@ -67,6 +81,7 @@ fn cell(source: Source, suite: &SuiteKeys, case: &CaseKeys, id: String, at: Poin
         sample_rate: at_least_one(source, &case.sample_rate)?,
         channels: at_least_one(source, &case.channels)?,
     };
+    workload.goodput = goodput::limits(source, case, workload.outputs())?;
     let workload = probe::apply(source, case, workload)?;
     let warmup = case.warmup.as_ref().map(|count| *count.get_ref().min(&LARGEST_COUNT));
     Ok(Cell {
@@ -82,14 +97,24 @@ fn cell(source: Source, suite: &SuiteKeys, case: &CaseKeys, id: String, at: Poin
     })
 }
 
-fn output_axis(source: Source, case: &CaseKeys) -> Result<Vec<Option<u32>>> {
+/// How much each request asks for: a number of tokens, or a picture of some size.
+fn output_axis(source: Source, case: &CaseKeys) -> Result<Vec<(Option<u32>, Option<Visual>)>> {
+    let visuals = visual::axis(source, case)?;
+    if !visuals.is_empty() {
+        refuse(source, &case.output_tokens, "output_tokens", "belongs to text; use `size`")?;
+        return Ok(visuals.into_iter().map(|visual| (None, Some(visual))).collect());
+    }
     if case.backend == Backend::Speech {
         let why = "does not apply to speech, whose length follows the text";
         refuse(source, &case.output_tokens, "output_tokens", why)?;
-        return Ok(vec![None]);
+        return Ok(vec![(None, None)]);
     }
     let lengths = positive_axis(source, &case.output_tokens)?;
-    Ok(lengths.unwrap_or(vec![DEFAULT_OUTPUT_TOKENS]).into_iter().map(Some).collect())
+    Ok(lengths
+        .unwrap_or(vec![DEFAULT_OUTPUT_TOKENS])
+        .into_iter()
+        .map(|n| (Some(n), None))
+        .collect())
 }
 
 /// Each load with its number of requests: a list of `requests` pairs up with the loads.

@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Backend, Dataset, Policy, Probe, Shape};
-use crate::metrics::Outputs;
+use super::{Backend, Dataset, Policy, Probe, Shape, Visual};
+use crate::metrics::{Limits, Outputs};
 use crate::record::{Identity, file};
 
 #[derive(Debug, Clone)]
@@ -39,6 +39,9 @@ pub struct Workload {
     pub endpoint: String,
     pub dataset: Dataset,
     pub output_tokens: Option<u32>,
+    /// For the image and video backends.
+    pub visual: Option<Visual>,
+    pub goodput: Limits,
     pub load: Load,
     pub probe: Option<Probe>,
     pub requests: u32,
@@ -64,12 +67,18 @@ impl Workload {
             Some(Value::Array(modalities)) => modalities.iter().any(|asked| asked == modality),
             _ => true,
         };
-        let none = Outputs { probe: self.probe.map(Probe::kind), ..Outputs::default() };
+        let none = Outputs {
+            probe: self.probe.map(Probe::kind),
+            limits: !self.goodput.is_empty(),
+            ..Outputs::default()
+        };
         match self.backend {
             Backend::Speech => Outputs { audio: true, ..none },
             Backend::OmniChat => {
                 Outputs { text: asked("text"), audio: asked("audio"), stages: true, ..none }
             }
+            Backend::Images | Backend::ImageEdits => Outputs { image: true, ..none },
+            Backend::Videos => Outputs { video: true, ..none },
             Backend::Chat | Backend::Completions => Outputs { text: true, ..none },
         }
     }
@@ -111,9 +120,13 @@ impl Workload {
         set("seed", (self.seed != 0).then(|| self.seed.to_string()));
         set("sample_rate", self.sample_rate.map(|rate| rate.to_string()));
         set("channels", self.channels.map(|channels| channels.to_string()));
+        for (name, limit) in &self.goodput {
+            set(&format!("goodput.{name}"), Some(limit.to_string()));
+        }
         for (key, value) in &self.extra_body {
             set(&format!("extra_body.{key}"), Some(abridged(value)));
         }
+        identity.extend(self.visual.iter().flat_map(Visual::identity));
         identity
     }
 }

@@ -14,6 +14,8 @@ const DEFAULT_INPUT_TOKENS: u32 = 100;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Dataset {
+    /// Built-in descriptions, for images and video.
+    Scenes,
     /// Built-in English sentences, for speech.
     Sentences(Length),
     Random(RandomText),
@@ -40,14 +42,27 @@ pub struct RandomText {
 pub(super) fn axis(source: Source, case: &CaseKeys) -> Result<Vec<(String, Dataset)>> {
     let name = case.dataset.as_ref().map(|name| *name.get_ref());
     match name.unwrap_or_else(|| implied_name(case)) {
+        DatasetName::Scenes => scenes(source, case),
         DatasetName::Sentences => sentences(source, case),
         DatasetName::Random => random(source, case),
     }
 }
 
 fn implied_name(case: &CaseKeys) -> DatasetName {
+    if case.backend.is_visual() && case.input_tokens.is_none() && case.length.is_none() {
+        return DatasetName::Scenes;
+    }
     let speaks = case.backend == Backend::Speech && case.input_tokens.is_none();
     if speaks || case.length.is_some() { DatasetName::Sentences } else { DatasetName::Random }
+}
+
+fn scenes(source: Source, case: &CaseKeys) -> Result<Vec<(String, Dataset)>> {
+    const WHY: &str = "does not apply to the dataset `scenes`";
+    refuse(source, &case.length, "length", WHY)?;
+    refuse(source, &case.input_tokens, "input_tokens", WHY)?;
+    refuse(source, &case.range_ratio, "range_ratio", WHY)?;
+    refuse(source, &case.shared_prefix_tokens, "shared_prefix_tokens", WHY)?;
+    Ok(vec![("scenes".to_owned(), Dataset::Scenes)])
 }
 
 fn sentences(source: Source, case: &CaseKeys) -> Result<Vec<(String, Dataset)>> {
@@ -89,6 +104,7 @@ impl fmt::Display for Length {
 impl fmt::Display for Dataset {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Scenes => f.write_str("scenes"),
             Self::Sentences(length) => write!(f, "sentences, {length}"),
             Self::Random(text) => write!(f, "random, {text}"),
         }

@@ -37,6 +37,10 @@ impl Plan {
     pub fn new(root: &Path, suite: &Suite, selection: &Selection) -> Result<Self> {
         let mut suite = Suite { cells: select(suite, selection)?, ..suite.clone() };
         suite.server.stage_config = selection.stage_config.clone().or(suite.server.stage_config);
+        for Cell { id, workload, .. } in &mut suite.cells {
+            let mut visual = workload.visual.iter_mut();
+            visual.try_for_each(|visual| visual.load(root)).with_context(|| format!("`{id}`"))?;
+        }
         let stages =
             load_stages(root, &suite).with_context(|| format!("suite `{}`", suite.name))?;
         let command = suite.server.template(stages.as_ref().map(|stages| stages.schema));

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::Derived;
 use crate::metrics::Metric;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -11,6 +12,9 @@ pub struct Policy {
     /// Each metric at most once, in the order that reports show them.
     pub rules: Vec<Rule>,
     pub objectives: Vec<Objective>,
+    /// How to work out those of the metrics above that scale another.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub derived: Vec<Derived>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -57,11 +61,12 @@ pub enum Comparison {
 }
 
 impl Policy {
-    /// Every metric that a rule or an objective names.
+    /// Every metric that a rule or an objective names, or that one of those is derived from.
     pub fn metric_names(&self) -> Vec<&str> {
         let ruled = self.rules.iter().map(|rule| &rule.metric);
         let bounded = self.objectives.iter().map(|objective| &objective.metric);
-        ruled.chain(bounded).map(|metric| metric.name.as_str()).collect()
+        let sources = self.derived.iter().map(|derived| derived.from.as_str());
+        ruled.chain(bounded).map(|metric| metric.name.as_str()).chain(sources).collect()
     }
 }
 

@@ -170,7 +170,7 @@ pub(super) fn policy(outputs: Outputs, gated: Role, mut usual: Policy) -> Policy
     let objective = |&(name, comparison, limit): &(&str, Comparison, f64)| {
         Some(Objective { metric: metrics::look_up(name)?.metric, comparison, limit })
     };
-    Policy { rules, objectives: objectives(kind).iter().filter_map(objective).collect() }
+    Policy { rules, objectives: objectives(kind).iter().filter_map(objective).collect(), ..usual }
 }
 
 /// Why a metric is out of a case's reach, when its `kind` is the reason.

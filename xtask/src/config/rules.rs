@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use toml::{Spanned, Value};
 
+use super::derived::Catalogue;
 use super::schema::{ByMetric, CaseKeys, SuiteKeys};
 use super::source::{Source, unknown};
 use super::{Cell, Comparison, Objective, Policy, Role, Rule, Workload};
@@ -24,11 +25,12 @@ pub struct SuiteRules {
     /// The role of a metric that is gated by default.
     pub gated: Role,
     named: Policy,
+    catalogue: Catalogue,
 }
 
 impl Default for SuiteRules {
     fn default() -> Self {
-        Self { gated: DEFAULT_ROLE, named: Policy::default() }
+        Self { gated: DEFAULT_ROLE, named: Policy::default(), catalogue: Catalogue::default() }
     }
 }
 
@@ -36,22 +38,25 @@ impl SuiteRules {
     pub(super) fn read(source: Source, suite: &SuiteKeys) -> Result<Self> {
         let default = suite.default_tolerance.as_ref();
         let gated = default.map_or(Ok(DEFAULT_ROLE), |value| source.read(value, role))?;
+        let catalogue = Catalogue::default().with(source, &suite.derived, None)?;
         let mut named = Policy::default();
         for (name, value) in suite.tolerance.iter().flatten() {
-            let Some(entry) = metrics::look_up(name.get_ref()) else { continue };
+            let Some(entry) = catalogue.look_up(name.get_ref()) else { continue };
             let role = source.read(value, |value| role_for(&entry.metric, value))?;
             named.rules.push(Rule { metric: entry.metric, role });
         }
         for (name, value) in suite.objective.iter().flatten() {
-            let Some(entry) = metrics::look_up(name.get_ref()) else { continue };
+            let Some(entry) = catalogue.look_up(name.get_ref()) else { continue };
             named.objectives.extend(source.read(value, |value| objective(entry.metric, value))?);
         }
-        Ok(Self { gated, named })
+        Ok(Self { gated, named, catalogue })
     }
 
     pub fn policy(&self, shape: Shape) -> Policy {
         let applies = |metric: &Metric| {
-            metrics::look_up(&metric.name).is_some_and(|entry| entry.is_produced_by(shape.outputs))
+            self.catalogue
+                .look_up(&metric.name)
+                .is_some_and(|entry| entry.is_produced_by(shape.outputs))
         };
         let mut policy = with_defaults(shape, self.gated);
         for named in self.named.rules.iter().filter(|named| applies(&named.metric)) {
@@ -61,7 +66,9 @@ impl SuiteRules {
             }
         }
         let objectives = self.named.objectives.iter().filter(|goal| applies(&goal.metric));
-        Policy { objectives: objectives.cloned().collect(), ..policy }
+        policy.objectives = objectives.cloned().collect();
+        self.catalogue.complete(&mut policy, shape.outputs);
+        policy
     }
 
     /// Whether the suite gives this metric a tolerance by name.
@@ -78,7 +85,20 @@ pub fn default_policy(shape: Shape) -> Policy {
 fn with_defaults(shape: Shape, gated: Role) -> Policy {
     // At a fixed rate, throughput only echoes the load offered.
     let throughput = if shape.open_loop { Role::Informs } else { gated };
+    let draws = shape.outputs.image || shape.outputs.video;
+    let for_drawing = [
+        ("median_e2el_ms", gated),
+        ("request_throughput", throughput),
+        ("average_pixels_per_image", Role::Amount),
+        ("mean_video_duration_s", Role::Amount),
+        ("mean_video_frames", Role::Amount),
+        ("median_video_rtf", Role::Informs),
+        ("mean_denoise_step_latency_ms", Role::Informs),
+        ("max_peak_memory_mb", Role::Informs),
+    ];
     let defaults = [
+        ("request_goodput", gated),
+        ("goodput_rate", Role::Informs),
         ("median_audio_ttfp_ms", gated),
         ("median_audio_rtf", gated),
         ("audio_throughput", throughput),
@@ -104,7 +124,9 @@ fn with_defaults(shape: Shape, gated: Role) -> Policy {
         let entry = metrics::look_up(name).filter(|entry| entry.is_produced_by(shape.outputs))?;
         Some(Rule { metric: entry.metric, role })
     };
-    let rules = defaults.into_iter().filter_map(rule).collect();
+    let first = if draws { &for_drawing[..] } else { &[] };
+    let rest = defaults.into_iter().filter(|(name, _)| first.iter().all(|(own, _)| own != name));
+    let rules = first.iter().copied().chain(rest).filter_map(rule).collect();
     super::probe::policy(shape.outputs, gated, Policy { rules, ..Policy::default() })
 }
 
@@ -117,17 +139,21 @@ pub(super) fn policy(
     let default = case.default_tolerance.as_ref().or(suite.default_tolerance.as_ref());
     let gated = default.map_or(Ok(DEFAULT_ROLE), |value| source.read(value, role))?;
     let mut policy = with_defaults(workload.shape(), gated);
-    for (metric, value) in entries(source, &suite.tolerance, &case.tolerance, workload)? {
+    let catalogue = catalogue(source, suite, case, workload)?;
+    for (metric, value) in entries(source, &suite.tolerance, &case.tolerance, workload, &catalogue)?
+    {
         let role = source.read(value, |value| role_for(&metric, value))?;
         match policy.rules.iter_mut().find(|rule| rule.metric == metric) {
             Some(rule) => rule.role = role,
             None => policy.rules.push(Rule { metric, role }),
         }
     }
-    for (metric, value) in entries(source, &suite.objective, &case.objective, workload)? {
+    for (metric, value) in entries(source, &suite.objective, &case.objective, workload, &catalogue)?
+    {
         policy.objectives.retain(|earlier| earlier.metric != metric);
         policy.objectives.extend(source.read(value, |value| objective(metric, value))?);
     }
+    catalogue.complete(&mut policy, workload.outputs());
     policy.rules.sort_by_key(|rule| match rule.role {
         Role::Blocking { .. } => 0,
         Role::Advisory { .. } => 1,
@@ -137,14 +163,27 @@ pub(super) fn policy(
     Ok(policy)
 }
 
+fn catalogue(
+    source: Source,
+    suite: &SuiteKeys,
+    case: &CaseKeys,
+    workload: &Workload,
+) -> Result<Catalogue> {
+    let of_suite = Catalogue::default().with(source, &suite.derived, None)?;
+    of_suite.with(source, &case.derived, Some(&[workload.outputs()]))
+}
+
 /// A suite's metric applies to the cases that can produce it, but there must be one.
 pub(super) fn check_suite_metrics(source: Source, suite: &SuiteKeys, cells: &[Cell]) -> Result<()> {
+    let outputs: Vec<Outputs> = cells.iter().map(|cell| cell.workload.outputs()).collect();
+    let catalogue = Catalogue::default().with(source, &suite.derived, Some(&outputs))?;
     for name in suite.tolerance.iter().chain(&suite.objective).flat_map(ByMetric::keys) {
         let is_produced = |cell: &Cell| {
             // A slow consumer is excused from its suite's limits on speed, even as its only case.
             let outputs = cell.workload.outputs();
             let either = [outputs, Outputs { probe: None, ..outputs }];
-            metrics::look_up(name.get_ref())
+            catalogue
+                .look_up(name.get_ref())
                 .is_some_and(|e| either.iter().any(|o| e.is_produced_by(*o)))
         };
         if !cells.iter().any(is_produced) {
@@ -160,18 +199,22 @@ fn entries<'a>(
     of_suite: &'a Option<ByMetric>,
     of_case: &'a Option<ByMetric>,
     workload: &Workload,
+    catalogue: &Catalogue,
 ) -> Result<Vec<(Metric, &'a Spanned<Value>)>> {
     let outputs = workload.outputs();
-    let valid = metrics::names(outputs);
+    let valid = catalogue.names(outputs);
     let valid = || valid.iter().map(String::as_str);
     let mut entries = Vec::new();
     for (table, is_own) in [(of_suite, false), (of_case, true)] {
         for (name, value) in table.iter().flatten() {
-            let Some(entry) = metrics::look_up(name.get_ref()) else {
+            let Some(entry) = catalogue.look_up(name.get_ref()) else {
                 return Err(source.error(name, unknown("metric", name.get_ref(), valid())));
             };
             if entry.is_produced_by(outputs) {
                 entries.push((entry.metric, value));
+            } else if is_own && entry.is_produced_by(Outputs { limits: true, ..outputs }) {
+                let fix = "give the case limits, such as `goodput = { e2el_ms = 2000 }`";
+                return Err(source.error(name, format!("`{name}` counts good requests; {fix}")));
             } else if is_own {
                 if let Some(why) = super::probe::why_not(&entry, outputs) {
                     return Err(source.error(name, format!("`{name}` {why}")));

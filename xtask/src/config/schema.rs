@@ -10,6 +10,7 @@ use serde::de::{Error, IntoDeserializer, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
+use super::derived::DerivedKeys;
 use super::reference::ReferenceKeys;
 use super::stage::Platform;
 use super::{Backend, Length, Tier};
@@ -17,6 +18,7 @@ use crate::metrics::ProbeKind;
 
 pub type Key<T> = Option<Spanned<T>>;
 pub type Command = Spanned<Vec<Spanned<String>>>;
+pub type ByDerivedName = BTreeMap<Spanned<String>, DerivedKeys>;
 pub type ByMetric = BTreeMap<Spanned<String>, Spanned<toml::Value>>;
 
 #[derive(Deserialize)]
@@ -52,6 +54,7 @@ pub struct SuiteKeys {
     pub env: Option<BTreeMap<String, Spanned<String>>>,
     pub api_key_env: Option<String>,
     pub seed: Option<u64>,
+    pub derived: Option<ByDerivedName>,
     pub max_baseline_age: Key<String>,
     pub default_tolerance: Key<toml::Value>,
     pub tolerance: Option<ByMetric>,
@@ -82,6 +85,10 @@ pub struct CaseKeys {
     pub output_tokens: Key<Axis<u32>>,
     pub range_ratio: Key<f64>,
     pub shared_prefix_tokens: Key<u32>,
+    pub size: Key<Axis<String>>,
+    pub input_images: Key<toml::Value>,
+    pub goodput: Option<ByMetric>,
+    pub derived: Option<ByDerivedName>,
     pub sample_rate: Key<u32>,
     pub channels: Key<u16>,
     pub extra_body: Key<toml::Table>,
@@ -93,6 +100,7 @@ pub struct CaseKeys {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum DatasetName {
+    Scenes,
     Sentences,
     Random,
 }
@@ -121,6 +129,7 @@ impl SuiteKeys {
             env: self.env.or(parent.env),
             api_key_env: self.api_key_env.or(parent.api_key_env),
             seed: self.seed.or(parent.seed),
+            derived: self.derived.or(parent.derived),
             max_baseline_age: self.max_baseline_age.or(parent.max_baseline_age),
             default_tolerance: self.default_tolerance.or(parent.default_tolerance),
             tolerance: self.tolerance.or(parent.tolerance),

@@ -20,13 +20,12 @@ pub fn evidence(manifest: &Manifest, criteria: &Criteria) -> Evidence {
         if manifest.kind == RunKind::Recording {
             measurements.iter_mut().skip(1).for_each(|later| later.purpose = Purpose::Repeat);
         }
-        CellEvidence {
-            id: info.id.clone(),
-            policy: criteria.policies.get(&info.id).cloned().unwrap_or_default(),
-            reference: comparable(manifest, criteria)
-                .map_or(Vec::new(), |baseline| reference(baseline, info)),
-            measurements,
-        }
+        let policy = criteria.policies.get(&info.id).cloned().unwrap_or_default();
+        let mut reference =
+            comparable(manifest, criteria).map_or(Vec::new(), |baseline| reference(baseline, info));
+        measurements.iter_mut().for_each(|measurement| policy.derive(&mut measurement.values));
+        reference.iter_mut().for_each(|run| policy.derive(&mut run.values));
+        CellEvidence { id: info.id.clone(), policy, reference, measurements }
     };
     Evidence { means, cells: manifest.cells.iter().map(cell).collect() }
 }

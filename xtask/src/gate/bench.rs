@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::CannotMeasure;
 use super::cell::{Bench, Measured};
-use crate::config::{Cell, Config};
+use crate::config::{Cell, Config, Plan, Selection};
 use crate::load::http::Target;
 use crate::report::{console, figures};
 use crate::server::{Secrets, Server};
@@ -81,11 +81,12 @@ fn cell(options: &BenchOptions) -> Result<Cell> {
         case = [case]
     };
     let config = Config::parse(Path::new("the flags, as a case"), &toml::to_string(&file)?)?;
-    config.suite(None)?.cells.first().cloned().context("the flags describe no cell")
+    let plan = Plan::new(Path::new("."), config.suite(None)?, &Selection::default())?;
+    plan.suite.cells.into_iter().next().context("the flags describe no cell")
 }
 
 fn summary(saving: &Saving, run: &Benchmark, measured: &Measured) -> String {
-    let values = saving.values(run.requests);
+    let values = saving.values(run);
     let shown = |name: &str| {
         let unit = metrics::look_up(name)?.metric.unit;
         Some(figures::value(*values.get(name)?, &unit))

@@ -44,6 +44,7 @@ impl Bench<'_> {
         });
         requests.extend(measured?);
         let mut values = metrics::values(&requests, &cell.metric_names());
+        values.extend(metrics::goodput(&requests, &cell.workload.goodput));
         values.extend(self.observed(began));
         let completed =
             requests.iter().filter(|r| r.phase == Phase::Measured && r.failure().is_none());
@@ -56,7 +57,10 @@ impl Bench<'_> {
         };
         let mut warnings = probing.conclude(&mut measurement);
         warnings.extend(lateness(cell, &measurement.values));
-        Ok(Measured { warnings, measurement, requests }.with_activity(cell, &activity))
+        let mut measured =
+            Measured { warnings, measurement, requests }.with_activity(cell, &activity);
+        cell.policy.derive(&mut measured.measurement.values);
+        Ok(measured)
     }
 
     pub(super) fn script(&self, cell: &Cell, phase: Phase, draw: u32) -> Result<Script> {

@@ -34,6 +34,9 @@ pub async fn send(
     reading: Reading,
     keeps_audio: bool,
 ) -> (Response, Option<Connection>) {
+    if cell.workload.visual.is_some() {
+        return (super::visual::send(target, cell, body, sent).await, None);
+    }
     let mut decoder = Decoder::new(&cell.workload);
     if keeps_audio {
         decoder.keep_audio();

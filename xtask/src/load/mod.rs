@@ -5,6 +5,7 @@ pub mod http;
 mod kept;
 mod scheduler;
 mod upload;
+mod visual;
 
 pub use exchange::{Connection, Reading, elapsed_ms};
 pub use scheduler::{Job, Manner, Sent, Stop, Watch, run};

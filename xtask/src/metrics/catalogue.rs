@@ -13,6 +13,22 @@ pub struct Outputs {
     pub text: bool,
     pub audio: bool,
     pub probe: Option<ProbeKind>,
+    pub image: bool,
+    pub video: bool,
+    /// Each request is held to limits, so there is a goodput.
+    pub limits: bool,
+}
+
+impl Outputs {
+    pub const ALL: Self = Self {
+        text: true,
+        audio: true,
+        image: true,
+        video: true,
+        limits: true,
+        stages: true,
+        probe: None,
+    };
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,6 +38,10 @@ pub(super) enum Needs {
     Probe(ProbeKind),
     Text,
     Audio,
+    Image,
+    Video,
+    ImageOrVideo,
+    Limits,
 }
 
 /// A metric found by name.
@@ -55,7 +75,7 @@ pub(super) enum Formula {
     Served(fn(&crate::record::Activity) -> super::served::Figures),
     /// One number for the cell.
     Total(fn(&Batch) -> Option<f64>),
-    /// Observed on the server's process rather than in its answers.
+    /// Not from the answers alone: observed on the server's process, or counted against limits.
     Observed,
 }
 
@@ -68,6 +88,8 @@ const TABLES: &[&[Definition]] = &[
     super::served::TABLE,
     super::request::TABLE,
     super::streaming::TABLE,
+    super::visual::TABLE,
+    super::goodput::TABLE,
 ];
 
 pub(super) fn definitions() -> impl Iterator<Item = &'static Definition> {
@@ -108,6 +130,10 @@ impl Needs {
             Self::Probe(kind) => outputs.probe == Some(kind),
             Text => outputs.text,
             Audio => outputs.audio,
+            Self::Image => outputs.image,
+            Self::Video => outputs.video,
+            Self::ImageOrVideo => outputs.image || outputs.video,
+            Self::Limits => outputs.limits,
         }
     }
 }
@@ -128,7 +154,7 @@ impl Definition {
         self
     }
 
-    fn is_produced_by(&self, outputs: Outputs) -> bool {
+    pub fn is_produced_by(&self, outputs: Outputs) -> bool {
         self.needs.is_met(outputs) && super::streaming::allows(outputs, self)
     }
 

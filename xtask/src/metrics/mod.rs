@@ -1,6 +1,7 @@
 //! The metric catalogue, and request records turned into values.
 
 mod catalogue;
+mod goodput;
 mod metric;
 mod playback;
 mod request;
@@ -9,8 +10,10 @@ mod stages;
 mod statistic;
 mod streaming;
 mod values;
+mod visual;
 
 pub use catalogue::{Entry, Outputs, look_up, names};
+pub use goodput::{Limits, goodput, limit_names};
 pub use metric::{Direction, Metric};
 pub use playback::Playback;
 pub use request::itls_ms;

@@ -65,7 +65,7 @@ fn summarise(series: &str, sample: &Sample, named: &[&str]) -> Values {
 }
 
 impl<'a> Batch<'a> {
-    fn new(records: &'a [RequestRecord]) -> Self {
+    pub fn new(records: &'a [RequestRecord]) -> Self {
         let measured = records.iter().filter(|record| record.phase == Phase::Measured);
         let ends = measured.clone().map(|record| record.sent_ms + record.response.end_ms);
         Self {
@@ -76,9 +76,12 @@ impl<'a> Batch<'a> {
 
     /// Absent unless every request has its amount: a partial total would read as a slowdown.
     pub fn per_second(&self, amount: impl Fn(&Response) -> Option<f64>) -> Option<f64> {
+        Some(self.total(amount)? / self.duration_s)
+    }
+
+    pub fn total(&self, amount: impl Fn(&Response) -> Option<f64>) -> Option<f64> {
         let amount = |r: &&RequestRecord| Some(amount(&r.response)? * f64::from(r.count()));
-        let total: Option<f64> = self.completed.iter().map(amount).sum();
-        Some(total? / self.duration_s)
+        self.completed.iter().map(amount).sum()
     }
 
     pub fn share(&self, test: impl Fn(&Response) -> Option<bool>) -> Option<f64> {

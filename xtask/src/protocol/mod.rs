@@ -3,10 +3,12 @@
 mod audio;
 mod chat;
 mod decoder;
+mod form;
 mod request;
 mod snapshot;
 mod speech;
 mod sse;
+pub mod visual;
 mod wav;
 
 pub use decoder::{Decoder, Head};

@@ -21,6 +21,9 @@ impl Body {
 }
 
 pub fn body(model: &str, workload: &Workload, prompt: &Prompt) -> Body {
+    if let Some(visual) = &workload.visual {
+        return super::visual::body(model, workload, visual, prompt);
+    }
     let mut body = match workload.backend {
         // Naming both `stream` and `stream_format` is the one form that every release streams raw.
         Backend::Speech => json!({
@@ -29,7 +32,7 @@ pub fn body(model: &str, workload: &Workload, prompt: &Prompt) -> Body {
         Backend::OmniChat => chat(workload, prompt, &["text", "audio"]),
         // Left out, `modalities` means everything, and an omni model would speak.
         Backend::Chat => chat(workload, prompt, &["text"]),
-        Backend::Completions => text(workload, prompt, json!({ "prompt": prompt.text })),
+        _ => text(workload, prompt, json!({ "prompt": prompt.text })),
     };
     body["model"] = model.into();
     if workload.outputs().stages {

@@ -4,12 +4,14 @@ pub mod file;
 mod folder;
 mod manifest;
 mod measurement;
+mod rendering;
 mod request;
 mod stage;
 
 pub use folder::RunFolder;
 pub use manifest::{BaseBuild, CellInfo, Identity, Manifest, Progress, RunKind, Setup, Start};
 pub use measurement::{Failure, Measurement, Purpose, Values};
+pub use rendering::{Clip, Image, Rendering};
 pub use request::{
     AudioChunk, AudioFormat, Ending, Phase, RateSource, RequestRecord, Response, TextChunk,
 };

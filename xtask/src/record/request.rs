@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Rendering;
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct RequestRecord {
     pub phase: Phase,
@@ -49,6 +51,8 @@ pub struct Response {
     pub text_chunks: Vec<TextChunk>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stages: Vec<super::StageSnapshot>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rendering: Option<Rendering>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub audio_format: Option<AudioFormat>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

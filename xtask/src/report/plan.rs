@@ -47,6 +47,8 @@ fn cells(cells: &[Cell]) -> String {
     let rows = cells.iter().map(|cell| {
         let workload = &cell.workload;
         let output = workload.output_tokens.map_or(String::new(), |tokens| format!(" → {tokens}"));
+        let output =
+            workload.visual.as_ref().map_or(output, |visual| format!(" → {}", visual.size));
         let tiers: Vec<&str> = cell.tiers.iter().map(|tier| tier.name()).collect();
         vec![
             cell.id.clone(),

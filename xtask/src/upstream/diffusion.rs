@@ -60,6 +60,10 @@ fn values(result: &Value) -> Values {
             values.insert(ours.to_owned(), number(value).unwrap_or(f64::NAN) * factor);
         }
     }
+    for statistic in ["mean", "median", "max"] {
+        let memory = positive(&result[format!("peak_memory_mb_{statistic}")]);
+        values.extend(memory.map(|mb| (format!("{statistic}_peak_memory_mb"), mb)));
+    }
     let memory = positive(&result["peak_memory_mb_max"]);
     values.extend(memory.map(|mb| ("peak_gpu_memory_mb".to_owned(), mb)));
     values

@@ -1,6 +1,6 @@
 //! What an imported cell is held to, given that its file may carry only some metrics.
 
-use super::serving::makes_text;
+use super::serving::{drawn_by, makes_text};
 use crate::config::{Policy, Role, Rule, Shape, SuiteRules};
 use crate::metrics::{self, Direction, Outputs};
 use crate::record::{CellInfo, Manifest};
@@ -18,11 +18,17 @@ pub fn policy(
         probe: None,
         text: cell.workload.get("backend").is_none_or(|backend| makes_text(backend)),
         audio: cell.workload.contains_key("audio"),
+        ..drawn_by(cell.workload.get("backend").map_or("", String::as_str))
     };
     let open_loop = cell.workload.contains_key("rate");
     let one_token = value("mean_output_tokens") == Some(&1.0);
     let mut policy = rules.policy(Shape { outputs, open_loop, one_token });
-    let is_known = |name: &str| value(name).is_some() || in_baseline(name);
+    let derived = policy.derived.clone();
+    let is_known = |name: &str| {
+        let name =
+            derived.iter().find(|known| known.name == name).map_or(name, |known| &known.from);
+        value(name).is_some() || in_baseline(name)
+    };
     let blocks = |rule: &Rule| matches!(rule.role, Role::Blocking { .. });
     let is_latency = |rule: &Rule| rule.metric.better == Direction::Lower;
     let gates_any = policy.rules.iter().any(blocks);
@@ -34,7 +40,7 @@ pub fn policy(
         }
     }
     // Images have no finer timing, and a file may have been saved without one.
-    let is_image = outputs == Outputs::default();
+    let is_image = !outputs.text && !outputs.audio;
     let role = rules.gated;
     let has_latency = policy.rules.iter().any(|rule| blocks(rule) && is_latency(rule));
     if is_image && !open_loop {

@@ -14,7 +14,7 @@ use crate::metrics::{self, Playback, Statistic};
 use crate::record::{Phase, RequestRecord, Response, Values, file};
 
 /// Each name of `--percentile-metrics`, and what its keys end with.
-const SERIES: [(&str, &str); 9] = [
+const SERIES: [(&str, &str); 14] = [
     ("ttft", "ttft_ms"),
     ("tpot", "tpot_ms"),
     ("itl", "itl_ms"),
@@ -24,6 +24,11 @@ const SERIES: [(&str, &str); 9] = [
     ("audio_duration", "audio_duration_s"),
     ("audio_underrun", "audio_underrun_s"),
     ("playback_start", "playback_start_ms"),
+    ("image_generation", "image_generation_ms"),
+    ("denoise_step_latency", "denoise_step_latency_ms"),
+    ("video_generation", "video_generation_ms"),
+    ("video_rtf", "video_rtf"),
+    ("peak_memory", "peak_memory_mb"),
 ];
 
 /// What a result holds, and where it goes.
@@ -70,12 +75,13 @@ impl Saving {
     }
 
     /// The totals, and the statistics that were asked for.
-    pub fn values(&self, requests: &[RequestRecord]) -> Values {
+    pub fn values(&self, run: &Benchmark) -> Values {
         let of = |series| self.statistics().into_iter().map(move |s| format!("{s}_{series}"));
         let names: Vec<String> = self.series().flat_map(of).collect();
         let names: Vec<&str> = names.iter().map(String::as_str).collect();
-        let mut values = metrics::values(requests, &names);
+        let mut values = metrics::values(run.requests, &names);
         values.retain(|name, _| Statistic::split(name).is_none() || names.contains(&name.as_str()));
+        values.extend(metrics::goodput(run.requests, &run.workload.goodput));
         values
     }
 
@@ -87,7 +93,7 @@ impl Saving {
         fields.extend(run.simulated.then_some(("simulated", json!(true))));
         let details = if self.detailed { details(&measured) } else { Vec::new() };
         fields.extend(totals(&measured).into_iter().chain(details).filter(|(_, v)| !v.is_null()));
-        let values = self.values(run.requests).into_iter().map(|(key, value)| (key, json!(value)));
+        let values = self.values(run).into_iter().map(|(key, value)| (key, json!(value)));
         fields.into_iter().map(|(key, value)| (key.to_owned(), value)).chain(values).collect()
     }
 
@@ -159,6 +165,8 @@ fn totals(measured: &[&RequestRecord]) -> Vec<(&'static str, Value)> {
         json!(completed.iter().map(|r| part(r)).sum::<Option<u64>>().filter(|_| any))
     };
     let audio_s = completed.iter().map(|r| Some(Playback::of(r)?.duration_ms / 1000.0));
+    let clip = |r: &Response| r.rendering.as_ref()?.video;
+    let video_s = completed.iter().map(|r| clip(r)?.duration_s);
     let frames = |r: &Response| r.audio_chunks.iter().map(|c| c.samples).reduce(|a, b| a + b);
     vec![
         ("completed", json!(completed.len())),
@@ -167,6 +175,12 @@ fn totals(measured: &[&RequestRecord]) -> Vec<(&'static str, Value)> {
         ("total_output_tokens", total(|r| r.output_tokens.map(u64::from))),
         ("total_audio_duration_s", json!(audio_s.sum::<Option<f64>>().filter(|_| any))),
         ("total_audio_frames", total(frames)),
+        (
+            "total_images",
+            total(|r| Some(r.rendering.as_ref()?.images.len() as u64).filter(|n| *n > 0)),
+        ),
+        ("total_video_duration_s", json!(video_s.sum::<Option<f64>>().filter(|_| any))),
+        ("total_video_frames", total(|r| r.rendering.as_ref()?.video?.frames.map(u64::from))),
     ]
 }
 

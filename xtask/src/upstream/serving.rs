@@ -26,6 +26,7 @@ pub fn read(result: &Value, name: Option<&Name>) -> Reading {
                 || has("median_ttft_ms")
                 || !key.audio && key.backend.as_deref().is_none_or(makes_text)),
         audio: key.audio,
+        ..drawn_by(key.backend.as_deref().unwrap_or_default())
     };
     let mut reading = Reading {
         key,
@@ -46,6 +47,12 @@ pub fn read(result: &Value, name: Option<&Name>) -> Reading {
 /// Upstream names its image and video backends by their paths.
 pub fn makes_text(backend: &str) -> bool {
     !["speech", "image", "video", "diffusion"].iter().any(|kind| backend.contains(kind))
+}
+
+pub fn drawn_by(backend: &str) -> Outputs {
+    let video = backend.contains("video");
+    let image = !video && (backend.contains("image") || backend.contains("diffusion"));
+    Outputs { image, video, ..Outputs::default() }
 }
 
 /// After a crash the file is all zeros, and only its name says which cell it was.
@@ -85,6 +92,12 @@ fn values(result: &Value, outputs: Outputs, is_speech: bool) -> Values {
         .filter(|(name, _)| applies(name))
         .map(|(name, value)| (name.clone(), number(value).unwrap_or(f64::NAN)))
         .collect();
+    if outputs.image || outputs.video {
+        // The server's own figures are saved as 0 when it gave none.
+        values.retain(|name, value| {
+            *value != 0.0 || name.contains("e2el") || name == "request_throughput"
+        });
+    }
     if is_speech {
         // Older releases copy a speech request's TTFP into its TTFT, and save only that by default.
         for (name, value) in fields {
@@ -99,6 +112,8 @@ fn values(result: &Value, outputs: Outputs, is_speech: bool) -> Values {
     for (total, mean) in [
         ("total_audio_duration_s", "mean_audio_duration_s"),
         ("total_output_tokens", "mean_output_tokens"),
+        ("total_video_duration_s", "mean_video_duration_s"),
+        ("total_video_frames", "mean_video_frames"),
     ] {
         let amounts = positive(&result[total]).zip(positive(&result["completed"]));
         if let Some((total, completed)) = amounts.filter(|_| applies(mean)) {

@@ -6,6 +6,7 @@
 mod arrivals;
 mod piece;
 mod random;
+mod scenes;
 mod sentences;
 
 use std::time::Duration;
@@ -47,6 +48,9 @@ pub fn script(cell: &Cell, phase: Phase, draw: u32) -> Script {
     };
     let mut rng = stream(&format!("{name} {draw}"));
     let prompt = |_| match workload.dataset {
+        Dataset::Scenes => {
+            Prompt { text: scenes::text(&mut rng), output_tokens: workload.output_tokens }
+        }
         Dataset::Sentences(length) => Prompt {
             text: sentences::text(length, &mut rng),
             output_tokens: workload.output_tokens,

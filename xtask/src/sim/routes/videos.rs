@@ -20,7 +20,8 @@ pub struct Library(Mutex<HashMap<String, Video>>);
 
 struct Video {
     job: Job,
-    seconds: f64,
+    frames: usize,
+    fps: usize,
     status: Value,
 }
 
@@ -43,7 +44,7 @@ impl Library {
             "status": "queued", "progress": 0, "error": null,
         });
         let reply = reply::json(200, &status);
-        self.0.lock().await.insert(id, Video { job, seconds: frames as f64 / fps as f64, status });
+        self.0.lock().await.insert(id, Video { job, frames, fps, status });
         Ok(reply)
     }
 
@@ -65,7 +66,7 @@ impl Library {
 
     async fn poll(&self, id: &str) -> Result<Value, Refusal> {
         let mut videos = self.0.lock().await;
-        let Video { job, seconds, status } = videos.get_mut(id).ok_or_else(|| unknown(id))?;
+        let Video { job, frames, fps, status } = videos.get_mut(id).ok_or_else(|| unknown(id))?;
         while let Ok(event) = job.events.try_recv() {
             match event {
                 Event::Admitted => status["status"] = json!("in_progress"),
@@ -73,7 +74,9 @@ impl Library {
                     status["inference_time_s"] = json!(stage.generation_ms() / 1e3);
                     status["stage_durations"] = images::durations(&stage);
                     status["peak_memory_mb"] = json!(PEAK_MEMORY_MB);
-                    status["duration_s"] = json!(seconds);
+                    status["duration_s"] = json!(*frames as f64 / *fps as f64);
+                    status["num_frames"] = json!(frames);
+                    status["fps"] = json!(fps);
                 }
                 Event::Done => {
                     status["status"] = json!("completed");

@@ -49,7 +49,7 @@ fn cell(baseline: &[f64]) -> CellEvidence {
     };
     CellEvidence {
         id: "c1".into(),
-        policy: Policy { rules, objectives: Vec::new() },
+        policy: Policy { rules, ..Policy::default() },
         reference: baseline.iter().enumerate().map(stored).collect(),
         measurements: Vec::new(),
     }
