@@ -95,6 +95,9 @@ pub struct RunFlags {
     /// Compare with this revision, built and measured on this machine
     #[arg(long, value_name = "REV", conflicts_with = "url")]
     pub against: Option<String>,
+    /// After a confirmed regression, run the worst cell under the server's profiler
+    #[arg(long, conflicts_with = "url")]
+    pub profile: bool,
     /// Stop after this long, such as 45m; what is still open is inconclusive
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     pub budget: Option<Duration>,
@@ -195,6 +198,7 @@ impl MeasureFlags {
             selection: self.suite.selection(project)?,
             url: self.url.clone(),
             budget: None,
+            profile: false,
             out: self.out.clone(),
         })
     }

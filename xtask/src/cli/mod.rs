@@ -72,7 +72,11 @@ fn dispatch(program: &'static str, arguments: Arguments) -> Result<Exit> {
 }
 
 fn run(project: &Project, flags: RunFlags) -> Result<Exit> {
-    let options = gate::RunOptions { budget: flags.budget, ..flags.measure.options(project)? };
+    let options = gate::RunOptions {
+        budget: flags.budget,
+        profile: flags.profile,
+        ..flags.measure.options(project)?
+    };
     let report = gate::run(project, &options, &flags.baseline.choice(), flags.against.as_deref())?;
     Ok(conclude(&report, flags.post.destination()))
 }

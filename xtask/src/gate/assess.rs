@@ -2,7 +2,7 @@
 
 use super::criteria::Criteria;
 use super::project::flag;
-use super::{advice, imported};
+use super::{advice, explain, imported};
 use crate::baseline::Baseline;
 use crate::record::{CellInfo, Identity, Manifest, Progress, Purpose, RunKind, Setup};
 use crate::report::{BaseInfo, BaselineInfo, CellReport, Report, ServerInfo};
@@ -39,7 +39,8 @@ pub fn report(manifest: &Manifest, criteria: &Criteria) -> Report {
 }
 
 fn report_on(manifest: &Manifest, criteria: &Criteria) -> Report {
-    let outcome = verdict::judge(&final_evidence(manifest, criteria));
+    let evidence = final_evidence(manifest, criteria);
+    let outcome = verdict::judge(&evidence);
     let error = match &manifest.progress {
         Progress::Running => {
             Some("the run did not finish: the gate was killed, or is still running".to_owned())
@@ -74,7 +75,8 @@ fn report_on(manifest: &Manifest, criteria: &Criteria) -> Report {
         stage_config_diff: reference.and_then(|old| stage_config_diff(old, &manifest.setup)),
         notes: [criteria.notes.clone(), manifest.warnings.clone(), mismatches(manifest, criteria)]
             .concat(),
-        cells: cells.map(|cell| cell_report(cell, manifest, criteria)).collect(),
+        cells: cells.map(|cell| cell_report(cell, &evidence, manifest, criteria)).collect(),
+        profile: manifest.profile.clone(),
         error,
     };
     if report.error.is_none() {
@@ -185,7 +187,12 @@ fn server_info(manifest: &Manifest) -> ServerInfo {
     }
 }
 
-fn cell_report(outcome: CellOutcome, manifest: &Manifest, criteria: &Criteria) -> CellReport {
+fn cell_report(
+    outcome: CellOutcome,
+    evidence: &Evidence,
+    manifest: &Manifest,
+    criteria: &Criteria,
+) -> CellReport {
     let info = manifest.cells.iter().find(|info| info.id == outcome.id);
     let flags = [
         flag("--case", Some(&outcome.id)),
@@ -193,7 +200,11 @@ fn cell_report(outcome: CellOutcome, manifest: &Manifest, criteria: &Criteria) -
         criteria.judging_flags.clone(),
     ];
     let reproduce = criteria.command("", &manifest.suite, &[&flags.concat()]);
+    let references = criteria.references.get(&outcome.id).map_or(&[][..], Vec::as_slice);
+    let evidence = evidence.cells.iter().find(|cell| cell.id == outcome.id);
+    let explain = |cell| explain::explanation(&outcome, cell, references, manifest.simulated);
     CellReport {
+        explanation: evidence.map(explain).unwrap_or_default(),
         audio_format: info.and_then(|info| info.audio_format),
         reproduce: (manifest.kind != RunKind::Imported).then_some(reproduce),
         outcome,

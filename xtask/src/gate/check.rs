@@ -46,7 +46,8 @@ fn criteria(project: &Project, stored: &Stored, choice: &BaselineChoice) -> Resu
         return Ok(Criteria { policies, ..then });
     }
     let judging_flags = if chooses { now.judging_flags.clone() } else { then.judging_flags };
-    Ok(Criteria { policies, server_flags: then.server_flags, judging_flags, ..now })
+    let references = then.references.into_iter().chain(now.references).collect();
+    Ok(Criteria { policies, references, server_flags: then.server_flags, judging_flags, ..now })
 }
 
 /// Judging a run into its own folder must not clear it.

@@ -11,7 +11,7 @@ use super::git::Repository;
 use super::project::{flag, shell_line};
 use super::{Project, imported, probes};
 use crate::baseline::{Baseline, Requirement, Shelf, Store};
-use crate::config::{Config, DEFAULT_MAX_BASELINE_AGE, Policy, Suite};
+use crate::config::{Config, DEFAULT_MAX_BASELINE_AGE, Policy, Reference, Suite};
 use crate::record::{Manifest, RunFolder, RunKind, file};
 
 const FILE_NAME: &str = "criteria.json";
@@ -27,6 +27,9 @@ pub struct BaselineChoice {
 pub struct Criteria {
     /// By cell.
     pub policies: BTreeMap<String, Policy>,
+    /// By cell. They are only shown.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub references: BTreeMap<String, Vec<Reference>>,
     pub baseline: Option<Baseline>,
     pub max_baseline_age_days: u64,
     pub notes: Vec<String>,
@@ -137,8 +140,11 @@ impl Standards {
             RunKind::Imported => imported::policies(manifest, binding, baseline.as_ref()).collect(),
             _ => manifest.cells.iter().filter_map(|cell| policy_of(&cell.id)).collect(),
         };
+        let cells = current.iter().flat_map(|suite| &suite.cells);
+        let referred = cells.filter(|cell| !cell.references.is_empty());
         Ok(Criteria {
             policies,
+            references: referred.map(|cell| (cell.id.clone(), cell.references.clone())).collect(),
             baseline,
             max_baseline_age_days: max_age.as_secs() / (24 * 3600),
             notes,

@@ -45,8 +45,12 @@ pub fn run(
 
     let work = surveyed.and_then(|()| measure(project, &mut session, &criteria, against));
     let saved = session.close(work);
-    let report = assess::report(&session.manifest, &criteria);
+    let mut report = assess::report(&session.manifest, &criteria);
     let saved = saved.and(output::save(&session.folder, &criteria, &report).context(CannotMeasure));
+    // After the verdict is safe on disk, since a profiler can fill it or outlast the job.
+    if options.profile && saved.is_ok() {
+        super::profile::add(&mut session, &criteria, &mut report);
+    }
     output::show(&report, &file::near(session.folder.path()));
     saved.map(|()| report)
 }

@@ -27,6 +27,7 @@ pub struct RunOptions {
     pub selection: Selection,
     pub url: Option<String>,
     pub budget: Option<Duration>,
+    pub profile: bool,
     pub out: Option<PathBuf>,
 }
 
@@ -36,7 +37,7 @@ pub struct Session {
     pub candidate: Side,
     pub base: Option<Side>,
     attached: Option<Target>,
-    gpus: Vec<Gpu>,
+    pub gpus: Vec<Gpu>,
     deadline: Option<Instant>,
 }
 
@@ -209,7 +210,7 @@ impl Session {
             .map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()))
     }
 
-    fn go_on(&self) -> Result<()> {
+    pub fn go_on(&self) -> Result<()> {
         interrupt::check()?;
         ensure!(!self.time_left().is_zero(), "the budget ran out");
         Ok(())

@@ -21,6 +21,7 @@ const CONTENTS: &[&str] = &[
     "requests",
     "audio",
     "logs",
+    "profile",
     MANIFEST,
 ];
 

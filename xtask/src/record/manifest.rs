@@ -38,6 +38,17 @@ pub struct Manifest {
     pub starts: Vec<Start>,
     pub measurements: Vec<Measurement>,
     pub warnings: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<Profile>,
+}
+
+/// What `--profile` came to.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Profile {
+    pub cell: String,
+    /// Relative to the run folder.
+    pub traces: Vec<String>,
+    pub problem: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -9,7 +9,9 @@ mod request;
 mod stage;
 
 pub use folder::RunFolder;
-pub use manifest::{BaseBuild, CellInfo, Identity, Manifest, Progress, RunKind, Setup, Start};
+pub use manifest::{
+    BaseBuild, CellInfo, Identity, Manifest, Profile, Progress, RunKind, Setup, Start,
+};
 pub use measurement::{Failure, Measurement, Purpose, Values};
 pub use rendering::{Clip, Image, Rendering};
 pub use request::{

@@ -6,6 +6,7 @@
 pub mod baselines;
 pub mod bisect;
 pub mod console;
+mod explanation;
 pub mod figures;
 pub mod history;
 mod markdown;
@@ -16,6 +17,9 @@ mod terminal;
 mod wording;
 
 pub use markdown::markdown;
-pub use model::{BaseInfo, BaselineInfo, CellReport, NextStep, Report, ServerInfo};
+pub use model::{
+    BaseInfo, BaselineInfo, CellReport, Explanation, Figure, NextStep, ReferenceFigure, Report,
+    ServerInfo,
+};
 pub use terminal::terminal;
 pub use wording::{headline, text_diff};

@@ -3,8 +3,9 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::record::AudioFormat;
-use crate::verdict::{CellOutcome, Verdict};
+use crate::config::Reference;
+use crate::record::{AudioFormat, Profile};
+use crate::verdict::{Breakdown, CellOutcome, Culprit, Verdict};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Report {
@@ -31,6 +32,8 @@ pub struct Report {
     pub stage_config_diff: Option<String>,
     pub notes: Vec<String>,
     pub cells: Vec<CellReport>,
+    #[serde(default)]
+    pub profile: Option<Profile>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -73,6 +76,34 @@ pub struct CellReport {
     pub audio_format: Option<AudioFormat>,
     /// The command that measures this cell alone.
     pub reproduce: Option<String>,
+    #[serde(default)]
+    pub explanation: Explanation,
+}
+
+/// What is shown beside a cell's verdict and has no part in it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Explanation {
+    pub breakdown: Option<Breakdown>,
+    /// The stage that explains the cell's regression.
+    pub culprit: Option<Culprit>,
+    pub server_figures: Vec<Figure>,
+    pub references: Vec<ReferenceFigure>,
+}
+
+/// The median of the candidate's measurements.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Figure {
+    pub name: String,
+    pub value: f64,
+    pub unit: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ReferenceFigure {
+    #[serde(flatten)]
+    pub reference: Reference,
+    /// Withheld from a simulated run, whose figures must not seem to meet a real one.
+    pub now: Option<f64>,
 }
 
 impl Report {

@@ -2,7 +2,7 @@
 
 use super::console::{one_line, table};
 use super::rows::{self, HEADINGS, Row};
-use super::{Report, wording};
+use super::{Report, explanation, wording};
 use crate::config::Role;
 use crate::verdict::Verdict;
 
@@ -10,8 +10,14 @@ pub fn terminal(report: &Report) -> String {
     let sections = [
         heading(report),
         results(report),
+        references(report),
         setup(report),
         problems(report),
+        explanation::profile(report)
+            .iter()
+            .map(|line| one_line(line))
+            .collect::<Vec<_>>()
+            .join("\n"),
         report.notes.iter().map(|note| format!("Note: {note}")).collect::<Vec<_>>().join("\n"),
         conclusion(report),
     ];
@@ -46,6 +52,27 @@ fn results(report: &Report) -> String {
     if lines.is_empty() { String::new() } else { table(&HEADINGS, lines, 2..7) }
 }
 
+/// Those of gated metrics; `report.md` has the rest.
+fn references(report: &Report) -> String {
+    let mut lines = Vec::new();
+    for cell in &report.cells {
+        for figure in &cell.explanation.references {
+            let metric = &figure.reference.metric.name;
+            let is_gated =
+                |row: Row| row.finding.metric.name == *metric && row.finding.role != Role::Informs;
+            if rows::of_cell(cell).any(is_gated) {
+                let names = [cell.outcome.id.clone(), metric.clone()];
+                lines.push([names.as_slice(), &explanation::reference(report, figure)].concat());
+            }
+        }
+    }
+    if lines.is_empty() {
+        String::new()
+    } else {
+        table(&explanation::REFERENCE_HEADINGS, lines, 2..4)
+    }
+}
+
 fn setup(report: &Report) -> String {
     let mut lines: Vec<String> =
         report.setup_changes.iter().map(|change| format!("Changed: {change}")).collect();
@@ -66,9 +93,8 @@ fn problems(report: &Report) -> String {
             outcome.verdict,
             wording::evidence(cell)
         ));
-        lines.extend(
-            wording::problems(cell).iter().map(|problem| format!("  {}", one_line(problem))),
-        );
+        let details = [wording::problems(cell), wording::stages(cell)].concat();
+        lines.extend(details.iter().map(|detail| format!("  {}", one_line(detail))));
     }
     let checks = report.cells.iter().flat_map(|cell| &cell.outcome.objectives);
     let (met, all) = (checks.clone().filter(|check| check.met).count(), checks.count());

@@ -3,7 +3,7 @@
 use similar::TextDiff;
 
 use super::figures::{self, count, short_commit};
-use super::{CellReport, Report, rows};
+use super::{CellReport, Report, explanation, rows};
 use crate::record::{Failure, RateSource};
 use crate::verdict::{ObjectiveCheck, Status, Verdict};
 
@@ -38,7 +38,13 @@ pub fn headline(report: &Report) -> String {
         Verdict::NoBaseline => format!("No comparable baseline for {affected} of {total}."),
         Verdict::Inconclusive => format!("Could not tell for {affected} of {total}."),
         Verdict::Regressed => {
-            format!("{affected} of {total} got slower{}.", example(Status::Regressed))
+            let leader = first_with(Status::Regressed).map(|row| &row.cell.id);
+            let cell = report.cells.iter().find(|cell| Some(&cell.outcome.id) == leader);
+            let culprit = cell.and_then(|cell| cell.explanation.culprit.as_ref());
+            let stage =
+                culprit.map(|found| format!(" The time is lost in {}.", name(&found.stage)));
+            let (example, stage) = (example(Status::Regressed), stage.unwrap_or_default());
+            format!("{affected} of {total} got slower{example}.{stage}")
         }
         Verdict::Failed => format!("{affected} of {total} failed."),
         Verdict::Error => "Could not measure.".to_owned(),
@@ -57,6 +63,14 @@ pub fn problems(cell: &CellReport) -> Vec<String> {
         problems.push(outcome.reason.clone());
     }
     problems
+}
+
+/// Where a troubled cell's time went. Failed requests are not a matter of time.
+pub fn stages(cell: &CellReport) -> Vec<String> {
+    if !cell.outcome.failures.is_empty() {
+        return Vec::new();
+    }
+    explanation::culprit(cell).into_iter().chain(explanation::breakdown(cell)).collect()
 }
 
 fn failure(failure: &Failure) -> String {

@@ -4,6 +4,8 @@
 //! can be measured again, each is judged on its own evidence alone, so shards and a single
 //! `--case` agree with the whole run. `docs/verdicts.md` explains the method.
 
+mod attribution;
+mod breakdown;
 mod cell;
 mod evidence;
 mod finding;
@@ -17,6 +19,8 @@ mod stages;
 mod tests;
 mod validity;
 
+pub use attribution::{Clock, Culprit, culprit};
+pub use breakdown::{Breakdown, Pair, Sides, StageTimes};
 pub use evidence::{CellEvidence, Evidence, Means, ReferenceRun, Step};
 pub use outcome::{Basis, CellOutcome, Change, Finding, ObjectiveCheck, Outcome, Status, Verdict};
 

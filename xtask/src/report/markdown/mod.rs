@@ -1,6 +1,7 @@
 //! The report as a pull request comment: the verdict and next step first, the rest folded.
 
 pub mod escape;
+mod explanation;
 
 use escape::{code, fenced, prose};
 
@@ -33,9 +34,12 @@ fn render(report: &Report, room: usize) -> String {
         lead(report, room),
         changes(report, room.min(OPEN_ROWS)),
         problems(report, room.min(OPEN_CELLS)),
+        list(super::explanation::profile(report).iter().map(|line| prose(line)), room),
         setup(report, room),
         list(report.notes.iter().map(|note| prose(note)), room),
         all_results(report, room),
+        explanation::stages(report, room),
+        explanation::references(report, room),
         facts(report),
     ];
     sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
@@ -79,7 +83,9 @@ fn problems(report: &Report, room: usize) -> String {
         let problems = wording::problems(cell).into_iter().map(|problem| prose(&problem));
         let reproduce =
             cell.reproduce.iter().map(|command| format!("reproduce: {}", code(command)));
-        let details = list(problems, FAILURES_A_CELL) + "\n" + &list(reproduce, 1);
+        let further: Vec<String> =
+            wording::stages(cell).iter().map(|line| prose(line)).chain(reproduce).collect();
+        let details = list(problems, FAILURES_A_CELL) + "\n" + &list(further.into_iter(), 4);
         details.trim().lines().fold(head, |entry, line| format!("{entry}\n  {line}"))
     };
     list(report.troubled_cells().iter().map(entry), room)

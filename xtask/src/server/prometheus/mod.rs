@@ -70,7 +70,8 @@ impl Scrape {
         names.chain([llama_name.to_owned()]).find_map(|name| self.total(&name))
     }
 
-    fn total(&self, name: &str) -> Option<f64> {
+    /// Summed over all labels.
+    pub fn total(&self, name: &str) -> Option<f64> {
         let named = self.0.iter().filter(|(series, _)| series.name == name);
         named.map(|(_, value)| *value).reduce(|sum, value| sum + value)
     }

@@ -1,0 +1,160 @@
+//! The server's own figures, from `/metrics`.
+
+use std::io::Read;
+use std::net::TcpListener;
+use std::time::Duration;
+
+use perf_gate::load::http::Target;
+use perf_gate::server::prometheus::{Scrape, watch};
+use perf_gate::{metrics, record::Values};
+
+use crate::support::stub::send;
+use crate::support::{Project, samples, sim_suite, steady_suite};
+
+/// Each reply is four tokens, spoken as 15 frames of 80 ms.
+const CASE: &str = "backend = 'openai-chat-omni'\ninput_tokens = 20\noutput_tokens = 4\n\
+                    concurrency = 1\nrequests = 3\nwarmup = 2";
+
+fn server_metrics(project: &Project) -> Vec<String> {
+    let values = project.measurements("out")[0]["values"].as_object().unwrap().clone();
+    values.into_iter().map(|(name, _)| name).filter(|name| name.starts_with("server_")).collect()
+}
+
+#[test]
+fn the_differences_cover_the_measured_requests_under_either_prefix() {
+    for (flag, is_new) in [("", true), ("--old-metrics-prefix", false)] {
+        let project = Project::new(&sim_suite(&format!("--noise 0 {flag}"), CASE));
+        project.run("--out out").exits(3);
+        let prompt = project.value("out", "mean_input_tokens");
+        let prefill = 30.0 + 0.02 * prompt;
+        let whole = prefill + 45.0 + 14.0 * 7.0 + 25.5;
+        let mut expected = vec![
+            ("e2el_ms", whole),
+            ("finished_length_requests", 3.0),
+            ("finished_abort_requests", 0.0),
+            ("audio_ttfp_ms", prefill + 88.0),
+            ("audio_duration_s", 1.2),
+            ("audio_rtf", whole / 1200.0),
+            ("audio_frames", 3.0 * 1.2 * 24_000.0),
+            ("audio_underrun_s", 0.0),
+            ("audio_continuity_ok_rate", 1.0),
+            ("audio_skipped_requests", 0.0),
+            ("transfer_0_to_1_size_kib", (prompt + 4.0) * 4.0),
+            ("transfer_1_to_2_size_kib", 15.0 * 128.0 / 1024.0),
+            ("transfer_1_to_2_tx_ms", 0.20192),
+            ("transfer_1_to_2_rx_ms", 0.20192),
+            ("transfer_1_to_2_in_flight_ms", 0.20192),
+        ];
+        if is_new {
+            expected.push(("prompt_tokens", 3.0 * prompt));
+            expected.push(("generation_tokens", 3.0 * (4.0 + 15.0)));
+            expected.push(("stage_1_gen_time_ms", whole - 25.5));
+        }
+        for (name, value) in expected {
+            let found = project.value("out", &format!("server_{name}"));
+            assert!((found - value).abs() < 1e-6, "{name} is {found}, not {value}");
+        }
+        assert_eq!(server_metrics(&project).iter().any(|name| name.contains("tokens")), is_new);
+        let report = project.read("out/report.md");
+        assert!(
+            report.contains("finished: length 3") && report.contains("1→2 1.88 KiB"),
+            "{report}"
+        );
+    }
+}
+
+#[test]
+fn the_gauges_are_sampled_for_their_peaks() {
+    let case = "backend = 'openai-audio-speech'\nconcurrency = 5\nrequests = 20\nwarmup = 0";
+    let overrides = r#"--stage-overrides '{"1":{"max_num_seqs":2}}'"#;
+    let project = Project::new(&sim_suite(overrides, case));
+    project.run("--out out").exits(3);
+    let peak = |gauge: &str| project.value("out", &format!("server_peak_{gauge}"));
+    assert_eq!((peak("running"), peak("waiting")), (2.0, 3.0));
+}
+
+#[test]
+fn audio_that_the_server_skipped_fails_the_cell() {
+    // Of the warm-up request and the three measured ones, the second and the fourth.
+    let project = Project::new(&steady_suite("--fault skipped-audio=2"));
+    project.run("").exits(1).says("skipped the audio of 2 requests (no_audio_data)");
+}
+
+#[test]
+fn a_server_without_metrics_only_lacks_the_rows() {
+    let project = Project::new(&steady_suite(""));
+    project.run("baseline record --runs 3").exits(0);
+    project.write("perf-gate.toml", steady_suite("--no-metrics"));
+    project.run("--out out").exits(0).never_says("missing");
+    assert_eq!(server_metrics(&project), [""; 0]);
+}
+
+/// The values from a server that gives these answers in turn, and then repeats the last.
+/// An empty one never comes.
+fn watched(answers: &'static [&'static str]) -> (Values, bool) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let target = Target::loopback(listener.local_addr().unwrap().port());
+    std::thread::spawn(move || {
+        let mut held = Vec::new();
+        for (index, mut stream) in listener.incoming().flatten().enumerate() {
+            let _ = stream.read(&mut [0; 1024]);
+            match answers[index.min(answers.len() - 1)] {
+                "" => held.push(stream),
+                body => send(&mut stream, format!("HTTP/1.1 200 OK\r\n\r\n{body}")),
+            }
+        }
+    });
+    let ((), activity) = watch(&target, || std::thread::sleep(Duration::from_millis(100)));
+    (metrics::served_values(&activity), activity.was_reset)
+}
+
+#[test]
+fn replicas_add_up_and_a_new_series_starts_from_zero() {
+    let (values, _) = watched(&[
+        "vllm_omni:audio_rtf_sum{replica=\"0\"} 5\nvllm_omni:audio_rtf_count{replica=\"0\"} 10\n",
+        "vllm_omni:audio_rtf_sum{replica=\"0\"} 5.5\nvllm_omni:audio_rtf_count{replica=\"0\"} 13\n\
+         vllm_omni:audio_rtf_sum{replica=\"1\"} 0.5\nvllm_omni:audio_rtf_count{replica=\"1\"} 1\n\
+         not a sample\nvllm_omni:audio_ttfp_s_sum 0\nvllm_omni:audio_ttfp_s_count 0\n",
+    ]);
+    assert_eq!(values, Values::from([("server_audio_rtf".to_owned(), 0.25)]));
+}
+
+#[test]
+fn a_counter_that_falls_voids_them_all() {
+    let found = watched(&[
+        "vllm_omni:prompt_tokens_total 50\nvllm_omni:generation_tokens_total 1\n",
+        "vllm_omni:prompt_tokens_total 20\nvllm_omni:generation_tokens_total 9\n",
+    ]);
+    assert_eq!(found, (Values::new(), true));
+}
+
+#[test]
+fn a_broken_or_hanging_route_gives_nothing() {
+    let answers: [&[&str]; 3] = [&["<html>"], &[""], &["vllm_omni:prompt_tokens_total 50\n", ""]];
+    for answers in answers {
+        assert_eq!(watched(answers), (Values::new(), false));
+    }
+}
+
+#[test]
+fn the_omni_gauge_beats_the_engines_which_count_a_request_in_each_stage() {
+    let engines =
+        "vllm:num_requests_running{stage=\"0\"} 1\nvllm:num_requests_running{stage=\"1\"} 1\n";
+    assert_eq!(Scrape::parse(engines).unwrap().running(), Some(2.0));
+    let both = format!("{engines}vllm:omni_num_requests_running 1\n");
+    assert_eq!(Scrape::parse(&both).unwrap().running(), Some(1.0));
+}
+
+#[test]
+fn the_real_captures_are_read() {
+    let Some(folder) = samples("upstream-samples/wire") else { return };
+    for (server, name, total) in [
+        ("vllm", "vllm:request_success_total", 6.0),
+        ("llama", "llamacpp:prompt_tokens_total", 242.0),
+    ] {
+        let text = std::fs::read_to_string(folder.join(format!("{server}-metrics.http"))).unwrap();
+        let scrape = Scrape::parse(&text).unwrap();
+        assert_eq!((scrape.running(), scrape.waiting()), (Some(0.0), Some(0.0)), "{server}");
+        assert_eq!(scrape.total(name), Some(total));
+    }
+}
