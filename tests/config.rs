@@ -1,6 +1,6 @@
 //! `perf-gate.toml` and `plan`.
 
-use crate::support::{Project, repository, sim_suite};
+use crate::support::{Project, Ran, repository, sim_suite};
 
 const SPEECH: &str = "backend = 'openai-audio-speech'\nconcurrency = 1\nrequests = 2";
 
@@ -17,10 +17,28 @@ fn suite_with(keys: &str) -> String {
 fn every_shipped_suite_plans_without_a_warning() {
     let config = repository().join("perf-gate.toml");
     let suites: toml::Table = std::fs::read_to_string(&config).unwrap().parse().unwrap();
+    let project = Project::empty();
+    project.seed_tts("data/seed-tts/en", 50);
+    project.seed_tts("data/seed-tts/zh", 50);
+    project.seed_tts("data/seed-tts-design/en", 50);
+    project.world_sense("data/worldsense", 25);
     for suite in suites["suite"].as_table().unwrap().keys() {
         let command = format!("plan --config {} --suite {suite}", config.display());
-        Project::empty().run(&command).exits(0).says("Server").never_says("warning");
+        let mut plan = project.command(&command);
+        let ran = Ran::of(plan.env("PERF_GATE_DATA", project.path("data")));
+        ran.exits(0).says("Server").never_says("warning");
     }
+}
+
+#[test]
+fn the_main_shipped_suites_plan_without_any_data() {
+    let plan = format!("plan --config {}", repository().join("perf-gate.toml").display());
+    Project::empty().run(&plan).exits(0).says("qwen3-omni-scenarios");
+    for suite in ["qwen3-tts", "qwen3-tts-bundled", "qwen3-omni", "qwen3-omni-no-chunk"] {
+        Project::empty().run(&format!("{plan} --suite {suite}")).exits(0);
+    }
+    let scenarios = Project::empty().run(&format!("{plan} --suite qwen3-omni-scenarios"));
+    scenarios.exits(2).says("PERF_GATE_DATA is not set");
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod bench;
 mod bisect;
 mod captures;
 mod config;
+mod datasets;
 mod derived;
 mod gate;
 mod gpu;

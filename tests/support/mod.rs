@@ -1,5 +1,6 @@
 //! What the tests share.
 
+mod datasets;
 mod git;
 pub mod github;
 mod project;

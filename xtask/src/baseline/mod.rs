@@ -1,5 +1,6 @@
 //! The versioned store of what earlier runs measured. It knows nothing of verdicts.
 
+mod estimate;
 mod extend;
 mod model;
 mod store;

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::{Arg, Args};
 use serde_json::{Map, Value, json};
 
+use super::bench_datasets::DatasetFlags;
 use crate::config::Backend;
 use crate::gate::BenchOptions;
 use crate::upstream::Saving;
@@ -45,6 +46,8 @@ pub struct BenchFlags {
     #[command(flatten)]
     prompts: PromptFlags,
     #[command(flatten)]
+    dataset: DatasetFlags,
+    #[command(flatten)]
     sampling: SamplingFlags,
     #[command(flatten)]
     results: ResultFlags,
@@ -75,7 +78,7 @@ struct LoadFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Prompts")]
 struct PromptFlags {
-    /// random, sentences or scenes
+    /// random, random-mm, sentences, scenes, seed-tts[-text|-design], worldsense, daily-omni or custom
     #[arg(long, value_name = "NAME", default_value = "random")]
     dataset_name: String,
     #[arg(long, aliases = ["input-len", "input_len"], value_name = "TOKENS", default_value_t = 1024)]
@@ -226,7 +229,9 @@ impl BenchFlags {
         let limits =
             self.results.goodput.iter().map(|(name, limit)| (name.clone(), (*limit).into()));
         let is_open = load.request_rate != f64::INFINITY;
-        let is_random = prompts.dataset_name == "random";
+        let is_random = ["random", "random-mm"].contains(&prompts.dataset_name.as_str());
+        let output_tokens =
+            self.dataset.output_tokens(&prompts.dataset_name).unwrap_or(prompts.random_output_len);
         let unlimited = (!is_open).then_some(load.num_prompts.max(1));
         let keys: [(&str, Option<toml::Value>); 20] = [
             ("goodput", Some(toml::Table::from_iter(limits).into())),
@@ -246,7 +251,7 @@ impl BenchFlags {
             ("dataset", Some(prompts.dataset_name.as_str().into())),
             ("length", prompts.sentence_length.as_deref().map(Into::into)),
             ("input_tokens", is_random.then(|| prompts.random_input_len.into())),
-            ("output_tokens", is_text.then(|| prompts.random_output_len.into())),
+            ("output_tokens", is_text.then(|| output_tokens.into())),
             ("range_ratio", is_random.then(|| prompts.random_range_ratio.into())),
             (
                 "shared_prefix_tokens",
@@ -257,7 +262,9 @@ impl BenchFlags {
             ("channels", prompts.channels.map(|channels| u32::from(channels).into())),
             ("extra_body", Some(self.sampling.body(is_text)?)),
         ];
-        Ok(keys.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect())
+        let keys =
+            keys.into_iter().chain(self.dataset.keys(&prompts.dataset_name, self.backend())?);
+        Ok(keys.filter_map(|(key, value)| Some((key.to_owned(), value?))).collect())
     }
 }
 

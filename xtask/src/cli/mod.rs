@@ -3,6 +3,7 @@
 mod arguments;
 mod baseline;
 mod bench;
+mod bench_datasets;
 mod bisect;
 mod exit;
 mod history;

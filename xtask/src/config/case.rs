@@ -70,6 +70,7 @@ fn cell(source: Source, suite: &SuiteKeys, case: &CaseKeys, id: String, at: Poin
         backend: case.backend,
         endpoint: endpoint(source, case)?,
         dataset: at.dataset,
+        system_prompt: case.system_prompt.as_ref().map(|text| text.get_ref().clone()),
         output_tokens: at.output_tokens,
         visual: at.visual,
         goodput: Limits::new(),

@@ -38,6 +38,8 @@ pub struct Workload {
     pub backend: Backend,
     pub endpoint: String,
     pub dataset: Dataset,
+    /// In place of the dataset's own; empty for none.
+    pub system_prompt: Option<String>,
     pub output_tokens: Option<u32>,
     /// For the image and video backends.
     pub visual: Option<Visual>,
@@ -113,6 +115,9 @@ impl Workload {
         set("backend", Some(self.backend.name().to_owned()));
         set("endpoint", Some(self.endpoint.clone()).filter(|path| path != self.backend.endpoint()));
         set("dataset", Some(self.dataset.to_string()));
+        set("dataset_content", self.dataset.contents().map(|contents| contents.digest.clone()));
+        set("media", self.dataset.random_media().map(ToString::to_string));
+        set("system_prompt", self.system_prompt.as_deref().map(|text| abridged(&text.into())));
         set("output_tokens", self.output_tokens.map(|tokens| tokens.to_string()));
         set("load", Some(self.load.to_string()));
         set("kind", self.probe.map(|probe| probe.to_string()));

@@ -23,7 +23,10 @@ mod visual;
 pub use backend::Backend;
 pub use cell::{Cell, Load, Tier, Workload};
 pub use command::{Placeholders, ServerSpec};
-pub use dataset::{Dataset, Length, RandomText};
+pub use dataset::{
+    Bucket, Contents, Dataset, Item, Layout, Length, Local, Locale, Location, Media, Modality,
+    RandomMedia, RandomText, Row,
+};
 pub use derived::Derived;
 pub use file::{Config, FILE_NAME};
 pub use plan::{Plan, Selection};

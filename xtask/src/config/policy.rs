@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::Derived;
-use crate::metrics::Metric;
+use crate::metrics::{self, Metric, subtask};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Policy {
@@ -61,6 +61,20 @@ pub enum Comparison {
 }
 
 impl Policy {
+    /// Also shows, for each subtask, the statistics that are held to a tolerance overall.
+    pub fn with_subtasks(mut self, subtasks: &[String]) -> Self {
+        let held =
+            |rule: &&Rule| matches!(rule.role, Role::Blocking { .. } | Role::Advisory { .. });
+        let names = self.rules.iter().filter(held).flat_map(|rule| {
+            subtasks.iter().map(|subtask| subtask::join(&rule.metric.name, subtask))
+        });
+        let metrics = names.filter_map(|name| Some(metrics::look_up(&name)?.metric));
+        let new = metrics.filter(|metric| self.rules.iter().all(|rule| rule.metric != *metric));
+        let rules: Vec<Rule> = new.map(|metric| Rule { metric, role: Role::Informs }).collect();
+        self.rules.extend(rules);
+        self
+    }
+
     /// Every metric that a rule or an objective names, or that one of those is derived from.
     pub fn metric_names(&self) -> Vec<&str> {
         let ruled = self.rules.iter().map(|rule| &rule.metric);

@@ -10,6 +10,7 @@ use serde::de::{Error, IntoDeserializer, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
+use super::dataset::{DatasetName, Locale, Modality};
 use super::derived::DerivedKeys;
 use super::reference::ReferenceKeys;
 use super::stage::Platform;
@@ -80,6 +81,14 @@ pub struct CaseKeys {
     pub timeout: Key<String>,
     pub reference: Option<Vec<ReferenceKeys>>,
     pub dataset: Key<DatasetName>,
+    pub dataset_path: Key<String>,
+    pub locale: Key<Locale>,
+    pub shuffle: Key<bool>,
+    pub system_prompt: Key<String>,
+    pub media_buckets: Key<BTreeMap<String, f64>>,
+    pub media_items: Key<u32>,
+    pub media_range_ratio: Key<f64>,
+    pub media_limits: Key<BTreeMap<Modality, u32>>,
     pub length: Key<Axis<Length>>,
     pub input_tokens: Key<Axis<u32>>,
     pub output_tokens: Key<Axis<u32>>,
@@ -95,14 +104,6 @@ pub struct CaseKeys {
     pub default_tolerance: Key<toml::Value>,
     pub tolerance: Option<ByMetric>,
     pub objective: Option<ByMetric>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum DatasetName {
-    Scenes,
-    Sentences,
-    Random,
 }
 
 impl SuiteKeys {

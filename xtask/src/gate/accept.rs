@@ -201,6 +201,7 @@ impl Acceptance {
 /// Enough to gate another usual metric later, and little enough to review.
 fn is_kept(criteria: &Criteria, cell: &str, metric: &str) -> bool {
     let is_usual = match Statistic::split(metric) {
+        _ if crate::metrics::subtask::split(metric).is_some() => false,
         Some((Statistic::Percentile(rank), _)) => rank == 95.0 || rank == 99.0,
         Some((statistic, _)) => matches!(statistic, Statistic::Mean | Statistic::Median),
         None => true,

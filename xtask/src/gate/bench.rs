@@ -14,7 +14,7 @@ use crate::report::{console, figures};
 use crate::server::{Secrets, Server};
 use crate::upstream::{Benchmark, Saving};
 use crate::verdict::Verdict;
-use crate::{interrupt, metrics};
+use crate::{interrupt, metrics, workload};
 
 pub struct BenchOptions {
     pub url: String,
@@ -81,7 +81,10 @@ fn cell(options: &BenchOptions) -> Result<Cell> {
         case = [case]
     };
     let config = Config::parse(Path::new("the flags, as a case"), &toml::to_string(&file)?)?;
-    let plan = Plan::new(Path::new("."), config.suite(None)?, &Selection::default())?;
+    let mut plan = Plan::new(Path::new("."), config.suite(None)?, &Selection::default())?;
+    workload::open(&plan.root, &mut plan.suite.cells)?
+        .iter()
+        .for_each(|warning| console::warn(warning));
     plan.suite.cells.into_iter().next().context("the flags describe no cell")
 }
 

@@ -6,12 +6,13 @@ use anyhow::Result;
 
 use super::probes::Probing;
 use super::progress::Meter;
-use crate::config::{Cell, Load};
-use crate::load::{self, Job, Manner, Sent, Stop};
+use crate::config::{Cell, Dataset, Load};
+use crate::load::{self, Job, Manner, Sent, Stop, Tokenizer};
+use crate::metrics;
 use crate::record::{Ending, Failure, Measurement, Phase, RequestRecord, Values};
+use crate::report::console;
 use crate::server::{Secrets, Server, prometheus};
-use crate::workload::Script;
-use crate::{metrics, workload};
+use crate::workload::{self, Script, Surroundings};
 
 /// Beyond this, an open loop did not offer the load that it was asked to.
 const LATE_MS: f64 = 100.0;
@@ -64,7 +65,18 @@ impl Bench<'_> {
     }
 
     pub(super) fn script(&self, cell: &Cell, phase: Phase, draw: u32) -> Result<Script> {
-        Ok(workload::script(cell, phase, draw))
+        let takes_time =
+            matches!(cell.workload.dataset, Dataset::RandomMedia(..) | Dataset::Local(_));
+        let _meter = (takes_time && console::has_person())
+            .then(|| Meter::waiting(&format!("{}, encoding media", cell.id)));
+        let tokenizer = Tokenizer::new(self.server.target(), self.model);
+        let is_fresh = self.server.startup_s().is_some();
+        let around = Surroundings {
+            count_tokens: &|text| tokenizer.count(text),
+            salt: if is_fresh { 0 } else { rand::random() },
+            go_on: self.go_on,
+        };
+        workload::script(cell, phase, draw, &around)
     }
 
     pub(super) fn send(&self, cell: &Cell, script: &Script, manner: Manner) -> Result<Sent> {

@@ -12,7 +12,7 @@ use super::project::{flag, shell_line};
 use super::{Project, imported, probes};
 use crate::baseline::{Baseline, Requirement, Shelf, Store};
 use crate::config::{Config, DEFAULT_MAX_BASELINE_AGE, Policy, Reference, Suite};
-use crate::record::{Manifest, RunFolder, RunKind, file};
+use crate::record::{CellInfo, Manifest, RunFolder, RunKind, file};
 
 const FILE_NAME: &str = "criteria.json";
 
@@ -121,13 +121,11 @@ impl Standards {
     pub fn criteria(&self, project: &Project, manifest: &Manifest) -> Result<Criteria> {
         let current = project.known_suite(&manifest.suite);
         let binding = self.suite.as_ref().or(current);
-        let policy_of = |id: &String| {
+        let policy_of = |info: &CellInfo| {
             let mut cells = [binding, current].into_iter().flatten().flat_map(|suite| &suite.cells);
-            let policy = cells.find(|cell| cell.id == *id)?.policy.clone();
-            Some((
-                id.clone(),
-                if manifest.attached { probes::on_running_server(policy) } else { policy },
-            ))
+            let policy = cells.find(|cell| cell.id == info.id)?.policy.clone();
+            let policy = if manifest.attached { probes::on_running_server(policy) } else { policy };
+            Some((info.id.clone(), policy.with_subtasks(&info.subtasks)))
         };
         let shelf = self.store.shelf(&manifest.suite, &manifest.hardware)?;
         let baseline = shelf.select(self.choice.requirement.as_ref())?;
@@ -138,7 +136,7 @@ impl Standards {
         let max_age = binding.map_or(DEFAULT_MAX_BASELINE_AGE, |suite| suite.max_baseline_age);
         let policies = match manifest.kind {
             RunKind::Imported => imported::policies(manifest, binding, baseline.as_ref()).collect(),
-            _ => manifest.cells.iter().filter_map(|cell| policy_of(&cell.id)).collect(),
+            _ => manifest.cells.iter().filter_map(policy_of).collect(),
         };
         let cells = current.iter().flat_map(|suite| &suite.cells);
         let referred = cells.filter(|cell| !cell.references.is_empty());

@@ -84,7 +84,7 @@ fn add_missing(manifest: &mut Manifest, criteria: &Criteria) {
             manifest.warnings.push(note);
         }
         let workload = cell.workload.clone();
-        missing.push(CellInfo { id: id.clone(), workload, audio_format: None });
+        missing.push(CellInfo { id: id.clone(), workload, ..CellInfo::default() });
     }
     manifest.cells.extend(missing);
 }

@@ -13,12 +13,12 @@ use super::project::{SIM, flag};
 use super::side::Side;
 use super::{CannotMeasure, Project, probes};
 use crate::config::{Cell, Plan, Selection};
-use crate::interrupt;
 use crate::load::http::Target;
 use crate::publish::Ci;
 use crate::record::{CellInfo, Manifest, Progress, Purpose, RunFolder, RunKind, Setup, Start};
 use crate::report::{console, figures};
 use crate::server::{self, Gpu, Server};
+use crate::{interrupt, workload};
 
 /// What to measure, and where.
 #[derive(Debug, Clone, Default)]
@@ -45,11 +45,13 @@ impl RunOptions {
     /// Finds every mistake that can be found without a server.
     pub fn plan(&self, project: &Project) -> Result<Plan> {
         let config = project.config()?;
-        let plan = Plan::new(&config.root, config.suite(self.suite.as_deref())?, &self.selection)?;
+        let mut plan =
+            Plan::new(&config.root, config.suite(self.suite.as_deref())?, &self.selection)?;
         match &self.url {
             Some(url) => Target::parse(url).map(drop).context("--url")?,
             None => plan.check_command()?,
         }
+        plan.warnings.extend(workload::open(&plan.root, &mut plan.suite.cells)?);
         plan.warnings.iter().for_each(|warning| console::warn(warning));
         Ok(plan)
     }
@@ -283,7 +285,9 @@ fn first_manifest(project: &Project, plan: &Plan) -> Manifest {
     let info = |cell: &Cell| {
         let mut workload = cell.workload.identity();
         workload.insert("model".to_owned(), suite.model.clone());
-        CellInfo { id: cell.id.clone(), workload, audio_format: None }
+        let subtasks =
+            cell.workload.dataset.contents().map_or(Vec::new(), |it| it.subtasks.clone());
+        CellInfo { id: cell.id.clone(), workload, subtasks, ..CellInfo::default() }
     };
     let local_job = || format!("local {} {}", started.strftime("%FT%T"), std::process::id());
     Manifest {

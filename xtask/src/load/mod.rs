@@ -4,8 +4,10 @@ mod exchange;
 pub mod http;
 mod kept;
 mod scheduler;
+mod tokenizer;
 mod upload;
 mod visual;
 
 pub use exchange::{Connection, Reading, elapsed_ms};
 pub use scheduler::{Job, Manner, Sent, Stop, Watch, run};
+pub use tokenizer::Tokenizer;

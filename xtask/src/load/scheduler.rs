@@ -114,14 +114,24 @@ async fn dispatch(
         let (shared, done, phase) = (shared.clone(), done.clone(), script.phase);
         let keeps_audio = matches!(phase, Phase::Warmup | Phase::Cold) && index < RECORDED;
         count += 1;
+        let prompt = &script.prompts[index as usize % script.prompts.len()];
+        let (subtask, prompt_tokens) = (prompt.subtask.clone(), prompt.tokens);
         in_flight.spawn(async move {
             // As upstream does, the clock starts once the slot is won, and before connecting.
             let (sent_ms, sent) = (elapsed_ms(began), Instant::now());
             let (response, connection) =
                 exchange::send(&shared.0, &shared.1, body, sent, reading, keeps_audio).await;
             let scheduled_ms = due.map(|due| due.as_micros() as f64 / 1000.0);
-            let record =
-                RequestRecord { phase, index, scheduled_ms, sent_ms, stands_for: None, response };
+            let record = RequestRecord {
+                phase,
+                index,
+                subtask,
+                prompt_tokens,
+                scheduled_ms,
+                sent_ms,
+                stands_for: None,
+                response,
+            };
             if stop != Stop::AtEnd && record.failure().is_some() {
                 slot.semaphore().close();
             }

@@ -97,6 +97,9 @@ pub(super) fn definitions() -> impl Iterator<Item = &'static Definition> {
 }
 
 pub fn look_up(name: &str) -> Option<Entry> {
+    if let Some((overall, subtask)) = super::subtask::split(name) {
+        return super::subtask::look_up(overall, subtask);
+    }
     let named = |name: &str, series: bool| {
         definitions().find(|known| known.is_named(name) && known.is_series() == series)
     };

@@ -9,6 +9,7 @@ mod served;
 mod stages;
 mod statistic;
 mod streaming;
+pub mod subtask;
 mod values;
 mod visual;
 

@@ -14,6 +14,12 @@ pub(super) struct Batch<'a> {
 
 /// The usual statistics of everything that was measured, and any other that is `named`.
 pub fn values(records: &[RequestRecord], named: &[&str]) -> Values {
+    let mut values = overall(records, named);
+    values.extend(super::subtask::values(records, named, overall));
+    values
+}
+
+fn overall(records: &[RequestRecord], named: &[&str]) -> Values {
     let batch = Batch::new(records);
     let mut values = Values::new();
     for definition in definitions() {

@@ -2,10 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::config::{Backend, Dataset, Workload};
-use crate::workload::{Piece, Prompt};
+use crate::config::{Backend, Dataset, Layout, Locale, Workload};
+use crate::workload::{Attachment, Piece, Prompt};
 
 const READ_ALOUD: &str = "Read the user's text aloud, word for word, and say nothing else.";
+/// Stands around an attachment's number while the rest of a body becomes JSON text.
+const MARK: &str = "attachment-6f1c0e5ab37d49c2";
 
 #[derive(Debug, Clone)]
 pub struct Body {
@@ -35,22 +37,80 @@ pub fn body(model: &str, workload: &Workload, prompt: &Prompt) -> Body {
         _ => text(workload, prompt, json!({ "prompt": prompt.text })),
     };
     body["model"] = model.into();
-    if workload.outputs().stages {
-        body["return_stage_metrics"] = true.into();
-    }
     for (key, value) in &workload.extra_body {
         body[key] = value.clone();
     }
-    Body::new("application/json", body.to_string())
+    add_defaults(&mut body, &dataset_fields(&workload.dataset));
+    for (key, value) in &prompt.fields {
+        body[key] = value.clone();
+    }
+    if prompt.reference.is_some() {
+        body["ref_audio"] = mark(prompt.media.len()).into();
+    }
+    Body { content_type: "application/json".to_owned(), pieces: pieces(&body.to_string(), prompt) }
+}
+
+/// What a dataset needs of the server, unless the case says otherwise.
+fn dataset_fields(dataset: &Dataset) -> Value {
+    let task = |task: &str, locale: Locale| json!({ "task_type": task, "language": locale.language(), "max_new_tokens": 2048 });
+    let sound = |inside: bool| json!({ "mm_processor_kwargs": { "use_audio_in_video": inside } });
+    let Dataset::Local(local) = dataset else { return Value::Null };
+    match local.layout {
+        Layout::SeedTts(locale) => task("Base", locale),
+        Layout::SeedTtsDesign(locale) => task("VoiceDesign", locale),
+        Layout::WorldSense => sound(true),
+        Layout::DailyOmni => sound(false),
+        Layout::SeedTtsText(_) | Layout::JsonLines => Value::Null,
+    }
+}
+
+/// At any depth, so that a case which sets a video's frame rate does not lose its sound.
+fn add_defaults(value: &mut Value, defaults: &Value) {
+    if let (Value::Object(fields), Value::Object(defaults)) = (value, defaults) {
+        for (key, default) in defaults {
+            add_defaults(fields.entry(key).or_insert_with(|| default.clone()), default);
+        }
+    }
+}
+
+fn mark(attachment: usize) -> String {
+    format!("{MARK}{attachment}{MARK}")
+}
+
+/// The JSON text, with each mark replaced by the attachment that it stands for.
+fn pieces(json: &str, prompt: &Prompt) -> Vec<Piece> {
+    let piece = |(position, part): (usize, &str)| {
+        let number = part.parse().ok().filter(|_| position % 2 == 1);
+        let attachment = number.and_then(|n| prompt.media.iter().chain(&prompt.reference).nth(n));
+        attachment.map_or_else(|| part.to_owned().into(), |attachment| attachment.url.clone())
+    };
+    json.split(MARK).enumerate().map(piece).collect()
 }
 
 fn chat(workload: &Workload, prompt: &Prompt, modalities: &[&str]) -> Value {
-    let mut messages = Vec::new();
-    if matches!(workload.dataset, Dataset::Sentences(_)) {
-        messages.push(json!({ "role": "system", "content": READ_ALOUD }));
-    }
-    messages.push(json!({ "role": "user", "content": prompt.text }));
+    let own = workload.dataset.is_read_aloud().then_some(READ_ALOUD);
+    let system = workload.system_prompt.as_deref().or(own).filter(|text| !text.is_empty());
+    let mut messages =
+        Vec::from_iter(system.map(|text| json!({ "role": "system", "content": text })));
+    messages.push(json!({ "role": "user", "content": content(workload, prompt) }));
     text(workload, prompt, json!({ "messages": messages, "modalities": modalities }))
+}
+
+/// As upstream orders them: random media after its text, and real media before its question.
+fn content(workload: &Workload, prompt: &Prompt) -> Value {
+    if prompt.media.is_empty() {
+        return prompt.text.as_str().into();
+    }
+    let part = |(number, attachment): (usize, &Attachment)| {
+        let kind = format!("{}_url", attachment.modality.name());
+        json!({ "type": kind, &kind: { "url": mark(number) } })
+    };
+    let mut parts: Vec<Value> = prompt.media.iter().enumerate().map(part).collect();
+    if !prompt.text.is_empty() {
+        let position = if workload.dataset.is_random() { 0 } else { parts.len() };
+        parts.insert(position, json!({ "type": "text", "text": prompt.text }));
+    }
+    parts.into()
 }
 
 fn text(workload: &Workload, prompt: &Prompt, mut body: Value) -> Value {
@@ -61,7 +121,7 @@ fn text(workload: &Workload, prompt: &Prompt, mut body: Value) -> Value {
         // vLLM-Omni does not pass `max_completion_tokens` on to the thinker.
         body["max_tokens"] = tokens.into();
     }
-    if matches!(workload.dataset, Dataset::Random(_)) {
+    if workload.dataset.is_random() {
         body["ignore_eos"] = true.into();
     }
     body

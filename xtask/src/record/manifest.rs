@@ -94,6 +94,9 @@ pub struct CellInfo {
     pub workload: Identity,
     /// What audio durations were worked out from.
     pub audio_format: Option<AudioFormat>,
+    /// Those among its dataset's measured rows.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub subtasks: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

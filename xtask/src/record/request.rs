@@ -8,6 +8,11 @@ use super::Rendering;
 pub struct RequestRecord {
     pub phase: Phase,
     pub index: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subtask: Option<String>,
+    /// The prompt's text alone, by the server's `/tokenize`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prompt_tokens: Option<u32>,
     /// When an open loop meant to send it, since the start of its phase.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scheduled_ms: Option<f64>,

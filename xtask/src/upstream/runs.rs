@@ -128,7 +128,9 @@ fn manifest(results: &[Found]) -> Result<Manifest> {
     for Found { reading, .. } in results {
         let (id, workload) = (reading.key.id(), reading.key.identity());
         match manifest.cells.iter_mut().find(|cell| cell.id == id) {
-            None => manifest.cells.push(CellInfo { id: id.clone(), workload, audio_format: None }),
+            None => {
+                manifest.cells.push(CellInfo { id: id.clone(), workload, ..CellInfo::default() })
+            }
             Some(cell) if reading.completed > 0 => cell.workload = workload,
             Some(_) => {}
         }

@@ -4,30 +4,47 @@
 //! of what baselines mean, so a test pins it.
 
 mod arrivals;
+mod local;
+mod media;
+mod noise;
 mod piece;
 mod random;
+mod rows;
 mod scenes;
 mod sentences;
 
 use std::time::Duration;
 
+use anyhow::{Context, Result};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
+use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
+pub use local::open;
+pub use media::Attachment;
 pub use piece::Piece;
 
-use crate::config::{Cell, Dataset};
+use self::media::Encoder;
+use crate::config::{Cell, Dataset, RandomText, Row};
 use crate::record::Phase;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default)]
 pub struct Prompt {
     pub text: String,
+    /// The text's length by the server's tokenizer, if that was asked.
+    pub tokens: Option<u32>,
     pub output_tokens: Option<u32>,
+    pub subtask: Option<String>,
+    pub media: Vec<Attachment>,
+    /// A recording of the voice to imitate.
+    pub reference: Option<Attachment>,
+    /// Merged into the top level of its request, overriding.
+    pub fields: Map<String, Value>,
 }
 
 /// One phase of a cell.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub struct Script {
     pub phase: Phase,
     pub prompts: Vec<Prompt>,
@@ -36,30 +53,57 @@ pub struct Script {
     pub concurrency: Option<u32>,
 }
 
+/// What making prompts needs from the world outside.
+pub struct Surroundings<'a> {
+    /// `None` when the server cannot tell.
+    pub count_tokens: &'a dyn Fn(&str) -> Option<u32>,
+    /// Changes the noise in random media, for a server that may remember an earlier run's.
+    pub salt: u64,
+    /// Fails when the run must stop.
+    pub go_on: &'a dyn Fn() -> Result<()>,
+}
+
 /// `draw` counts how often this server has already seen the cell. A fresh server gets the same
 /// prompts every time, which keeps them out of the noise; a used one gets new prompts, which
 /// keeps them out of its prefix cache.
-pub fn script(cell: &Cell, phase: Phase, draw: u32) -> Script {
+pub fn script(cell: &Cell, phase: Phase, draw: u32, around: &Surroundings) -> Result<Script> {
     let workload = &cell.workload;
     let stream = |purpose: &str| seeded(workload.seed, &format!("{} {purpose}", cell.id));
     let (name, count) = match phase {
         Phase::Warmup => ("warm-up", cell.warmup),
         _ => ("measured", workload.requests),
     };
-    let mut rng = stream(&format!("{name} {draw}"));
-    let prompt = |_| match workload.dataset {
-        Dataset::Scenes => {
-            Prompt { text: scenes::text(&mut rng), output_tokens: workload.output_tokens }
-        }
-        Dataset::Sentences(length) => Prompt {
-            text: sentences::text(length, &mut rng),
-            output_tokens: workload.output_tokens,
-        },
-        Dataset::Random(shape) => {
-            random::prompt(shape, workload.output_tokens, &mut stream("prefix"), &mut rng)
+    let drawn = |purpose: &str| stream(&format!("{name} {draw}{purpose}"));
+    let (mut rng, mut spare_rng, mut item_rng) = (drawn(""), drawn(" spare"), drawn(" items"));
+    let mut noise_rng = drawn(&format!(" noise {}", around.salt));
+    let (mut encoder, mut prefix) = (Encoder::default(), None);
+    let output_tokens = workload.output_tokens;
+    let mut random = |shape: RandomText, rng: &mut ChaCha8Rng| {
+        let count = around.count_tokens;
+        let prefix =
+            prefix.get_or_insert_with(|| random::prefix(shape, &mut stream("prefix"), count));
+        random::prompt(shape, output_tokens, prefix, [rng, &mut spare_rng], count)
+    };
+    let plain = |text| Prompt { text, output_tokens, ..Prompt::default() };
+    let rows = workload.dataset.contents().map(|it| rows::choose(cell, &it.rows, phase, draw));
+    let prompt = |index: u32| {
+        (around.go_on)()?;
+        match &workload.dataset {
+            Dataset::Scenes => Ok(plain(scenes::text(&mut rng))),
+            Dataset::Sentences(length) => Ok(plain(sentences::text(*length, &mut rng))),
+            Dataset::Random(shape) => Ok(random(*shape, &mut rng)),
+            Dataset::RandomMedia(shape, media) => {
+                let items = noise::items(media, &mut item_rng).into_iter();
+                let media = items.map(|item| noise::attachment(item, &mut noise_rng, &mut encoder));
+                Ok(Prompt { media: media.collect::<Result<_>>()?, ..random(*shape, &mut rng) })
+            }
+            Dataset::Local(_) => {
+                let rows = rows.as_ref().context("the cell's dataset was never opened")?;
+                prompt_of(rows[index as usize], output_tokens, &mut encoder)
+            }
         }
     };
-    let prompts = (0..count).map(prompt).collect();
+    let prompts = (0..count).map(prompt).collect::<Result<_>>()?;
     let (arrivals, concurrency) = match phase {
         Phase::Warmup => (None, Some(workload.width())),
         _ => (
@@ -67,7 +111,19 @@ pub fn script(cell: &Cell, phase: Phase, draw: u32) -> Script {
             workload.load.concurrency(),
         ),
     };
-    Script { phase, prompts, arrivals, concurrency }
+    Ok(Script { phase, prompts, arrivals, concurrency })
+}
+
+fn prompt_of(row: &Row, output_tokens: Option<u32>, encoder: &mut Encoder) -> Result<Prompt> {
+    Ok(Prompt {
+        text: row.text.clone(),
+        tokens: None,
+        output_tokens: output_tokens.map(|of_case| row.output_tokens.unwrap_or(of_case)),
+        subtask: row.subtask.clone(),
+        media: row.media.iter().map(|media| encoder.media(media)).collect::<Result<_>>()?,
+        reference: row.reference.as_ref().map(|media| encoder.media(media)).transpose()?,
+        fields: row.fields.clone(),
+    })
 }
 
 fn seeded(seed: u64, purpose: &str) -> ChaCha8Rng {

@@ -26,17 +26,62 @@ static WORDS: LazyLock<Vec<&str>> = LazyLock::new(|| {
         .collect()
 });
 
+/// How often a prompt is counted before it is left at the nearest length found.
+const MOST_COUNTS: usize = 12;
+
+type Words = Vec<&'static str>;
+type Count<'a> = &'a dyn Fn(&str) -> Option<u32>;
+
+pub fn prefix(shape: RandomText, rng: &mut ChaCha8Rng, count: Count) -> Words {
+    let tokens = shape.shared_prefix_tokens;
+    let drawn = words(tokens as usize, rng);
+    if tokens == 0 { drawn } else { fit(drawn, 0, tokens, rng, count).0 }
+}
+
+/// Words that fitting adds come from `spare_rng`, so that it never changes later prompts.
 pub fn prompt(
     shape: RandomText,
     output_tokens: Option<u32>,
-    prefix_rng: &mut ChaCha8Rng,
-    rng: &mut ChaCha8Rng,
+    prefix: &[&'static str],
+    [rng, spare_rng]: [&mut ChaCha8Rng; 2],
+    count: Count,
 ) -> Prompt {
     let length = vary(shape.tokens, shape.range_ratio, rng);
     let output_tokens = output_tokens.map(|tokens| vary(tokens, shape.range_ratio, rng));
-    let prefix = (0..shape.shared_prefix_tokens).map(|_| pick(&WORDS, prefix_rng));
-    let words: Vec<&str> = prefix.chain((0..length).map(|_| pick(&WORDS, rng))).collect();
-    Prompt { text: words.join(" "), output_tokens }
+    let drawn = [prefix, &words(length as usize, rng)].concat();
+    let target = shape.shared_prefix_tokens + length;
+    let (fitted, tokens) = fit(drawn, prefix.len(), target, spare_rng, count);
+    Prompt { text: fitted.join(" "), tokens, output_tokens, ..Prompt::default() }
+}
+
+fn words(count: usize, rng: &mut ChaCha8Rng) -> Words {
+    (0..count).map(|_| pick(&WORDS, rng)).collect()
+}
+
+/// Adds, drops or swaps words after the first `fixed` until the text has `target` tokens.
+fn fit(
+    mut text: Words,
+    fixed: usize,
+    target: u32,
+    rng: &mut ChaCha8Rng,
+    count: Count,
+) -> (Words, Option<u32>) {
+    let mut best = (text.clone(), None::<u32>);
+    for _ in 0..MOST_COUNTS {
+        let Some(tokens) = count(&text.join(" ")) else { break };
+        if best.1.is_none_or(|best| tokens.abs_diff(target) < best.abs_diff(target)) {
+            best = (text.clone(), Some(tokens));
+        }
+        if tokens == target {
+            break;
+        }
+        let scale = (f64::from(target) / f64::from(tokens)).min(2.0);
+        let wanted = ((text.len() as f64 * scale).round() as usize).max(fixed + 1);
+        // The last word is always drawn again: it may be the one that is too long or too short.
+        text.truncate(wanted.min(text.len()) - 1);
+        text.extend(words(wanted - text.len(), rng));
+    }
+    best
 }
 
 /// Uniform from floor(L·(1 − ρ)) to ceil(L·(1 + ρ)), and at least 1.

@@ -1,0 +1,97 @@
+//! Datasets: what is sent, what is recorded, and what is refused before a server starts.
+
+mod files;
+mod random;
+mod subtasks;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
+
+use crate::support::{Project, Sim, sim_suite};
+
+const CHAT: &str = "backend = 'openai-chat'\nconcurrency = 1";
+
+/// A quick suite whose server logs what it is sent.
+fn suite(case_keys: &str) -> String {
+    sim_suite("--speed 20 --request-log sent.jsonl", case_keys)
+}
+
+fn running_sim(project: &Project) -> Sim {
+    Sim::start(&format!(
+        "--model m --speed 20 --request-log {}",
+        project.path("sent.jsonl").display()
+    ))
+}
+
+/// The bodies of a fresh run, in the order sent.
+#[track_caller]
+fn sent(project: &Project) -> Vec<Value> {
+    project.write("sent.jsonl", "");
+    let _ = std::fs::remove_dir_all(project.path("out"));
+    project.run("--out out").exits(3);
+    logged(project)
+}
+
+fn logged(project: &Project) -> Vec<Value> {
+    project.json_lines("sent.jsonl").into_iter().map(|mut line| line["body"].take()).collect()
+}
+
+/// The media type and content of a data URL.
+#[track_caller]
+fn decode(url: &Value) -> (String, Vec<u8>) {
+    let url = url.as_str().unwrap().strip_prefix("data:").unwrap();
+    let (media_type, content) = url.split_once(";base64,").unwrap();
+    (media_type.to_owned(), BASE64_STANDARD.decode(content).unwrap())
+}
+
+/// What the user's message carries beside its text.
+fn media(body: &Value) -> Vec<(String, Vec<u8>)> {
+    let parts = user_content(body).as_array().into_iter().flatten();
+    let url = |part: &Value| decode(&part[part["type"].as_str().unwrap()]["url"]);
+    parts.filter(|part| part["type"] != "text").map(url).collect()
+}
+
+fn text(body: &Value) -> &str {
+    let content = user_content(body);
+    let part = content.as_array().and_then(|parts| parts.iter().find(|p| p["type"] == "text"));
+    part.map_or(content, |part| &part["text"]).as_str().unwrap()
+}
+
+fn user_content(body: &Value) -> &Value {
+    &body["messages"].as_array().unwrap().last().unwrap()["content"]
+}
+
+#[test]
+fn plan_estimates_each_tier_from_the_baseline() {
+    let case = "backend = 'openai-audio-speech'\nconcurrency = 2\nrequests = 10\nwarmup = 4";
+    let more = format!(
+        "{case}\n[[suite.s.case]]\nname = 'long'\ntiers = ['nightly', 'release']\n{case}\n\
+         [[suite.s.case]]\nname = 'new'\ntiers = ['release']\n{case}"
+    );
+    let project = Project::new(&suite(&more));
+    project.run("plan").exits(0).says("no estimate, since there is no baseline");
+
+    let mut baseline = "format = 1\nsuite = 's'\nhardware = 'sim'\nversion = '1.0.0'\n\
+        simulated = true\nreason = ''\n[[run]]\nid = 'a'\ndate = '2026-01-01T00:00:00Z'\njob = 'j'\n"
+        .to_owned();
+    for (cell, requests, duration) in [("c/c2", 10, 50), ("long/c2", 5, 300)] {
+        baseline += &format!(
+            "[cell.'{cell}']\nruns = ['a']\nworkload = {{ requests = '{requests}' }}\n\
+             values = {{ duration = [{duration}], median_e2el_ms = [5000], startup_s = [120] }}\n"
+        );
+    }
+    project.write("baselines/s/sim/1.0.0.toml", baseline);
+    // Start-up 120 s; `c` 50 s and two waves of 5 s; `long`, now twice as long, 600 s and 10 s.
+    let plan = project.run("plan").exits(0).stdout;
+    let expected = [
+        ("pr", "about 3m"),
+        ("nightly", "about 13m 10s"),
+        ("release", "over 13m 10s: the baseline lacks 1 cell"),
+    ];
+    for (tier, time) in expected {
+        let is_its = |line: &str| line.trim().starts_with(tier) && line.ends_with(time);
+        assert!(plan.lines().any(is_its), "{plan}");
+    }
+    project.run("plan --tier nightly").exits(0).says("about 13m 10s").never_says("about 3m");
+    project.run("plan --hardware other").exits(0).says("no estimate");
+}

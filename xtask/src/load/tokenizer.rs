@@ -1,0 +1,43 @@
+//! Asking the server how many tokens a text has.
+
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+use hyper::Method;
+use serde_json::{Value, json};
+
+use super::http::{Target, block_on, within};
+
+const ANSWER_LIMIT: Duration = Duration::from_secs(5);
+/// For all of one phase's prompts.
+const TOTAL_LIMIT: Duration = Duration::from_secs(120);
+
+pub struct Tokenizer<'a> {
+    target: &'a Target,
+    model: &'a str,
+    /// `None` once the server has failed to answer, or taken too long in all.
+    time_left: Cell<Option<Duration>>,
+}
+
+impl<'a> Tokenizer<'a> {
+    pub fn new(target: &'a Target, model: &'a str) -> Self {
+        Self { target, model, time_left: Cell::new(Some(TOTAL_LIMIT)) }
+    }
+
+    /// Without special tokens or a chat template.
+    pub fn count(&self, text: &str) -> Option<u32> {
+        let (time_left, began) = (self.time_left.take()?, Instant::now());
+        // vLLM reads `prompt` and llama-server `content`; each passes over the other's.
+        let question = json!({
+            "model": self.model, "prompt": text, "content": text, "add_special_tokens": false,
+        });
+        let asking =
+            self.target.fetch(Method::POST, "/tokenize", Some(question.to_string().into()));
+        let reply =
+            block_on(within(ANSWER_LIMIT, asking)).ok().filter(|r| r.status.is_success())?;
+        let answer: Value = serde_json::from_slice(&reply.body).ok()?;
+        let count = answer["tokens"].as_array().map(Vec::len).filter(|&count| count > 0)?;
+        self.time_left.set(time_left.checked_sub(began.elapsed()));
+        u32::try_from(count).ok()
+    }
+}

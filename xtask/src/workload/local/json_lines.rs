@@ -1,0 +1,120 @@
+//! The user's own rows, one JSON object a line. Upstream's `custom` rows are a subset.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Map, Value};
+
+use super::index::{Index, Place};
+use crate::config::{Location, Media, Modality, Row, likely_meant};
+
+const KEYS: [&str; 5] = ["prompt", "subtask", "output_tokens", "ref_audio", "extra_body"];
+/// In the order that they are sent.
+const MEDIA_KEYS: [(&str, Modality); 9] = [
+    ("video", Modality::Video),
+    ("videos", Modality::Video),
+    ("image", Modality::Image),
+    ("images", Modality::Image),
+    ("image_files", Modality::Image),
+    ("image_paths", Modality::Image),
+    ("image_urls", Modality::Image),
+    ("audio", Modality::Audio),
+    ("audios", Modality::Audio),
+];
+/// Request fields that may stand beside the prompt, as they do in upstream's rows.
+const FIELD_KEYS: [&str; 5] =
+    ["ref_text", "negative_prompt", "num_inference_steps", "guidance_scale", "seed"];
+
+pub fn read(index: &mut Index) -> Result<Vec<(Place, Row)>> {
+    let mut ignored = BTreeSet::new();
+    let rows = index.each_line(|line| {
+        let mut keys = object(line)?;
+        // A table's empty cells are exported as nulls.
+        keys.retain(|_, value| !value.is_null());
+        let known = || KEYS.into_iter().chain(FIELD_KEYS).chain(MEDIA_KEYS.map(|(key, _)| key));
+        for key in keys.keys().filter(|key| !known().any(|known| known == *key)) {
+            if let Some(meant) = likely_meant(key, known()) {
+                bail!("unknown key `{key}`; did you mean `{meant}`?");
+            }
+            ignored.insert(format!("`{key}`"));
+        }
+        row(index, &keys).map(Some)
+    })?;
+    if !ignored.is_empty() {
+        let keys = Vec::from_iter(ignored).join(", ");
+        let fix = "a request field belongs in the row's `extra_body`";
+        index.warnings.push(format!("{}: ignoring {keys}; {fix}", index.name()));
+    }
+    Ok(rows)
+}
+
+fn object(line: &str) -> Result<Map<String, Value>> {
+    const FIX: &str = r#"write each row on one line, like {"prompt": "Hello"}"#;
+    match serde_json::from_str(line) {
+        Ok(Value::Object(keys)) => Ok(keys),
+        Ok(_) => bail!("the row is not a JSON object; {FIX}"),
+        Err(error) => bail!("the row is not valid JSON at column {}; {FIX}", error.column()),
+    }
+}
+
+fn row(index: &Index, keys: &Map<String, Value>) -> Result<Row> {
+    let mut media = Vec::new();
+    for (key, modality) in MEDIA_KEYS {
+        let Some(value) = keys.get(key) else { continue };
+        for name in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
+            media.push(located(index, key, modality, name)?);
+        }
+    }
+    let text = keys.get("prompt").map_or(Some(""), Value::as_str);
+    let text = text.context("`prompt` must be a string; put it in quotes")?;
+    ensure!(!text.trim().is_empty() || !media.is_empty(), "the row needs a `prompt`; add one");
+    let reference = keys.get("ref_audio");
+    Ok(Row {
+        text: text.to_owned(),
+        output_tokens: keys.get("output_tokens").map(output_tokens).transpose()?,
+        subtask: keys.get("subtask").map(subtask).transpose()?.filter(|name| !name.is_empty()),
+        media,
+        reference: reference
+            .map(|v| located(index, "ref_audio", Modality::Audio, v))
+            .transpose()?,
+        fields: fields(keys)?,
+    })
+}
+
+fn located(index: &Index, key: &str, modality: Modality, name: &Value) -> Result<Media> {
+    let name = name.as_str().filter(|name| !name.is_empty());
+    let name =
+        name.with_context(|| format!("`{key}` must be a file's path or a URL, in quotes"))?;
+    Ok(match ["http://", "https://", "file://", "data:"].iter().any(|s| name.starts_with(s)) {
+        true => Media { modality, location: Location::Url(name.to_owned()) },
+        false => index.file(modality, name),
+    })
+}
+
+/// A table's export may hold 16 as "16" or 16.0.
+fn output_tokens(value: &Value) -> Result<u32> {
+    let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+    let count = number.filter(|count| count.fract() == 0.0 && (1.0..=1e6).contains(count));
+    Ok(count.with_context(|| format!("`output_tokens` is {value}; give 1 to 1000000"))? as u32)
+}
+
+fn subtask(value: &Value) -> Result<String> {
+    match value {
+        Value::String(name) => Ok(name.trim().to_owned()),
+        Value::Number(number) => Ok(number.to_string()),
+        _ => bail!("`subtask` is {value}; give a name in quotes"),
+    }
+}
+
+fn fields(keys: &Map<String, Value>) -> Result<Map<String, Value>> {
+    let beside = FIELD_KEYS.into_iter().filter_map(|key| keys.get_key_value(key));
+    let mut fields: Map<_, _> = beside.map(|(key, value)| (key.clone(), value.clone())).collect();
+    if let Some(extra) = keys.get("extra_body") {
+        fields.extend(extra.as_object().context("`extra_body` must be a JSON object")?.clone());
+    }
+    // These decide what is expected of every answer in the cell.
+    for key in ["model", "modalities", "stream", "stream_format"] {
+        ensure!(!fields.contains_key(key), "`{key}` cannot differ by row; set it in the case");
+    }
+    Ok(fields)
+}

@@ -1,0 +1,161 @@
+//! Reading the datasets of the cells that are about to run, so that no mistake waits for a server.
+
+mod index;
+mod json_lines;
+mod questions;
+mod seed_tts;
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use self::index::Index;
+use super::{noise, rows};
+use crate::config::source::unknown;
+use crate::config::{Backend, Cell, Contents, Dataset, Layout, Local, Location, Modality, Row};
+use crate::metrics::subtask;
+use crate::record::file;
+
+/// Fills in each cell's rows, and returns warnings. Paths are relative to `root`.
+pub fn open(root: &Path, cells: &mut [Cell]) -> Result<Vec<String>> {
+    let mut library = Library::default();
+    for cell in cells.iter_mut() {
+        library.open(root, cell).with_context(|| format!("case `{}`", cell.case))?;
+    }
+    if let Some(cell) = cells.iter().find(|cell| makes_video(&cell.workload.dataset)) {
+        noise::check_ffmpeg().with_context(|| format!("case `{}`", cell.case))?;
+    }
+    Ok(library.warnings)
+}
+
+fn makes_video(dataset: &Dataset) -> bool {
+    let Some(media) = dataset.random_media() else { return false };
+    *media.items.end() > 0 && media.limits.get(&Modality::Video).is_some_and(|&limit| limit > 0)
+}
+
+/// What has been read so far, since cells share their files.
+#[derive(Default)]
+struct Library {
+    indexes: BTreeMap<(Layout, String), Index>,
+    digests: BTreeMap<PathBuf, String>,
+    warnings: Vec<String>,
+}
+
+impl Library {
+    fn open(&mut self, root: &Path, cell: &mut Cell) -> Result<()> {
+        if let Dataset::Local(local) = &cell.workload.dataset {
+            let contents = Some(Arc::new(self.contents(root, cell, local)?));
+            cell.workload.dataset = Dataset::Local(Local { contents, ..local.clone() });
+        }
+        self.warnings.extend(noise::size_warning(cell));
+        self.check_subtasks(cell)
+    }
+
+    fn contents(&mut self, root: &Path, cell: &Cell, local: &Local) -> Result<Contents> {
+        let index = match self.indexes.entry((local.layout, local.path.clone())) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let index = Index::read(root, local)?;
+                self.warnings.extend(index.warnings.iter().cloned());
+                new.insert(index)
+            }
+        };
+        index.check_each(|row| check_fit(row, cell.workload.backend))?;
+        let rows = rows::order(cell, index.rows(), local.shuffle);
+        self.warnings.extend(repetition(cell, rows.len()));
+        let measured = rows.iter().cycle().take(cell.workload.requests as usize);
+        let subtasks: BTreeSet<String> = measured.clone().flat_map(|r| r.subtask.clone()).collect();
+        let digests = measured.map(|row| self.digest(row)).collect::<Result<Vec<_>>>()?;
+        let digest = format!("sha256:{}", &file::digest(digests.concat())[..16]);
+        Ok(Contents { rows, digest, subtasks: subtasks.into_iter().collect() })
+    }
+
+    /// Part of a cell's identity: it covers what is sent, and no file's name.
+    fn digest(&mut self, row: &Row) -> Result<String> {
+        let mut media = Vec::new();
+        for item in row.all_media() {
+            let content = match &item.location {
+                Location::Url(url) => url,
+                Location::File(path) => match self.digests.entry(path.clone()) {
+                    Entry::Occupied(known) => &*known.into_mut(),
+                    Entry::Vacant(new) => new.insert(digest_of_file(path)?),
+                },
+            };
+            media.push(json!([item.modality.name(), content]));
+        }
+        let Row { text, output_tokens, subtask, reference, fields, .. } = row;
+        let mut sent = json!([text, output_tokens, subtask, reference.is_some(), fields, media]);
+        sent.sort_all_objects();
+        Ok(file::digest(sent.to_string()))
+    }
+
+    /// A metric of a subtask that no request has could only ever be missing.
+    fn check_subtasks(&mut self, cell: &Cell) -> Result<()> {
+        let contents = cell.workload.dataset.contents();
+        let rows = contents.map_or(&[][..], |contents| &contents.rows);
+        for name in cell.policy.metric_names() {
+            let Some((_, wanted)) = subtask::split(name) else { continue };
+            let has = |row: &&Arc<Row>| row.subtask.as_deref() == Some(wanted);
+            if !rows.iter().any(|row| has(&row)) {
+                let known = rows.iter().filter_map(|row| row.subtask.as_deref());
+                bail!("`{name}` names an {}", unknown("subtask", wanted, known));
+            }
+            let requests = cell.workload.requests as usize;
+            let count = rows.iter().cycle().take(requests).filter(has).count();
+            ensure!(
+                count > 0,
+                "`{name}` needs a row of its subtask, but none is among the {requests} that `{}` \
+                 measures; raise `requests`",
+                cell.id
+            );
+            let least = crate::metrics::look_up(name).map_or(1, |entry| entry.least_samples);
+            if count < least as usize {
+                self.warnings.push(format!(
+                    "`{}` has {count} requests for `{name}`, where it needs {least}; raise `requests`",
+                    cell.id
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn check_fit(row: &Row, backend: Backend) -> Result<()> {
+    let chats = matches!(backend, Backend::OmniChat | Backend::Chat);
+    ensure!(
+        chats || row.media.is_empty(),
+        "the backend `{}` takes no media; use a chat backend, or `ref_audio` for a voice to imitate",
+        backend.name()
+    );
+    backend.check_extra_body(&row.fields)
+}
+
+fn repetition(cell: &Cell, rows: usize) -> Option<String> {
+    let (requests, warmup) = (cell.workload.requests as usize, cell.warmup as usize);
+    (rows < requests + warmup.min(1)).then(|| {
+        format!(
+            "`{}` must repeat rows, which the server may then answer from its caches: it has \
+             {rows} for {requests} requests and {warmup} to warm up; add rows, or lower `requests`",
+            cell.id
+        )
+    })
+}
+
+fn digest_of_file(path: &Path) -> Result<String> {
+    let attempt = || -> std::io::Result<String> {
+        let (mut file, mut hasher) = (File::open(path)?, Sha256::new());
+        let mut block = vec![0; 1 << 16];
+        while let size @ 1.. = file.read(&mut block)? {
+            hasher.update(&block[..size]);
+        }
+        Ok(file::digest(hasher.finalize()))
+    };
+    attempt().with_context(|| format!("cannot read {}", path.display()))
+}

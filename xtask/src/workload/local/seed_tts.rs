@@ -1,0 +1,38 @@
+//! Seed-TTS's `meta.lst`: lines of `id|reference text|reference WAV|text[|voice description]`.
+
+use anyhow::{Result, bail, ensure};
+
+use super::index::{Index, Place};
+use crate::config::{Layout, Modality, Row};
+
+pub fn read(index: &Index, layout: Layout) -> Result<Vec<(Place, Row)>> {
+    index.each_line(|line| (!line.starts_with('#')).then(|| row(index, layout, line)).transpose())
+}
+
+fn row(index: &Index, layout: Layout, line: &str) -> Result<Row> {
+    let fields: Vec<&str> = line.split('|').map(str::trim).collect();
+    let [_, reference_text, recording, text, rest @ ..] = fields.as_slice() else {
+        bail!("a row needs four fields; write it as id|reference text|reference WAV|text to speak");
+    };
+    ensure!(!text.is_empty(), "the fourth field is empty; give it the text to speak");
+    let mut row = Row { text: (*text).to_owned(), ..Row::default() };
+    match layout {
+        Layout::SeedTts(_) => {
+            ensure!(
+                !reference_text.is_empty() && !recording.is_empty(),
+                "cloning a voice needs its text and its WAV in the second and third fields; \
+                 fill them in, or use the dataset `seed-tts-text`"
+            );
+            row.reference = Some(index.file(Modality::Audio, recording));
+            row.fields.insert("ref_text".to_owned(), (*reference_text).into());
+        }
+        Layout::SeedTtsDesign(_) => {
+            let Some(voice) = rest.first().filter(|voice| !voice.is_empty()) else {
+                bail!("designing a voice needs its description; add it as a fifth field");
+            };
+            row.fields.insert("instructions".to_owned(), (*voice).into());
+        }
+        _ => {}
+    }
+    Ok(row)
+}
