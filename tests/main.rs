@@ -15,6 +15,7 @@ mod images;
 mod load;
 mod profile;
 mod prometheus;
+mod probes;
 mod publish;
 mod server;
 mod sim;

@@ -24,6 +24,29 @@ main() {
     '.audio_format == {sample_rate: 22050, channels: 1, rate_from: "response"}'
   every_request piper "has 0.5 to 30 s of audio" \
     '[.audio_chunks[].samples] | add / 22050 | . > 0.5 and . < 30'
+
+  run_probes
+}
+
+# A busy runner may drift, so only the figures that do not depend on its speed are held to a value.
+run_probes() {
+  local status=0
+  sed -i 's/^duration = .*/duration = "10s"/' tests/real-servers/perf-gate.toml
+  gate run --suite piper-probes --out piper-probes || status=$?
+  no_server_is_left
+  [[ $status -eq 1 || $status -eq 3 ]] || fail "piper-probes: the status is $status"
+  every_request piper-probes "succeeded or was cancelled" \
+    '.outcome == if .phase == "cancelled" then "cancelled" else "completed" end'
+  probe_shows sustained/c1 "ran for its time" '.duration >= 9.99 and .memory_drift >= 0'
+  probe_shows slow-reader/c1 "got all its audio" '.audio_delivered_share == 1'
+  probe_shows cancel/c1 "saw the count fall" '.cancel_ms > 0 and .after_cancel_slowdown > 0'
+}
+
+# probe_shows CELL CLAIM JQ-CONDITION
+probe_shows() {
+  jq -e --arg cell "$1" "first(.measurements[] | select(.cell == \$cell)).values | $3" \
+    piper-probes/manifest.json >/dev/null || fail "$1 does not show that it $2"
+  echo "ok: $1 $2"
 }
 
 enter_scratch_copy() {

@@ -55,7 +55,6 @@ impl Probe {
             ProbeKind::Cancel => Self::Cancel,
             ProbeKind::Cold => Self::Cold,
         };
-        probe.check_load(source, case)?;
         Ok(Some(probe))
     }
 
@@ -93,6 +92,7 @@ impl Probe {
 pub(super) fn with_defaults(source: Source, case: &CaseKeys) -> Result<CaseKeys> {
     let mut case = case.clone();
     let Some(probe) = Probe::read(source, &case)? else { return Ok(case) };
+    probe.check_load(source, &case)?;
     let span = case.name.span();
     let one = |value| Some(Spanned::new(span.clone(), Axis(vec![value])));
     let requests = match probe {

@@ -4,7 +4,8 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::config::{Cell, Rule};
+use crate::config::Cell;
+use crate::metrics::Metric;
 use crate::record::Measurement;
 use crate::report::{console, figures};
 
@@ -81,10 +82,12 @@ pub fn summary(cell: &Cell, measurement: &Measurement) -> String {
     let failed: u32 = measurement.failures.iter().map(|failure| failure.requests).sum();
     let mut parts = vec![format!("{} ok", measurement.completed)];
     parts.extend((failed > 0).then(|| format!("{failed} failed")));
-    let figure = |rule: &Rule| {
-        let value = measurement.values.get(&rule.metric.name)?;
-        Some(format!("{} {}", rule.metric.name, figures::value(*value, &rule.metric.unit)))
+    let figure = |metric: &Metric| {
+        let value = measurement.values.get(&metric.name)?;
+        Some(format!("{} {}", metric.name, figures::value(*value, &metric.unit)))
     };
-    parts.extend(cell.policy.rules.iter().filter_map(figure).take(2));
+    let of_probe = crate::metrics::of_probe(cell.workload.outputs());
+    let metrics = of_probe.iter().chain(cell.policy.rules.iter().map(|rule| &rule.metric));
+    parts.extend(metrics.filter_map(figure).take(2));
     format!("  {}: {}", console::one_line(&cell.id), parts.join(", "))
 }

@@ -22,7 +22,7 @@ const LEAST_LEFT_MS: f64 = 200.0;
 /// Beyond this factor, the next request's audio is not that of its own text.
 const LENGTH_FACTOR: f64 = 2.0;
 
-const NO_GAUGE: &str = "cancelling cannot be checked: /metrics has no `num_requests_running` gauge";
+const NO_GAUGE: &str = "cancelling cannot be checked: /metrics has no num_requests_running gauge";
 const NOT_IDLE: &str = "cancelling cannot be checked: the running count is not 0 between requests; is the server shared?";
 const NOT_SEEN: &str = "cancelling cannot be checked: the running count never showed the stream";
 const TOO_SHORT: &str = "cancelling cannot be told from finishing: the stream ends right after its \

@@ -51,7 +51,7 @@ fn note_latency(probing: &mut Probing, records: &[RequestRecord], duration: Dura
     if start.len().min(end.len()) < LEAST_REQUESTS {
         probing.fault = Some(format!(
             "drift needs {LEAST_REQUESTS} requests in both the first and the last quarter, which \
-             had {} and {}; raise `duration`, unless the server slowed down",
+             had {} and {}; raise the duration, unless the server slowed down",
             start.len(),
             end.len()
         ));
