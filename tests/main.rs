@@ -18,6 +18,8 @@ mod profile;
 mod prometheus;
 mod publish;
 mod server;
+mod shards;
+mod sign_off;
 mod sim;
 mod stages;
 mod support;

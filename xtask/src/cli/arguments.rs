@@ -11,7 +11,7 @@ use super::bisect::BisectFlags;
 use super::history::HistoryFlags;
 use crate::baseline::Requirement;
 use crate::config::{Selection, Tier};
-use crate::gate::{BaselineChoice, Project, RunOptions};
+use crate::gate::{BaselineChoice, Project, RunOptions, Share};
 use crate::publish::Destination;
 use crate::{server, sim};
 
@@ -56,6 +56,8 @@ pub enum Command {
     /// Record, update and read baselines
     #[command(subcommand)]
     Baseline(BaselineCommand),
+    /// Decide whether a release may go out, from stored runs of the release tier
+    SignOff(super::sign_off::SignOffFlags),
     /// Print a stored run's report
     Report {
         /// A run folder
@@ -101,6 +103,9 @@ pub struct RunFlags {
     /// Stop after this long, such as 45m; what is still open is inconclusive
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     pub budget: Option<Duration>,
+    /// Measure one share of the cells, for `check` to merge [default: Buildkite's parallel job]
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Share>,
     #[command(flatten)]
     pub post: PostFlags,
 }
@@ -197,9 +202,8 @@ impl MeasureFlags {
             suite: self.suite.suite.clone(),
             selection: self.suite.selection(project)?,
             url: self.url.clone(),
-            budget: None,
-            profile: false,
             out: self.out.clone(),
+            ..RunOptions::default()
         })
     }
 }

@@ -7,6 +7,7 @@ mod bench_datasets;
 mod bisect;
 mod exit;
 mod history;
+mod sign_off;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -47,6 +48,7 @@ fn dispatch(program: &'static str, arguments: Arguments) -> Result<Exit> {
         Command::Bench(flags) => gate::bench(&flags.options()?).map(Exit::Judged),
         Command::Check(flags) => check(&project()?, flags),
         Command::Baseline(command) => baseline::dispatch(&project()?, command),
+        Command::SignOff(flags) => sign_off::sign_off(&project()?, flags),
         Command::Report { path, format } => {
             let report = gate::read_report(&path)?;
             console::show(&match format {
@@ -73,9 +75,11 @@ fn dispatch(program: &'static str, arguments: Arguments) -> Result<Exit> {
 }
 
 fn run(project: &Project, flags: RunFlags) -> Result<Exit> {
+    let shard = flags.shard.map_or_else(gate::Share::of_buildkite, |share| Ok(Some(share)))?;
     let options = gate::RunOptions {
         budget: flags.budget,
         profile: flags.profile,
+        shard,
         ..flags.measure.options(project)?
     };
     let report = gate::run(project, &options, &flags.baseline.choice(), flags.against.as_deref())?;

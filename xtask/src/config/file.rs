@@ -21,6 +21,8 @@ pub struct Config {
     pub baselines: PathBuf,
     pub default_suite: Option<String>,
     pub suites: BTreeMap<String, Suite>,
+    /// The hardware keys on which each suite must pass for a release.
+    pub release: Option<BTreeMap<String, Vec<String>>>,
 }
 
 impl Config {
@@ -55,6 +57,7 @@ impl Config {
         root.pop();
         Ok(Self {
             path: path.to_owned(),
+            release: release(source, &keys, &suites)?,
             root: root.canonicalize().unwrap_or(root),
             baselines: keys.baselines.unwrap_or_else(|| "baselines".into()),
             default_suite: keys.default_suite.map(toml::Spanned::into_inner),
@@ -82,4 +85,24 @@ impl Config {
             )
         })
     }
+}
+
+fn release(
+    source: Source,
+    keys: &FileKeys,
+    suites: &BTreeMap<String, Suite>,
+) -> Result<Option<BTreeMap<String, Vec<String>>>> {
+    let Some(table) = &keys.release else { return Ok(None) };
+    let mut required = BTreeMap::new();
+    for (suite, hardware) in table {
+        if !suites.contains_key(suite.get_ref()) {
+            let valid = suites.keys().map(String::as_str);
+            return Err(source.error(suite, unknown("suite", suite.get_ref(), valid)));
+        }
+        source.read(hardware, |keys| {
+            keys.0.iter().try_for_each(|key| file::check_folder_name(key))
+        })?;
+        required.insert(suite.get_ref().clone(), hardware.get_ref().0.clone());
+    }
+    Ok(Some(required))
 }

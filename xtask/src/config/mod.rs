@@ -19,6 +19,7 @@ mod spelling;
 pub mod stage;
 mod suite;
 mod visual;
+mod waiver;
 
 pub use backend::Backend;
 pub use cell::{Cell, Load, Tier, Workload};
@@ -37,3 +38,4 @@ pub use rules::{DEFAULT_ROLE, Shape, SuiteRules, default_policy, metric_named};
 pub use spelling::{likely_meant, nearest};
 pub use suite::{DEFAULT_MAX_BASELINE_AGE, Suite};
 pub use visual::{Picture, Size, Visual};
+pub use waiver::{Bound, Waiver};

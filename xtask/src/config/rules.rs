@@ -241,7 +241,7 @@ fn role_for(metric: &Metric, value: &Value) -> Result<Role> {
     Ok(role)
 }
 
-fn role(value: &Value) -> Result<Role> {
+pub(super) fn role(value: &Value) -> Result<Role> {
     const FORMS: &str = r#"write a tolerance as "5%", "5% advisory" or "off""#;
     let text = value.as_str().context(FORMS)?.trim();
     if text == "off" {
@@ -257,7 +257,7 @@ fn role(value: &Value) -> Result<Role> {
     }
 }
 
-fn objective(metric: Metric, value: &Value) -> Result<Option<Objective>> {
+pub(super) fn objective(metric: Metric, value: &Value) -> Result<Option<Objective>> {
     use Comparison::{Above, AtLeast, AtMost, Below};
     const FORMS: &str = r#"write an objective in the metric's unit, as "< 1", "<= 250", "> 20" or ">= 0.99", or "off""#;
     let text = value.as_str().context(FORMS)?.trim();

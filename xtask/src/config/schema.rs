@@ -14,6 +14,7 @@ use super::dataset::{DatasetName, Locale, Modality};
 use super::derived::DerivedKeys;
 use super::reference::ReferenceKeys;
 use super::stage::Platform;
+use super::waiver::WaiverKeys;
 use super::{Backend, Length, Tier};
 use crate::metrics::ProbeKind;
 
@@ -28,6 +29,7 @@ pub struct FileKeys {
     pub format: Spanned<u32>,
     pub default_suite: Key<String>,
     pub baselines: Option<PathBuf>,
+    pub release: Option<BTreeMap<Spanned<String>, Spanned<Axis<String>>>>,
     #[serde(default)]
     pub suite: BTreeMap<Spanned<String>, SuiteKeys>,
 }
@@ -61,6 +63,8 @@ pub struct SuiteKeys {
     pub tolerance: Option<ByMetric>,
     pub objective: Option<ByMetric>,
     pub case: Option<Vec<CaseKeys>>,
+    #[serde(default)]
+    pub waiver: Vec<WaiverKeys>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -136,6 +140,7 @@ impl SuiteKeys {
             tolerance: self.tolerance.or(parent.tolerance),
             objective: self.objective.or(parent.objective),
             case: self.case.or(parent.case),
+            waiver: self.waiver,
         }
     }
 }

@@ -8,7 +8,7 @@ use toml::Spanned;
 
 use super::schema::{Key, SuiteKeys};
 use super::source::{Source, unknown};
-use super::{Cell, ServerSpec, case, rules};
+use super::{Cell, ServerSpec, Waiver, case, rules};
 use crate::record::file;
 
 pub const DEFAULT_MAX_BASELINE_AGE: Duration = Duration::from_secs(60 * 24 * 3600);
@@ -21,6 +21,7 @@ pub struct Suite {
     pub server: ServerSpec,
     pub max_baseline_age: Duration,
     pub cells: Vec<Cell>,
+    pub waivers: Vec<Waiver>,
     pub rules: rules::SuiteRules,
 }
 
@@ -69,7 +70,9 @@ fn read(source: Source, name: &Spanned<String>, keys: &SuiteKeys) -> Result<Suit
         }
     }
     rules::check_suite_metrics(source, keys, &cells)?;
+    let waivers = keys.waiver.iter().map(|waiver| Waiver::read(source, waiver, &cells));
     Ok(Suite {
+        waivers: waivers.collect::<Result<_>>()?,
         name: name.get_ref().clone(),
         description: keys.description.clone(),
         model,

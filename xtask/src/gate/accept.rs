@@ -80,6 +80,9 @@ pub fn flaw(manifest: &Manifest, criteria: &Criteria) -> Option<String> {
     if manifest.progress != Progress::Finished {
         return Some("it did not finish".to_owned());
     }
+    if let Some(fault) = manifest.faults.first() {
+        return Some(format!("it is not one whole run. {fault}"));
+    }
     if manifest.simulated && manifest.hardware != SIM {
         return Some(format!("it is simulated, and cannot stand for `{}`", manifest.hardware));
     }
@@ -90,7 +93,7 @@ pub fn flaw(manifest: &Manifest, criteria: &Criteria) -> Option<String> {
 pub fn failed_cell(manifest: &Manifest, criteria: &Criteria) -> Option<String> {
     let alone = |measurement: &crate::record::Measurement| verdict::CellEvidence {
         id: measurement.cell.clone(),
-        policy: criteria.policies.get(&measurement.cell).cloned().unwrap_or_default(),
+        policy: criteria.policy(&measurement.cell),
         reference: Vec::new(),
         measurements: vec![crate::record::Measurement {
             purpose: Default::default(),
@@ -175,7 +178,7 @@ impl Acceptance {
                 runs.iter().flat_map(|run| &run.manifest.cells).map(|cell| cell.id.as_str()),
             );
         }
-        for Stored { path, manifest, criteria } in runs {
+        for Stored { path, manifest, criteria, .. } in runs {
             let same = manifest.setup.stage_config == first.setup.stage_config;
             ensure!(
                 same,

@@ -20,6 +20,10 @@ pub fn next_step(report: &Report, manifest: &Manifest, criteria: &Criteria) -> O
             "This says nothing about the change's speed. Fix the cause, or retry the job.",
             None,
         ),
+        Verdict::Failed if !report.faults.is_empty() => step(
+            "Give `check` each shard of one commit exactly once; run again any that is missing.",
+            None,
+        ),
         Verdict::Failed => {
             step("Fix what failed; a failing server's speed means nothing.", reproduce)
         }

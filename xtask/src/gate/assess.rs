@@ -20,7 +20,7 @@ pub fn evidence(manifest: &Manifest, criteria: &Criteria) -> Evidence {
         if manifest.kind == RunKind::Recording {
             measurements.iter_mut().skip(1).for_each(|later| later.purpose = Purpose::Repeat);
         }
-        let policy = criteria.policies.get(&info.id).cloned().unwrap_or_default();
+        let policy = criteria.policy(&info.id);
         let mut reference =
             comparable(manifest, criteria).map_or(Vec::new(), |baseline| reference(baseline, info));
         measurements.iter_mut().for_each(|measurement| policy.derive(&mut measurement.values));
@@ -54,7 +54,16 @@ fn report_on(manifest: &Manifest, criteria: &Criteria) -> Report {
     // After an error, the cells never reached would only bury it.
     let cells = outcome.cells.into_iter().filter(|cell| error.is_none() || cell.measurements > 0);
     let mut report = Report {
-        verdict: if error.is_some() { Verdict::Error } else { outcome.verdict },
+        verdict: match () {
+            () if error.is_some() => Verdict::Error,
+            () if !manifest.faults.is_empty() => Verdict::Failed,
+            // With more shards than cells, some have nothing to do.
+            () if manifest.shard.is_some() && manifest.cells.is_empty() => Verdict::Pass,
+            () => outcome.verdict,
+        },
+        faults: manifest.faults.clone(),
+        shard: manifest.shard.as_ref().map(|shard| format!("{}/{}", shard.index, shard.count)),
+        waivers: Vec::new(),
         suite: manifest.suite.clone(),
         model: manifest.model.clone(),
         hardware: manifest.hardware.clone(),
@@ -79,6 +88,7 @@ fn report_on(manifest: &Manifest, criteria: &Criteria) -> Report {
         profile: manifest.profile.clone(),
         error,
     };
+    report.waivers = super::waivers::account(&mut report.cells, criteria);
     if report.error.is_none() {
         report.notes.extend(outcome.notes);
     }

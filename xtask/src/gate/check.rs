@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::criteria::{BaselineChoice, Criteria, Standards};
+use super::criteria::{BaselineChoice, Criteria, Standards, today};
 use super::stored::Stored;
 use super::{CannotMeasure, Project, assess, output};
 use crate::record::RunFolder;
@@ -18,7 +18,7 @@ pub struct CheckOptions {
 }
 
 pub fn check(project: &Project, options: &CheckOptions) -> Result<Report> {
-    let mut stored = Stored::read_together(&options.paths)?;
+    let mut stored = Stored::read_together(&options.paths, options.suite.as_deref())?;
     Stored::file_under(std::slice::from_mut(&mut stored), project, options.suite.as_deref())?;
     let criteria = criteria(project, &stored, &options.choice)?;
     stored.fill_in(&criteria);
@@ -34,7 +34,7 @@ pub fn check(project: &Project, options: &CheckOptions) -> Result<Report> {
 /// Today's baseline and tolerances where this machine has them, else the run's own. A run that
 /// chose its baseline by flag keeps it, unless this check chooses another.
 fn criteria(project: &Project, stored: &Stored, choice: &BaselineChoice) -> Result<Criteria> {
-    let then = stored.criteria.clone();
+    let then = Criteria { today: today(), ..stored.criteria.clone() };
     let chooses = !choice.flags().is_empty();
     if !chooses && then.judging_flags.iter().any(|flag| flag.starts_with("--baseline")) {
         return Ok(then);
@@ -42,26 +42,41 @@ fn criteria(project: &Project, stored: &Stored, choice: &BaselineChoice) -> Resu
     let now = Standards::read(project, &stored.manifest.suite, choice)?
         .criteria(project, &stored.manifest)?;
     let policies = then.policies.clone().into_iter().chain(now.policies.clone()).collect();
+    let is_known = chooses || project.known_suite(&stored.manifest.suite).is_some();
+    let waivers = if is_known { now.waivers.clone() } else { then.waivers.clone() };
     if now.baseline.is_none() && then.baseline.is_some() && !chooses {
-        return Ok(Criteria { policies, ..then });
+        return Ok(Criteria { policies, waivers, ..then });
     }
     let judging_flags = if chooses { now.judging_flags.clone() } else { then.judging_flags };
     let references = then.references.into_iter().chain(now.references).collect();
-    Ok(Criteria { policies, references, server_flags: then.server_flags, judging_flags, ..now })
+    Ok(Criteria {
+        policies,
+        references,
+        waivers,
+        server_flags: then.server_flags,
+        judging_flags,
+        ..now
+    })
 }
 
 /// Judging a run into its own folder must not clear it.
 fn result_folder(out: &Path, paths: &[PathBuf], stored: &Stored) -> Result<RunFolder> {
-    let is_out = |path: &PathBuf| {
+    let is_out = |path: &Path| {
         out.canonicalize().is_ok_and(|out| path.canonicalize().is_ok_and(|path| path == out))
     };
-    if paths.iter().any(is_out) {
-        // A manifest there would be read in place of the result files from then on.
-        ensure!(RunFolder::is_at(out), "{} holds the results; give another --out", out.display());
+    let read = stored.folders.iter().map(RunFolder::path).chain(paths.iter().map(PathBuf::as_path));
+    if read.into_iter().any(is_out) {
+        // A manifest there would be read in place of the results from then on.
+        let is_whole = stored.folders.len() == 1 && stored.manifest.faults.is_empty();
+        ensure!(
+            is_whole && RunFolder::is_at(out),
+            "{} holds the results; give another --out",
+            out.display()
+        );
         return RunFolder::open(out);
     }
     let folder = RunFolder::create(out).context(CannotMeasure)?;
-    folder.save_manifest(&stored.manifest).context(CannotMeasure)?;
+    stored.copy_to(&folder).context(CannotMeasure)?;
     Ok(folder)
 }
 

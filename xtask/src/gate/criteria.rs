@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
@@ -11,7 +12,7 @@ use super::git::Repository;
 use super::project::{flag, shell_line};
 use super::{Project, imported, probes};
 use crate::baseline::{Baseline, Requirement, Shelf, Store};
-use crate::config::{Config, DEFAULT_MAX_BASELINE_AGE, Policy, Reference, Suite};
+use crate::config::{Config, DEFAULT_MAX_BASELINE_AGE, Policy, Reference, Suite, Waiver};
 use crate::record::{CellInfo, Manifest, RunFolder, RunKind, file};
 
 const FILE_NAME: &str = "criteria.json";
@@ -30,6 +31,11 @@ pub struct Criteria {
     /// By cell. They are only shown.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub references: BTreeMap<String, Vec<Reference>>,
+    #[serde(default)]
+    pub waivers: Vec<Waiver>,
+    /// The day of judging, against which waivers expire.
+    #[serde(default)]
+    pub today: Date,
     pub baseline: Option<Baseline>,
     pub max_baseline_age_days: u64,
     pub notes: Vec<String>,
@@ -67,6 +73,17 @@ impl Criteria {
 
     pub fn save(&self, folder: &RunFolder) -> Result<()> {
         file::write_json(&folder.path().join(FILE_NAME), self)
+    }
+
+    /// The cell's policy, with the waivers in force applied.
+    pub fn policy(&self, cell: &str) -> Policy {
+        let mut policy = self.policies.get(cell).cloned().unwrap_or_default();
+        let waivers = self
+            .waivers
+            .iter()
+            .filter(|waiver| waiver.cell == cell && waiver.is_in_force(self.today));
+        waivers.for_each(|waiver| waiver.relax(&mut policy));
+        policy
     }
 
     /// A command for the user to run: the verb, the suite, and further flags.
@@ -140,7 +157,12 @@ impl Standards {
         };
         let cells = current.iter().flat_map(|suite| &suite.cells);
         let referred = cells.filter(|cell| !cell.references.is_empty());
+        let waivers = binding.iter().flat_map(|suite| &suite.waivers);
+        let applies =
+            |waiver: &&Waiver| waiver.hardware.as_ref().is_none_or(|key| *key == manifest.hardware);
         Ok(Criteria {
+            waivers: waivers.filter(applies).cloned().collect(),
+            today: today(),
             policies,
             references: referred.map(|cell| (cell.id.clone(), cell.references.clone())).collect(),
             baseline,
@@ -183,6 +205,7 @@ impl Standards {
             changed.push("the baselines".to_owned());
         }
         if let (Some(theirs), Some(ours)) = (&self.suite, project.known_suite(&manifest.suite)) {
+            changed.extend((ours.waivers != theirs.waivers).then(|| "the waivers".to_owned()));
             for cell in &theirs.cells {
                 match ours.cells.iter().find(|ours| ours.id == cell.id) {
                     None => changed.push(format!("the matrix, dropping `{}`", cell.id)),
@@ -203,4 +226,8 @@ impl Standards {
         );
         Ok((!changed.is_empty()).then_some(note).into_iter().collect())
     }
+}
+
+pub fn today() -> Date {
+    jiff::tz::TimeZone::UTC.to_datetime(jiff::Timestamp::now()).date()
 }

@@ -13,6 +13,7 @@ mod explain;
 mod git;
 mod history;
 mod imported;
+mod merge;
 mod output;
 mod probes;
 mod profile;
@@ -23,8 +24,11 @@ mod review;
 mod run;
 mod served;
 mod session;
+mod shard;
 mod side;
+mod sign_off;
 mod stored;
+mod waivers;
 
 pub use accept::{Acceptance, update};
 pub use bench::{BenchOptions, bench};
@@ -38,7 +42,9 @@ pub use record::{DEFAULT_RUNS, record};
 pub use review::{diff, list, show};
 pub use run::run;
 pub use session::RunOptions;
+pub use shard::Share;
 pub use side::plan;
+pub use sign_off::{SignOffOptions, sign_off};
 
 /// Marks an error as the machine's rather than the user's, so that CI retries it.
 #[derive(Debug)]

@@ -36,6 +36,10 @@ pub fn read_report(path: &Path) -> Result<Report> {
 
 /// Renders the comment afresh: a stored `report.md` is only as trustworthy as the job that wrote it.
 pub fn post(report: &Report, destination: &Destination) -> Result<()> {
+    ensure!(
+        report.shard.is_none(),
+        "this is one shard, whose verdict is not the run's; post what `check` makes of them all"
+    );
     let simulated = if report.simulated { " (simulated)" } else { "" };
     let dirty = if report.dirty { " (with uncommitted changes)" } else { "" };
     let post = Post {

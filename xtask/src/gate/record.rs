@@ -57,7 +57,10 @@ pub fn record(
     }
     console::tell(&format!("Saved in {}\n", path.display()));
     let acceptance = Acceptance { version: Some(version), ..acceptance.clone() };
-    acceptance.write(project, vec![Stored { path, manifest: session.manifest, criteria }])?;
+    acceptance.write(
+        project,
+        vec![Stored { path, folders: vec![session.folder], manifest: session.manifest, criteria }],
+    )?;
     Ok(Verdict::Pass)
 }
 

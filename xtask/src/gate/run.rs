@@ -9,6 +9,7 @@ use super::git::Repository;
 use super::project::flag;
 use super::session::{RunOptions, Session};
 use super::{CannotMeasure, Project, output};
+use crate::config::Cell;
 use crate::record::{BaseBuild, Purpose, RunKind, file};
 use crate::report::{Report, console};
 use crate::verdict::{self, Step};
@@ -39,6 +40,12 @@ pub fn run(
     criteria
         .judging_flags
         .extend(flag("--against", against.as_ref().map(|against| &against.commit)));
+    if let Some(share) = options.shard {
+        let expected_s =
+            |cell: &Cell| Some(criteria.baseline.as_ref()?.time_for(cell)?.as_secs_f64());
+        let mine = share.take(&session.candidate.plan.suite.cells, expected_s);
+        session.manifest.cells.retain(|cell| mine.contains(&cell.id));
+    }
     // Until the run ends its folder says `error`, so that a killed gate leaves no doubt.
     output::save(&session.folder, &criteria, &assess::report(&session.manifest, &criteria))
         .context(CannotMeasure)?;
@@ -61,6 +68,9 @@ fn measure(
     criteria: &Criteria,
     against: Option<Against>,
 ) -> Result<()> {
+    if session.manifest.cells.is_empty() {
+        return Ok(());
+    }
     if session.is_attached() {
         session.warn("With `--url` every repeat is on the same server, so a bad start of it cannot be told from a slowdown.");
     } else {

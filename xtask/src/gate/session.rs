@@ -10,6 +10,7 @@ use super::cell::{Bench, Measured};
 use super::git::Repository;
 use super::progress::Meter;
 use super::project::{SIM, flag};
+use super::shard::Share;
 use super::side::Side;
 use super::{CannotMeasure, Project, probes};
 use crate::config::{Cell, Plan, Selection};
@@ -28,6 +29,7 @@ pub struct RunOptions {
     pub url: Option<String>,
     pub budget: Option<Duration>,
     pub profile: bool,
+    pub shard: Option<Share>,
     pub out: Option<PathBuf>,
 }
 
@@ -77,7 +79,9 @@ impl Session {
             None => Vec::new(),
         };
         let attached = options.url.is_some();
-        let manifest = Manifest { kind, attached, warnings, ..first_manifest(project, &plan) };
+        let shard = options.shard.and_then(|share| share.describe(&plan.suite.cells));
+        let manifest =
+            Manifest { kind, shard, attached, warnings, ..first_manifest(project, &plan) };
         let folder = RunFolder::create(&out).context(CannotMeasure)?;
         folder.save_manifest(&manifest).context(CannotMeasure)?;
         let candidate = Side::candidate(plan, folder.path())?;

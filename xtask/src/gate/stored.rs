@@ -4,17 +4,19 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::criteria::Criteria;
 use super::project::SIM;
 use super::{Project, imported};
 use crate::metrics;
-use crate::record::{Manifest, RunFolder};
+use crate::record::{Manifest, Measurement, RequestRecord, RunFolder};
 use crate::upstream::{self, Imported};
 
 pub struct Stored {
     pub path: PathBuf,
+    /// One for each shard; none for upstream's files.
+    pub folders: Vec<RunFolder>,
     pub manifest: Manifest,
     /// What it was judged by when it ran.
     pub criteria: Criteria,
@@ -29,13 +31,23 @@ impl Stored {
         }
     }
 
-    /// Several paths as one run.
-    pub fn read_together(paths: &[PathBuf]) -> Result<Self> {
-        match paths {
-            [path] => Self::read(path),
-            _ if paths.iter().any(|path| RunFolder::is_at(path)) => bail!("give one run folder"),
-            _ => Ok(Self::of_files(upstream::read_one(paths)?)),
+    /// Several paths as one run: shards, of `suite` where they are of several, or upstream's files.
+    pub fn read_together(paths: &[PathBuf], suite: Option<&str>) -> Result<Self> {
+        let found: Vec<Vec<PathBuf>> = paths.iter().map(|path| RunFolder::find(path)).collect();
+        if found.iter().all(Vec::is_empty) {
+            return Ok(Self::of_files(upstream::read_one(paths)?));
         }
+        let folders = paths
+            .iter()
+            .zip(found)
+            .flat_map(|(path, found)| if found.is_empty() { vec![path.clone()] } else { found });
+        let mut parts =
+            folders.map(|folder| Self::of_folder(&folder)).collect::<Result<Vec<_>>>()?;
+        let is_chosen = |part: &Self| suite == Some(&part.manifest.suite);
+        if parts.iter().any(is_chosen) {
+            parts.retain(is_chosen);
+        }
+        super::merge::merge(parts)
     }
 
     /// Every run among run folders, upstream's result files, and folders of those at any depth.
@@ -74,7 +86,12 @@ impl Stored {
         manifest.suite = imported::DEFAULT_SUITE.to_owned();
         manifest.hardware = if manifest.simulated { SIM } else { "unknown" }.to_owned();
         let policies = imported::policies(&manifest, None, None).collect();
-        Self { path, manifest, criteria: Criteria { policies, ..Criteria::default() } }
+        Self {
+            path,
+            folders: Vec::new(),
+            manifest,
+            criteria: Criteria { policies, ..Criteria::default() },
+        }
     }
 
     fn of_folder(path: &Path) -> Result<Self> {
@@ -83,12 +100,22 @@ impl Stored {
             path: path.to_owned(),
             manifest: folder.manifest()?,
             criteria: Criteria::read(&folder)?,
+            folders: vec![folder],
         })
+    }
+
+    /// Makes `folder` a whole run folder of this run, as far as judging and reporting need.
+    pub fn copy_to(&self, folder: &RunFolder) -> Result<()> {
+        for measurement in &self.manifest.measurements {
+            if let Some(requests) = requests(&self.folders, measurement) {
+                folder.save_requests(measurement, &requests)?;
+            }
+        }
+        folder.save_manifest(&self.manifest)
     }
 
     /// Works out, from the stored requests, any percentile that `criteria` names and the run did not.
     pub fn fill_in(&mut self, criteria: &Criteria) {
-        let Ok(folder) = RunFolder::open(&self.path) else { return };
         for measurement in &mut self.manifest.measurements {
             let Some(policy) = criteria.policies.get(&measurement.cell) else { continue };
             let known = self
@@ -102,10 +129,14 @@ impl Stored {
                 continue;
             }
             // Without its requests the metric stays missing, which the verdict reports.
-            let requests = folder.requests(measurement).unwrap_or_default();
+            let requests = requests(&self.folders, measurement).unwrap_or_default();
             for (name, value) in metrics::values(&requests, &new) {
                 measurement.values.entry(name).or_insert(value);
             }
         }
     }
+}
+
+fn requests(folders: &[RunFolder], of: &Measurement) -> Option<Vec<RequestRecord>> {
+    folders.iter().find_map(|folder| folder.requests(of).ok())
 }

@@ -61,6 +61,23 @@ impl RunFolder {
         path.join(MANIFEST).is_file()
     }
 
+    /// `path` if it is a run folder, else those below it, as downloaded artifacts lie.
+    pub fn find(path: &Path) -> Vec<PathBuf> {
+        if Self::is_at(path) {
+            return vec![path.to_owned()];
+        }
+        // `file_type` does not follow links, so a cycle of them cannot trap the search.
+        let entries = fs::read_dir(path).into_iter().flatten().flatten();
+        let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        let mut found: Vec<PathBuf> = folders.flat_map(|entry| Self::find(&entry.path())).collect();
+        found.sort();
+        found
+    }
+
+    pub fn manifest_path(&self) -> PathBuf {
+        self.0.join(MANIFEST)
+    }
+
     pub fn path(&self) -> &Path {
         &self.0
     }
@@ -70,11 +87,11 @@ impl RunFolder {
     }
 
     pub fn manifest(&self) -> Result<Manifest> {
-        file::read_json(&self.0.join(MANIFEST))
+        file::read_json(&self.manifest_path())
     }
 
     pub fn save_manifest(&self, manifest: &Manifest) -> Result<()> {
-        file::write_json(&self.0.join(MANIFEST), manifest)
+        file::write_json(&self.manifest_path(), manifest)
     }
 
     pub fn requests(&self, of: &Measurement) -> Result<Vec<RequestRecord>> {

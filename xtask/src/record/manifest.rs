@@ -33,11 +33,16 @@ pub struct Manifest {
     pub head: Option<String>,
     pub setup: Setup,
     pub base: Option<BaseBuild>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
     pub cells: Vec<CellInfo>,
     pub progress: Progress,
     pub starts: Vec<Start>,
     pub measurements: Vec<Measurement>,
     pub warnings: Vec<String>,
+    /// What keeps the parts of a merged run from being one run. Any of these fails it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub faults: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile: Option<Profile>,
 }
@@ -125,6 +130,15 @@ pub struct Start {
     /// Over the server's whole life, loading included.
     pub peak_gpu_memory_mb: Option<f64>,
     pub peak_host_memory_mb: Option<f64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Shard {
+    /// From 1.
+    pub index: u32,
+    pub count: u32,
+    /// The cells of all shards together.
+    pub matrix: Vec<String>,
 }
 
 impl Manifest {

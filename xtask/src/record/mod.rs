@@ -10,7 +10,7 @@ mod stage;
 
 pub use folder::RunFolder;
 pub use manifest::{
-    BaseBuild, CellInfo, Identity, Manifest, Profile, Progress, RunKind, Setup, Start,
+    BaseBuild, CellInfo, Identity, Manifest, Profile, Progress, RunKind, Setup, Shard, Start,
 };
 pub use measurement::{Failure, Measurement, Purpose, Values};
 pub use rendering::{Clip, Image, Rendering};

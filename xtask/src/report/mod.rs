@@ -13,13 +13,14 @@ mod markdown;
 mod model;
 pub mod plan;
 mod rows;
+pub mod sign_off;
 mod terminal;
 mod wording;
 
 pub use markdown::markdown;
 pub use model::{
     BaseInfo, BaselineInfo, CellReport, Explanation, Figure, NextStep, ReferenceFigure, Report,
-    ServerInfo,
+    ServerInfo, WaiverState, WaiverUse,
 };
 pub use terminal::terminal;
 pub use wording::{headline, text_diff};

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::config::Reference;
+use crate::config::{Reference, Waiver};
 use crate::record::{AudioFormat, Profile};
 use crate::verdict::{Breakdown, CellOutcome, Culprit, Verdict};
 
@@ -22,6 +22,14 @@ pub struct Report {
     pub run_url: Option<String>,
     /// Why nothing could be concluded: one line, then any log.
     pub error: Option<String>,
+    /// What fails the run as a whole, such as a missing shard.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub faults: Vec<String>,
+    /// `I/N` when this is only one shard of a run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waivers: Vec<WaiverUse>,
     pub next_step: Option<NextStep>,
     pub baseline: Option<BaselineInfo>,
     pub base: Option<BaseInfo>,
@@ -104,6 +112,22 @@ pub struct ReferenceFigure {
     pub reference: Reference,
     /// Withheld from a simulated run, whose figures must not seem to meet a real one.
     pub now: Option<f64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct WaiverUse {
+    #[serde(flatten)]
+    pub waiver: Waiver,
+    pub state: WaiverState,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum WaiverState {
+    Used,
+    Unused,
+    Exceeded,
+    Expired,
 }
 
 impl Report {

@@ -19,6 +19,11 @@ pub fn terminal(report: &Report) -> String {
             .collect::<Vec<_>>()
             .join("\n"),
         report.notes.iter().map(|note| format!("Note: {note}")).collect::<Vec<_>>().join("\n"),
+        wording::caveats(report)
+            .iter()
+            .map(|caveat| one_line(caveat))
+            .collect::<Vec<_>>()
+            .join("\n"),
         conclusion(report),
     ];
     sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")

@@ -3,7 +3,8 @@
 use similar::TextDiff;
 
 use super::figures::{self, count, short_commit};
-use super::{CellReport, Report, explanation, rows};
+use super::{CellReport, Report, WaiverState, WaiverUse, explanation, rows};
+use crate::config::{Bound, Waiver};
 use crate::record::{Failure, RateSource};
 use crate::verdict::{ObjectiveCheck, Status, Verdict};
 
@@ -22,6 +23,12 @@ pub fn headline(report: &Report) -> String {
         })
     };
     match report.verdict {
+        Verdict::Failed if !report.faults.is_empty() => {
+            "The results are not one whole run.".to_owned()
+        }
+        Verdict::Pass if report.waivers.iter().any(|waiver| waiver.state == WaiverState::Used) => {
+            format!("Nothing blocks in {total}, but only because of a waiver.")
+        }
         Verdict::Pass if first_with(Status::Improved).is_some() => {
             format!(
                 "Nothing got worse in {total}, and some metrics improved{}.",
@@ -88,6 +95,33 @@ pub fn objective(check: &ObjectiveCheck) -> String {
     let state = if check.met { "met" } else { "broken" };
     let limit = format!("{} {} {}", objective.metric.name, objective.comparison, objective.limit);
     format!("objective {} {state}: {value}", name(&limit))
+}
+
+pub fn waiver(used: &WaiverUse) -> String {
+    let Waiver { cell, metric, bound, owner, reason, expires, .. } = &used.waiver;
+    let state = match used.state {
+        WaiverState::Used => "used",
+        WaiverState::Unused => "unused",
+        WaiverState::Exceeded => "exceeded",
+        WaiverState::Expired => "expired",
+    };
+    let bound = match bound {
+        Bound::Tolerance(tolerance) => format!("may be {} worse", figures::percent(*tolerance)),
+        Bound::Objective(limit) => format!("need only be {} {}", limit.comparison, limit.limit),
+    };
+    let (metric, cell, owner) = (name(metric), name(cell), name(owner));
+    format!(
+        "Waiver {state}: {metric} in {cell} {bound} until {expires}. Owner: {owner}. Reason: {reason}"
+    )
+}
+
+/// What no renderer may fold away or leave out: the run's own faults, and its waivers.
+pub fn caveats(report: &Report) -> Vec<String> {
+    let shard = report
+        .shard
+        .iter()
+        .map(|shard| format!("This is only shard {shard}; `check` merges them all."));
+    report.faults.iter().cloned().chain(shard).chain(report.waivers.iter().map(waiver)).collect()
 }
 
 /// What a cell's figures rest on.

@@ -86,6 +86,8 @@ pub enum Status {
     Cleared,
     /// Worse than the baseline, but so is the base build on this machine.
     BaseSlowToo,
+    /// Beyond the tolerance, but within the bound of a waiver.
+    Waived,
     /// An advisory metric that is worse by more than both tolerance and noise.
     Worse,
     /// Looks worse, and was neither confirmed nor cleared.

@@ -32,6 +32,7 @@ pub fn markdown(report: &Report, limit: usize) -> String {
 fn render(report: &Report, room: usize) -> String {
     let sections = [
         lead(report, room),
+        list(wording::caveats(report).iter().map(|caveat| prose(caveat)), room),
         changes(report, room.min(OPEN_ROWS)),
         problems(report, room.min(OPEN_CELLS)),
         list(super::explanation::profile(report).iter().map(|line| prose(line)), room),

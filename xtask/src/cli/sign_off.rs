@@ -1,0 +1,40 @@
+//! The `sign-off` command.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use semver::Version;
+
+use super::exit::Exit;
+use crate::baseline::{Requirement, parse_version};
+use crate::gate::{self, Project, SignOffOptions};
+
+#[derive(Args)]
+#[command(
+    after_help = "Example:\n  perf-gate sign-off release-runs/ --version 0.32.0 --promote --out sign-off"
+)]
+pub struct SignOffFlags {
+    /// The release tier's run folders, or folders that hold them
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The release, such as 0.32.0 or v0.32.0rc1
+    #[arg(long, value_parser = parse_version)]
+    version: Version,
+    /// The baseline to pass against, as a semver requirement [default: the previous release's]
+    #[arg(long, value_name = "REQ")]
+    baseline: Option<Requirement>,
+    /// If approved, write the results as this release's baselines
+    #[arg(long)]
+    promote: bool,
+    /// Where the record goes [default: a new folder under target/perf-gate]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+pub fn sign_off(project: &Project, flags: SignOffFlags) -> Result<Exit> {
+    let SignOffFlags { paths, version, baseline, promote, out } = flags;
+    let record =
+        gate::sign_off(project, &SignOffOptions { paths, version, baseline, promote, out })?;
+    Ok(Exit::Judged(record.verdict))
+}

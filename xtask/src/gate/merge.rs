@@ -1,0 +1,127 @@
+//! Several run folders made into one run. Whatever keeps them from being one is a fault of that run.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, ensure};
+
+use super::stored::Stored;
+use crate::record::{Manifest, Progress};
+use crate::report::figures::short_commit;
+
+pub fn merge(mut parts: Vec<Stored>) -> Result<Stored> {
+    parts.sort_by_key(|part| {
+        (part.manifest.shard.as_ref().map(|shard| shard.index), part.manifest.started)
+    });
+    let suites: BTreeSet<&str> = parts.iter().map(|part| part.manifest.suite.as_str()).collect();
+    let names = suites.iter().copied().collect::<Vec<_>>().join("`, `");
+    ensure!(suites.len() < 2, "these runs are of the suites `{names}`; choose one with --suite");
+
+    let mut faults = shard_faults(&parts);
+    let mut parts = parts.into_iter();
+    let mut whole = parts.next().context("there is no run folder")?;
+    let first = whole.manifest.clone();
+    for part in parts {
+        match mismatch(&first, &part.manifest).or_else(|| overlap(&whole.manifest, &part.manifest))
+        {
+            Some(fault) => faults.push(format!("{} is left out: {fault}.", name(&part))),
+            None => absorb(&mut whole, part),
+        }
+    }
+    let manifest = &mut whole.manifest;
+    if let Some(shard) = manifest.shard.take() {
+        manifest.cells.sort_by_key(|cell| shard.matrix.iter().position(|id| *id == cell.id));
+        let absent =
+            shard.matrix.iter().filter(|id| manifest.cells.iter().all(|cell| cell.id != **id));
+        let absent: Vec<&str> = absent.map(String::as_str).collect();
+        faults.extend(
+            (!absent.is_empty()).then(|| format!("No shard brought `{}`.", absent.join("`, `"))),
+        );
+    }
+    manifest.faults.extend(faults);
+    Ok(whole)
+}
+
+fn shard_faults(parts: &[Stored]) -> Vec<String> {
+    let shards: Vec<_> = parts.iter().filter_map(|part| part.manifest.shard.as_ref()).collect();
+    let count = shards.first().map_or(0, |shard| shard.count);
+    let fault = |index| match shards.iter().filter(|shard| shard.index == index).count() {
+        0 => Some(format!("Shard {index}/{count} is missing.")),
+        1 => None,
+        times => Some(format!("Shard {index}/{count} is there {times} times.")),
+    };
+    (1..=count.min(super::shard::MOST_SHARDS)).filter_map(fault).collect()
+}
+
+fn mismatch(first: &Manifest, other: &Manifest) -> Option<String> {
+    let split = |run: &Manifest| run.shard.clone().map(|shard| (shard.count, shard.matrix));
+    let base = |run: &Manifest| run.base.as_ref().map(|base| base.commit.clone());
+    let commit = |run: &Manifest| run.commit.as_deref().map_or("unknown".to_owned(), short_commit);
+    // A job that could not probe its GPU has only an error to add.
+    let is_error =
+        |run: &Manifest| matches!(run.progress, Progress::Error { .. } | Progress::Running);
+    let measured = !is_error(first) && !is_error(other);
+    if (&first.commit, &first.head) != (&other.commit, &other.head) {
+        Some(format!(
+            "it is from another commit, `{}` rather than `{}`",
+            commit(other),
+            commit(first)
+        ))
+    } else if split(first) != split(other) || first.kind != other.kind {
+        Some("it is from another split of the matrix".to_owned())
+    } else if measured && (&first.hardware, first.simulated) != (&other.hardware, other.simulated) {
+        Some(format!("it ran on `{}` rather than `{}`", other.hardware, first.hardware))
+    } else if measured && first.setup.stage_config != other.setup.stage_config {
+        Some("it ran under another stage config".to_owned())
+    } else if measured && !other.cells.is_empty() && base(first) != base(other) {
+        Some("it was compared with another base".to_owned())
+    } else {
+        None
+    }
+}
+
+/// Letting the better of two results stand would reward running until it passes.
+fn overlap(whole: &Manifest, other: &Manifest) -> Option<String> {
+    let again = other.cells.iter().find(|cell| whole.measurements_of(&cell.id).next().is_some())?;
+    other.measurements_of(&again.id).next().map(|_| format!("it repeats `{}`", again.id))
+}
+
+/// Start numbers stay as they are: they name request files, and each shard's first is one pass.
+fn absorb(whole: &mut Stored, part: Stored) {
+    let name = name(&part);
+    let (ours, theirs) = (&mut whole.manifest, part.manifest);
+    if ours.measurements.is_empty() && !theirs.measurements.is_empty() {
+        (ours.hardware, ours.setup, ours.base) = (theirs.hardware, theirs.setup, theirs.base);
+        whole.criteria.baseline = part.criteria.baseline;
+    }
+    ours.progress = match (std::mem::take(&mut ours.progress), theirs.progress) {
+        (error @ (Progress::Error { .. } | Progress::Running), _) | (error, Progress::Finished) => {
+            error
+        }
+        (_, Progress::Error { message }) => {
+            Progress::Error { message: format!("{name}: {message}") }
+        }
+        (_, progress) => progress,
+    };
+    ours.started = ours.started.min(theirs.started);
+    ours.dirty |= theirs.dirty;
+    ours.profile = ours.profile.take().or(theirs.profile);
+    ours.simulated |= theirs.simulated;
+    ours.cells.retain(|cell| theirs.cells.iter().all(|other| other.id != cell.id));
+    ours.cells.extend(theirs.cells);
+    ours.starts.extend(theirs.starts);
+    ours.measurements.extend(theirs.measurements);
+    ours.faults.extend(theirs.faults);
+    let new: Vec<String> =
+        theirs.warnings.into_iter().filter(|w| !ours.warnings.contains(w)).collect();
+    ours.warnings.extend(new);
+    whole.criteria.policies.extend(part.criteria.policies);
+    whole.criteria.references.extend(part.criteria.references);
+    whole.folders.extend(part.folders);
+}
+
+fn name(part: &Stored) -> String {
+    match &part.manifest.shard {
+        Some(shard) => format!("Shard {}/{}", shard.index, shard.count),
+        None => format!("The run in `{}`", part.path.display()),
+    }
+}

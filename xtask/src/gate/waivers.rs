@@ -1,0 +1,61 @@
+//! What each waiver did in a run. The cells were judged with the waivers in force applied.
+
+use super::criteria::Criteria;
+use crate::config::{Bound, Role, Waiver};
+use crate::metrics::Direction;
+use crate::report::{CellReport, WaiverState, WaiverUse};
+use crate::verdict::{CellOutcome, Finding, Status};
+
+/// Also marks the findings that pass only because of a waiver.
+pub fn account(cells: &mut [CellReport], criteria: &Criteria) -> Vec<WaiverUse> {
+    let account = |waiver: &Waiver| {
+        let cell =
+            cells.iter_mut().map(|cell| &mut cell.outcome).find(|cell| cell.id == waiver.cell);
+        let state = match cell {
+            _ if !waiver.is_in_force(criteria.today) => WaiverState::Expired,
+            Some(cell) => state(waiver, cell, criteria),
+            None => WaiverState::Unused,
+        };
+        WaiverUse { waiver: waiver.clone(), state }
+    };
+    criteria.waivers.iter().map(account).collect()
+}
+
+fn state(waiver: &Waiver, cell: &mut CellOutcome, criteria: &Criteria) -> WaiverState {
+    let unwaived = criteria.policies.get(&cell.id).cloned().unwrap_or_default();
+    match &waiver.bound {
+        Bound::Tolerance(_) => {
+            let rule = unwaived.rules.iter().find(|rule| rule.metric.name == waiver.metric);
+            let finding = cell.findings.iter_mut().find(|found| found.metric.name == waiver.metric);
+            match (rule.map(|rule| rule.role), finding) {
+                (_, Some(Finding { status: Status::Regressed | Status::Suspect, .. })) => {
+                    WaiverState::Exceeded
+                }
+                (Some(Role::Blocking { tolerance }), Some(finding))
+                    if worsening(finding) > tolerance =>
+                {
+                    finding.status = Status::Waived;
+                    WaiverState::Used
+                }
+                _ => WaiverState::Unused,
+            }
+        }
+        Bound::Objective(bound) => {
+            let objective = unwaived.objectives.iter().find(|goal| goal.metric == bound.metric);
+            match cell.objectives.iter().find(|check| check.objective == *bound) {
+                Some(check) if !check.met => WaiverState::Exceeded,
+                Some(check)
+                    if check.value.zip(objective).is_some_and(|(v, goal)| !goal.is_met_by(v)) =>
+                {
+                    WaiverState::Used
+                }
+                _ => WaiverState::Unused,
+            }
+        }
+    }
+}
+
+fn worsening(finding: &Finding) -> f64 {
+    let change = finding.change.map_or(0.0, |change| change.estimate);
+    if finding.metric.better == Direction::Higher { -change } else { change }
+}
