@@ -149,6 +149,14 @@ fn another_workload_or_model_is_not_comparable() {
 }
 
 #[test]
+fn cells_that_are_left_out_do_not_go_unseen() {
+    let project = with_baseline();
+    project.run("--case c").exits(0).says("says nothing about the rest");
+    project.edit("perf-gate.toml", "name = 'c'", "name = 'd'");
+    project.run("").exits(3).says("The baseline has `c/c1`, which the suite no longer measures");
+}
+
+#[test]
 fn a_spent_budget_is_inconclusive() {
     let project = with_baseline();
     project.write("perf-gate.toml", steady_suite("--fault hang"));
@@ -169,6 +177,8 @@ fn a_run_folder_holds_only_its_own_run_and_spares_other_files() {
     project.run("--out out").exits(3);
     assert!(project.requests("out").iter().all(|request| request["cell"] == "d/c1"));
     assert_eq!(project.read("out/notes.txt"), "mine");
+    project.write("mine/logs/today.txt", "mine");
+    project.run("--out mine").exits(4).says("would be lost");
     project.run("--out out/notes.txt").exits(4).says("run folder");
 }
 

@@ -150,6 +150,12 @@ impl Standards {
         if baseline.is_none() {
             notes.extend(self.why_none(manifest)?);
         }
+        notes.extend(
+            baseline
+                .as_ref()
+                .zip(current)
+                .and_then(|(baseline, suite)| dropped_cells(baseline, suite, manifest)),
+        );
         let max_age = binding.map_or(DEFAULT_MAX_BASELINE_AGE, |suite| suite.max_baseline_age);
         let policies = match manifest.kind {
             RunKind::Imported => imported::policies(manifest, binding, baseline.as_ref()).collect(),
@@ -226,6 +232,15 @@ impl Standards {
         );
         Ok((!changed.is_empty()).then_some(note).into_iter().collect())
     }
+}
+
+/// A case that was renamed or removed is no longer gated, which should not go unseen.
+fn dropped_cells(baseline: &Baseline, suite: &Suite, manifest: &Manifest) -> Option<String> {
+    let is_dropped = |id: &&String| suite.cells.iter().all(|cell| cell.id != **id);
+    let dropped: Vec<&str> = baseline.cells.keys().filter(is_dropped).map(String::as_str).collect();
+    (manifest.kind != RunKind::Imported && !dropped.is_empty()).then(|| {
+        format!("The baseline has `{}`, which the suite no longer measures.", dropped.join("`, `"))
+    })
 }
 
 pub fn today() -> Date {

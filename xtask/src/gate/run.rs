@@ -33,6 +33,10 @@ pub fn run(
     let standards = Standards::read(project, &plan.suite.name, choice)?;
     let against = against.map(|revision| Against::resolve(project, revision)).transpose()?;
     let mut session = Session::open(project, options, plan, RunKind::Gate)?;
+    if !options.selection.cases.is_empty() {
+        session
+            .warn("`--case` chose these cells, so this says nothing about the rest of the suite.");
+    }
     let surveyed = session.survey(project);
 
     let mut criteria = standards.criteria(project, &session.manifest)?;

@@ -63,7 +63,10 @@ impl Target {
     pub fn parse(url: &str) -> Result<Self> {
         const EXAMPLE: &str = "write it like http://127.0.0.1:8000";
         // Checked first, so that no message repeats a password.
-        ensure!(!url.contains('@'), "the URL holds credentials; put the key in OPENAI_API_KEY");
+        ensure!(
+            !url.contains(['@', '?']),
+            "the URL holds credentials or a query; put the key in OPENAI_API_KEY"
+        );
         let uri: Uri = url.parse().map_err(|_| anyhow!("`{url}` is not a URL; {EXAMPLE}"))?;
         let (tls, default_port) = match uri.scheme_str() {
             Some("http") => (None, 80),

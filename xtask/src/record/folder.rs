@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 
 use super::{Manifest, Measurement, Purpose, RequestRecord, file};
@@ -45,6 +45,11 @@ impl RunFolder {
         if Self::is_at(path) {
             folder.manifest().with_context(cannot)?;
             folder.clear().with_context(cannot)?;
+        } else if let Some(name) = CONTENTS.iter().find(|name| has_content(&path.join(name))) {
+            bail!(
+                "{}: its `{name}` is not from a run, and would be lost; give another --out",
+                cannot()
+            );
         }
         fs::create_dir_all(folder.0.join("logs")).with_context(cannot)?;
         Ok(folder)
@@ -134,4 +139,8 @@ impl RunFolder {
 /// Two names can share a slug, so a digest of the whole name follows it.
 fn stem(of: &Measurement) -> String {
     format!("{}-{}", file::slug(&of.cell), &file::digest(&of.cell)[..6])
+}
+
+fn has_content(path: &Path) -> bool {
+    fs::read_dir(path).map_or(path.exists(), |mut entries| entries.next().is_some())
 }
