@@ -40,7 +40,8 @@ fn no_goodput_is_a_regression_and_other_limits_are_another_workload() {
 #[test]
 fn a_derived_metric_is_shown_and_takes_any_statistic() {
     let project = project("", &format!("{FPS}\nobjective = {{ p75_motion_fps = '> 1' }}"));
-    project.run("--out out").exits(3).says("median_motion_fps").says(" fps");
+    project.run("--out out").exits(3);
+    project.run("report out --format markdown").says("median_motion_fps").says(" fps");
     let speed = |request: &serde_json::Value| {
         let chunks = request["text_chunks"].as_array().unwrap();
         8000.0 / chunks.last().unwrap()["at_ms"].as_f64().unwrap()
@@ -73,7 +74,7 @@ fn check_works_out_a_metric_defined_after_the_run() {
     let keys =
         "derived.halves = { from = 'mean_output_tokens', scale = 0.5 }\nobjective.halves = '> 5'";
     project.write("perf-gate.toml", sim_suite("", &format!("{CHAT}\n{keys}")));
-    project.run("check out --out again").exits(1).says("halves > 5 was missed, at 4.000");
+    project.run("check out --out again").exits(1).says("`halves > 5` broken: 4.00");
 }
 
 #[test]
@@ -92,10 +93,7 @@ fn bench_counts_goodput_and_its_result_takes_a_suites_derived_metrics() {
     let keys =
         "derived.halves = { from = 'mean_output_tokens', scale = 0.5 }\nobjective.halves = '> 5'";
     project.edit("perf-gate.toml", "model = 'm'", &format!("model = 'm'\n{keys}"));
-    project
-        .run("check r.json --suite s --out out")
-        .exits(1)
-        .says("halves > 5 was missed, at 4.000");
+    project.run("check r.json --suite s --out out").exits(1).says("`halves > 5` broken: 4.00");
 }
 
 #[test]
