@@ -67,6 +67,18 @@ fn a_stage_figure_takes_an_objective_where_the_backend_has_it() {
     project.run("plan").exits(2).says("cannot produce `p75_stage_talker_engine_tpot_ms`");
 }
 
+#[test]
+fn a_stage_that_cannot_exist_is_refused_before_a_server_starts() {
+    for (metric, meant) in [
+        ("median_stage_thinkr_gen_time_ms", "`median_stage_thinker_gen_time_ms`"),
+        ("server_stage_one_gen_time_ms", "`server_stage_"),
+    ] {
+        let case = format!("{CHAT}{FEW}tolerance = {{ {metric} = '5%' }}");
+        let project = Project::new(&sim_suite("", &case));
+        project.run("plan").exits(2).says(&format!("did you mean {meant}"));
+    }
+}
+
 fn blames_each_stage(case: &str) {
     let suite = |flags: &str| {
         sim_suite(&format!("--output-scale 0.3 {flags}"), &format!("{case}{FEW}{GATES}"))

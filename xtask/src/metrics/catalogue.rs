@@ -2,6 +2,7 @@
 
 use super::Direction::{self, Lower};
 use super::values::Batch;
+use super::wildcard;
 use super::{Metric, ProbeKind, Statistic};
 use crate::record::RequestRecord;
 
@@ -101,7 +102,8 @@ pub fn look_up(name: &str) -> Option<Entry> {
         return super::subtask::look_up(overall, subtask);
     }
     let named = |name: &str, series: bool| {
-        definitions().find(|known| known.is_named(name) && known.is_series() == series)
+        definitions()
+            .find(|known| wildcard::matches(known.name, name) && known.is_series() == series)
     };
     if let Some(total) = named(name, false) {
         return Some(total.entry(name, None));
@@ -112,9 +114,10 @@ pub fn look_up(name: &str) -> Option<Entry> {
 
 /// The usual names that a cell with these outputs can have, to suggest in place of a wrong one.
 pub fn names(outputs: Outputs) -> Vec<String> {
-    let spell = |definition: &Definition| match definition.is_series() {
-        true => Statistic::USUAL.iter().map(|s| format!("{s}_{}", definition.example())).collect(),
-        false => vec![definition.example()],
+    let spell = |definition: &Definition| {
+        let names = wildcard::examples(definition.name);
+        let prefixed = |name| Statistic::USUAL.map(|statistic| format!("{statistic}_{name}"));
+        if definition.is_series() { names.into_iter().flat_map(prefixed).collect() } else { names }
     };
     definitions().filter(|definition| definition.is_produced_by(outputs)).flat_map(spell).collect()
 }
@@ -163,22 +166,6 @@ impl Definition {
 
     fn is_series(&self) -> bool {
         matches!(self.formula, EachRequest(_) | Pooled(_) | Formula::EachStage(_))
-    }
-
-    fn is_named(&self, name: &str) -> bool {
-        let Some((start, end)) = self.name.split_once('*') else { return self.name == name };
-        let part = name.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
-        part.is_some_and(|part| crate::record::name_part(part).as_deref() == Some(part))
-    }
-
-    fn example(&self) -> String {
-        let part = match self.name.split_once('*').map(|(start, _)| start) {
-            Some("stage_") => "talker",
-            Some("server_finished_") => "stop",
-            Some("server_transfer_") => "0_to_1",
-            _ => "0",
-        };
-        self.name.replace('*', part)
     }
 
     fn entry(&'static self, name: &str, statistic: Option<Statistic>) -> Entry {

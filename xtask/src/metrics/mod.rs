@@ -12,6 +12,7 @@ mod streaming;
 pub mod subtask;
 mod values;
 mod visual;
+mod wildcard;
 
 pub use catalogue::{Entry, Outputs, look_up, names};
 pub use goodput::{Limits, goodput, limit_names};
