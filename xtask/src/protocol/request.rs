@@ -37,6 +37,9 @@ pub fn body(model: &str, workload: &Workload, prompt: &Prompt) -> Body {
         _ => text(workload, prompt, json!({ "prompt": prompt.text })),
     };
     body["model"] = model.into();
+    if workload.outputs().stages {
+        body["return_stage_metrics"] = true.into();
+    }
     for (key, value) in &workload.extra_body {
         body[key] = value.clone();
     }
