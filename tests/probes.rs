@@ -222,6 +222,29 @@ fn a_repeat_is_cold_again() {
 }
 
 #[test]
+fn a_profile_of_a_sustained_cell_takes_only_five_waves() {
+    let keys = "kind = 'sustained'\nduration = '4s'\nconcurrency = 2\nwarmup = 0\n\
+                default_tolerance = 'off'\ntolerance.median_audio_ttfp_ms = '60%'\n\
+                objective = { latency_drift = 'off', first_output_drift = 'off' }";
+    let project = speech("--output-scale 0.1 --speed 4 --request-log sent.jsonl", keys);
+    project.run("baseline record --runs 2").exits(0);
+    project.edit("perf-gate.toml", r#""--speed", "4""#, r#""--speed", "0.5""#);
+    project.write("sent.jsonl", "");
+    project.run("--profile --out out").exits(1).says("Verdict: regressed");
+    assert_eq!(project.json_lines("sent.jsonl").len(), project.requests("out").len() + 10);
+}
+
+#[test]
+fn a_probe_takes_its_own_texts_and_a_text_stream_can_be_cancelled() {
+    let project = speech("", "kind = 'cancel'\ndataset_path = 'rows.jsonl'");
+    project.write("rows.jsonl", r#"{"prompt": "Hello there."}"#);
+    project.run("plan").exits(0);
+    let keys =
+        "backend = 'openai-chat'\nkind = 'cancel'\noutput_tokens = 25\nrequests = 1\nwarmup = 0";
+    passes(Project::new(&sim_suite("--slowdown 10", keys)));
+}
+
+#[test]
 fn a_running_server_cannot_be_cold() {
     let (sim, project) = (Sim::start("--model m --speed 10"), with_cold_cases_last(""));
     let run = |flags: &str| project.run(&format!("--url {} --out out {flags}", sim.url()));

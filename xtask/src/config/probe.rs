@@ -7,6 +7,7 @@ use anyhow::Result;
 use toml::Spanned;
 
 use super::case::refuse;
+use super::dataset::DatasetName;
 use super::schema::{Axis, CaseKeys};
 use super::source::Source;
 use super::{Backend, Comparison, Length, Load, Objective, Policy, Role, Rule, Workload, suite};
@@ -17,6 +18,7 @@ const DEFAULT_REQUESTS: u32 = 3;
 /// A sustained closed loop cannot know how many requests it will send, so it takes its prompts in
 /// turn from a stock that grows with its duration.
 const PROMPTS_A_SECOND: u64 = 5;
+const LEAST_PROMPTS: u64 = 100;
 const MOST_PROMPTS: u64 = 10_000;
 const MOST_ARRIVALS: u32 = 1_000_000;
 /// Sent where one prompt's answers are compared with each other.
@@ -95,9 +97,12 @@ pub(super) fn with_defaults(source: Source, case: &CaseKeys) -> Result<CaseKeys>
     probe.check_load(source, &case)?;
     let span = case.name.span();
     let one = |value| Some(Spanned::new(span.clone(), Axis(vec![value])));
+    let dataset = case.dataset.as_ref().map(|name| *name.get_ref());
     let requests = match probe {
+        // Each of these prompts holds media of its own.
+        Probe::Sustained { .. } if dataset == Some(DatasetName::RandomMm) => LEAST_PROMPTS as u32,
         Probe::Sustained { duration } => {
-            (PROMPTS_A_SECOND * duration.as_secs()).clamp(100, MOST_PROMPTS) as u32
+            (PROMPTS_A_SECOND * duration.as_secs()).clamp(LEAST_PROMPTS, MOST_PROMPTS) as u32
         }
         _ => {
             let widest = case.concurrency.iter().flat_map(|axis| &axis.get_ref().0).max();
@@ -108,7 +113,10 @@ pub(super) fn with_defaults(source: Source, case: &CaseKeys) -> Result<CaseKeys>
         case.concurrency = case.concurrency.or(one(1));
     }
     case.requests = case.requests.or(one(requests));
-    let names_text = case.dataset.is_some() || case.length.is_some() || case.input_tokens.is_some();
+    let names_text = dataset.is_some()
+        || case.dataset_path.is_some()
+        || case.length.is_some()
+        || case.input_tokens.is_some();
     if probe.repeats_prompts() && case.backend == Backend::Speech && !names_text {
         case.length = Some(Spanned::new(span, Axis(vec![Length::Long])));
     }

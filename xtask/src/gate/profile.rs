@@ -77,6 +77,7 @@ fn run(session: &Session, id: &str, folder: &Path) -> Result<()> {
     let (suite, go_on) = (&side.plan.suite, &|| session.go_on());
     let bench = Bench { server: &server, model: &suite.model, secrets: &side.secrets(), go_on };
     let cell = suite.cells.iter().find(|cell| cell.id == id).context("it is not in the plan")?;
+    let cell = &super::probes::to_profile(cell);
     let send = |phase| bench.send(cell, &bench.script(cell, phase, 0)?, Manner::default());
     send(Phase::Warmup)?;
     post(&bench, "/start_profile")?;

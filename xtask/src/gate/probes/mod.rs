@@ -115,6 +115,20 @@ pub fn on_running_server(mut policy: Policy) -> Policy {
     policy
 }
 
+/// What of a cell belongs in a profiler's trace: a cold one's first request, and only a few waves
+/// of a sustained one.
+pub fn to_profile(cell: &Cell) -> Cell {
+    let mut cell = cell.clone();
+    match cell.workload.probe {
+        Some(Probe::Cold) => cell.warmup = 0,
+        Some(Probe::Sustained { .. }) => {
+            cell.workload.requests = cell.workload.requests.min(5 * cell.workload.width());
+        }
+        _ => {}
+    }
+    cell
+}
+
 fn is_cold(cell: &Cell) -> bool {
     cell.workload.probe == Some(Probe::Cold)
 }
