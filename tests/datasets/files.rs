@@ -126,6 +126,27 @@ fn own_rows_carry_media_fields_and_lengths() {
 }
 
 #[test]
+fn own_rows_bring_their_pictures_to_an_image_edit() {
+    let rows = r#"{"prompt": "a", "image_paths": ["p.png"], "width": 64, "height": 32, "seed": 7}
+        {"prompt": "b", "image_urls": ["http://127.0.0.1:1/q.png"], "num_inference_steps": 8}"#;
+    let project = own_rows("requests = 2\nwarmup = 0\nshuffle = false", rows);
+    project.write("data/p.png", "photo");
+    project.edit("perf-gate.toml", "openai-chat", "/v1/images/edits");
+    let fields = |body: &Value| {
+        json!(["image", "url", "size", "seed", "num_inference_steps"].map(|key| &body[key]))
+    };
+    let bodies = sent(&project);
+    assert_eq!(
+        fields(&bodies[0]),
+        json!([{"filename": "0.png", "bytes": 5}, null, "64x32", 7, 20])
+    );
+    assert_eq!(fields(&bodies[1]), json!([null, "http://127.0.0.1:1/q.png", "512x512", 42, 8]));
+
+    project.edit("perf-gate.toml", "/edits", "/generations");
+    project.run("plan").exits(2).says("rows.jsonl:1: ").says("takes no media").says("1 more");
+}
+
+#[test]
 fn media_too_large_for_memory_arrives_whole() {
     let project =
         own_rows("requests = 1\nwarmup = 0", r#"{"prompt": "x", "video": ["a.mp4", "b.mp4"]}"#);

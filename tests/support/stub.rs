@@ -9,7 +9,8 @@ pub struct Stub {
 }
 
 impl Stub {
-    /// Answers `/health` itself and other GETs with 404. `answer` gets each POST's connection.
+    /// Answers `/health` itself and other GETs and `/tokenize` with 404. `answer` gets the
+    /// connection of every other POST.
     pub fn start(answer: impl Fn(&mut TcpStream) + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
@@ -18,7 +19,9 @@ impl Stub {
             for mut stream in listener.incoming().flatten() {
                 let answer = answer.clone();
                 std::thread::spawn(move || match read_request(&stream).as_str() {
-                    line if line.starts_with("POST") => answer(&mut stream),
+                    line if line.starts_with("POST") && !line.contains(" /tokenize ") => {
+                        answer(&mut stream)
+                    }
                     line if line.starts_with("GET /health") => {
                         send(&mut stream, "HTTP/1.1 200 OK\r\n\r\n")
                     }

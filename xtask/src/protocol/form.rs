@@ -3,14 +3,13 @@
 use serde_json::{Map, Value};
 
 use super::Body;
-use crate::config::Picture;
-use crate::workload::Piece;
+use crate::workload::{Attachment, Piece};
 
 /// Long enough that no picture or prompt holds it by chance.
 const BOUNDARY: &str = "perf-gate-5f0c8e1d7a3b4c69b2e4d08f6a917c35";
 
-/// Each picture is a file under the name `file_field`. A field that is not text goes as JSON.
-pub fn body(fields: &Map<String, Value>, file_field: &str, pictures: &[Picture]) -> Body {
+/// Each picture is a file under the name `file_field`, or else a `url`. A field that is not text goes as JSON.
+pub fn body(fields: &Map<String, Value>, file_field: &str, pictures: &[Attachment]) -> Body {
     let opening = |name: &str| {
         let name = name.replace('"', "%22").replace('\r', "%0D").replace('\n', "%0A");
         format!("--{BOUNDARY}\r\nContent-Disposition: form-data; name=\"{name}\"")
@@ -20,10 +19,16 @@ pub fn body(fields: &Map<String, Value>, file_field: &str, pictures: &[Picture])
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         pieces.push(format!("{}\r\n\r\n{text}\r\n", opening(name)).into());
     }
-    for (number, Picture { format, bytes }) in pictures.iter().enumerate() {
-        let file = format!("filename=\"{number}.{format}\"\r\nContent-Type: image/{format}");
-        let head = format!("{}; {file}\r\n\r\n", opening(file_field));
-        pieces.extend([head.into(), bytes.clone().into(), "\r\n".into()]);
+    for (number, Attachment { content, media_type, .. }) in pictures.iter().enumerate() {
+        let head = match media_type {
+            Some(media_type) => {
+                let format = media_type.trim_start_matches("image/");
+                let file = format!("filename=\"{number}.{format}\"\r\nContent-Type: {media_type}");
+                format!("{}; {file}", opening(file_field))
+            }
+            None => opening("url"),
+        };
+        pieces.extend([format!("{head}\r\n\r\n").into(), content.clone(), "\r\n".into()]);
     }
     pieces.push(format!("--{BOUNDARY}--\r\n").into());
     Body { content_type: format!("multipart/form-data; boundary={BOUNDARY}"), pieces }

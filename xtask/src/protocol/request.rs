@@ -85,7 +85,7 @@ fn pieces(json: &str, prompt: &Prompt) -> Vec<Piece> {
     let piece = |(position, part): (usize, &str)| {
         let number = part.parse().ok().filter(|_| position % 2 == 1);
         let attachment = number.and_then(|n| prompt.media.iter().chain(&prompt.reference).nth(n));
-        attachment.map_or_else(|| part.to_owned().into(), |attachment| attachment.url.clone())
+        attachment.map_or_else(|| part.to_owned().into(), |attachment| attachment.content.clone())
     };
     json.split(MARK).enumerate().map(piece).collect()
 }

@@ -8,9 +8,9 @@ use serde_json::{Map, Value, json};
 
 use super::decoder::error_message;
 use super::{Body, form};
-use crate::config::{Backend, Visual, Workload};
+use crate::config::{Backend, Modality, Picture, Visual, Workload};
 use crate::record::{Clip, Image, Rendering};
-use crate::workload::Prompt;
+use crate::workload::{Attachment, Prompt};
 
 /// Left to the server, the seed would be random, and a new default of steps a change in speed.
 const SEED: u32 = 42;
@@ -29,11 +29,19 @@ pub(super) fn body(model: &str, workload: &Workload, visual: &Visual, prompt: &P
         set("return_stage_metrics", json!(true));
     }
     fields.extend(workload.extra_body.clone());
+    fields.extend(prompt.fields.clone());
+    let of_case = Vec::from_iter(visual.pictures.iter().map(attachment));
+    let pictures = if prompt.media.is_empty() { &of_case } else { &prompt.media };
     match workload.backend {
-        Backend::ImageEdits => form::body(&fields, "image", &visual.pictures),
-        Backend::Videos => form::body(&fields, "input_reference", &visual.pictures),
+        Backend::ImageEdits => form::body(&fields, "image", pictures),
+        Backend::Videos => form::body(&fields, "input_reference", pictures),
         _ => Body::new("application/json", Value::Object(fields).to_string()),
     }
+}
+
+fn attachment(Picture { format, bytes }: &Picture) -> Attachment {
+    let media_type = Some(format!("image/{format}"));
+    Attachment { modality: Modality::Image, content: bytes.clone().into(), media_type }
 }
 
 /// Fails with the server's own words, unless the status is 200.

@@ -76,7 +76,7 @@ pub fn script(cell: &Cell, phase: Phase, draw: u32, around: &Surroundings) -> Re
     let drawn = |purpose: &str| stream(&format!("{name} {draw}{purpose}"));
     let (mut rng, mut spare_rng, mut item_rng) = (drawn(""), drawn(" spare"), drawn(" items"));
     let mut noise_rng = drawn(&format!(" noise {}", around.salt));
-    let (mut encoder, mut prefix) = (Encoder::default(), None);
+    let (mut encoder, mut prefix) = (Encoder::new(workload.backend), None);
     let output_tokens = workload.output_tokens;
     let mut random = |shape: RandomText, rng: &mut ChaCha8Rng| {
         let count = around.count_tokens;

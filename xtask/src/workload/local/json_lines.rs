@@ -8,7 +8,8 @@ use serde_json::{Map, Value};
 use super::index::{Index, Place};
 use crate::config::{Location, Media, Modality, Row, likely_meant};
 
-const KEYS: [&str; 5] = ["prompt", "subtask", "output_tokens", "ref_audio", "extra_body"];
+const KEYS: [&str; 7] =
+    ["prompt", "subtask", "output_tokens", "ref_audio", "width", "height", "extra_body"];
 /// In the order that they are sent.
 const MEDIA_KEYS: [(&str, Modality); 9] = [
     ("video", Modality::Video),
@@ -109,11 +110,14 @@ fn subtask(value: &Value) -> Result<String> {
 fn fields(keys: &Map<String, Value>) -> Result<Map<String, Value>> {
     let beside = FIELD_KEYS.into_iter().filter_map(|key| keys.get_key_value(key));
     let mut fields: Map<_, _> = beside.map(|(key, value)| (key.clone(), value.clone())).collect();
+    if let (Some(width), Some(height)) = (keys.get("width"), keys.get("height")) {
+        fields.insert("size".to_owned(), format!("{width}x{height}").into());
+    }
     if let Some(extra) = keys.get("extra_body") {
         fields.extend(extra.as_object().context("`extra_body` must be a JSON object")?.clone());
     }
     // These decide what is expected of every answer in the cell.
-    for key in ["model", "modalities", "stream", "stream_format"] {
+    for key in ["model", "modalities", "stream", "stream_format", "n"] {
         ensure!(!fields.contains_key(key), "`{key}` cannot differ by row; set it in the case");
     }
     Ok(fields)

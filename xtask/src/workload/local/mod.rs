@@ -19,7 +19,9 @@ use sha2::{Digest, Sha256};
 use self::index::Index;
 use super::{noise, rows};
 use crate::config::source::unknown;
-use crate::config::{Backend, Cell, Contents, Dataset, Layout, Local, Location, Modality, Row};
+use crate::config::{
+    Backend, Cell, Contents, Dataset, Layout, Local, Location, Media, Modality, Row,
+};
 use crate::metrics::subtask;
 use crate::record::file;
 
@@ -128,12 +130,19 @@ impl Library {
 }
 
 fn check_fit(row: &Row, backend: Backend) -> Result<()> {
-    let chats = matches!(backend, Backend::OmniChat | Backend::Chat);
-    ensure!(
-        chats || row.media.is_empty(),
-        "the backend `{}` takes no media; use a chat backend, or `ref_audio` for a voice to imitate",
-        backend.name()
-    );
+    let are_pictures = row.media.iter().all(|media| media.modality == Modality::Image);
+    let is_file = |media: &Media| matches!(media.location, Location::File(_));
+    let (fits, takes) = match backend {
+        Backend::OmniChat | Backend::Chat => (true, "any media"),
+        Backend::Speech => (row.media.is_empty(), "no media but `ref_audio`"),
+        Backend::ImageEdits => (are_pictures && row.reference.is_none(), "only images"),
+        Backend::Videos => (
+            are_pictures && row.all_media().eq(row.media.first().filter(|it| is_file(it))),
+            "only one image file",
+        ),
+        Backend::Images | Backend::Completions => (row.all_media().next().is_none(), "no media"),
+    };
+    ensure!(fits, "the backend `{}` takes {takes}; change the row, or the backend", backend.name());
     backend.check_extra_body(&row.fields)
 }
 
