@@ -1,0 +1,88 @@
+# Records baselines afresh, and opens a pull request with them. Start it by hand.
+name: perf-gate baseline
+
+on:
+  workflow_dispatch:
+    inputs:
+      version:
+        description: The release that this commit is, such as 0.30.0
+        required: true
+      reason:
+        description: Why the baseline changes, for its reviewers
+        required: true
+
+env:
+  VERSION: ${{ inputs.version }}
+  REASON: ${{ inputs.reason }}
+
+permissions:
+  contents: read
+
+jobs:
+  record:
+    strategy:
+      fail-fast: false
+      matrix:
+        # EDIT: each suite and the label of its runners.
+        target:
+          - { suite: qwen3-tts, runner: gpu }
+    # Without the repository variable, nothing waits for a runner that does not exist.
+    if: vars.PERF_GATE_RUNNERS == 'true'
+    runs-on: [self-hosted, "${{ matrix.target.runner }}"]
+    timeout-minutes: 720
+    env:
+      SUITE: ${{ matrix.target.suite }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: |
+          cargo build --release --locked --package perf-gate
+      # The runner signals only the step's own process, so `exec` is what lets a cancel stop the server.
+      - name: Record
+        run: exec cargo xtask perf-gate baseline record --suite "$SUITE" --version "$VERSION" --out "$RUNNER_TEMP/run"
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: perf-gate-${{ matrix.target.suite }}-on-${{ matrix.target.runner }}
+          path: ${{ runner.temp }}/run
+          overwrite: true
+
+  # A job of its own, so that no GPU runner ever holds a token that can write.
+  propose:
+    needs: record
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    permissions:
+      contents: write
+      pull-requests: write
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: |
+          cargo build --release --locked --package perf-gate
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: perf-gate-*
+          path: ${{ runner.temp }}/runs
+      - name: Write the baselines
+        run: |
+          mapfile -t runs < <(find "$RUNNER_TEMP/runs" -name manifest.json -printf '%h\n')
+          for run in "${runs[@]}"; do
+            cargo xtask perf-gate baseline update "$run" --replace --version "$VERSION" --reason="$REASON"
+          done | tee "$RUNNER_TEMP/changes.txt"
+        shell: bash
+      - name: Open a pull request
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          branch="perf-gate/baseline-$GITHUB_RUN_ID-$GITHUB_RUN_ATTEMPT"
+          title="Record baselines for $VERSION"
+          git switch --create "$branch"
+          git add baselines
+          git -c user.name='github-actions[bot]' -c user.email='github-actions[bot]@users.noreply.github.com' commit --message "$title" --message "$REASON"
+          gh auth setup-git
+          git push origin "$branch"
+          { printf '%s\n\n' "$REASON"; head --lines 300 "$RUNNER_TEMP/changes.txt" | sed 's/^/    /'; } > "$RUNNER_TEMP/body.md"
+          gh pr create --base "$GITHUB_REF_NAME" --head "$branch" --title "$title" --body-file "$RUNNER_TEMP/body.md"

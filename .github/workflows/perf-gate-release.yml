@@ -1,0 +1,81 @@
+# Measures the release tier and decides whether the release may go out. Start it by hand, on the
+# release's branch or tag. Only an approval passes.
+name: perf-gate release
+
+on:
+  workflow_dispatch:
+    inputs:
+      version:
+        description: The release to sign off, such as 0.32.0
+        required: true
+      previous:
+        description: The baseline that it must pass against, such as 0.30.0
+        required: true
+
+env:
+  VERSION: ${{ inputs.version }}
+  PREVIOUS: ${{ inputs.previous }}
+
+permissions:
+  contents: read
+
+jobs:
+  measure:
+    strategy:
+      fail-fast: false
+      matrix:
+        # EDIT: each suite and the label of its runners. Sign-off refuses if a required one is absent.
+        target:
+          - { suite: qwen3-tts, runner: gpu }
+    # Without the repository variable, nothing waits for a runner that does not exist.
+    if: vars.PERF_GATE_RUNNERS == 'true'
+    runs-on: [self-hosted, "${{ matrix.target.runner }}"]
+    timeout-minutes: 390
+    env:
+      SUITE: ${{ matrix.target.suite }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: |
+          cargo build --release --locked --package perf-gate
+      # The runner signals only the step's own process, so `exec` is what lets a cancel stop the server.
+      - name: Measure
+        run: exec cargo xtask perf-gate --suite "$SUITE" --tier release --baseline "$PREVIOUS" --budget 6h --out "$RUNNER_TEMP/run"
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: perf-gate-run-${{ matrix.target.suite }}-on-${{ matrix.target.runner }}
+          path: ${{ runner.temp }}/run
+          overwrite: true
+
+  sign-off:
+    needs: measure
+    # Even when nothing was measured: a skipped job would count as a pass.
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: |
+          cargo build --release --locked --package perf-gate
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: perf-gate-run-*
+          path: ${{ runner.temp }}/runs
+      - name: Sign off
+        run: exec cargo xtask perf-gate sign-off "$RUNNER_TEMP/runs" --version "$VERSION" --baseline "$PREVIOUS" --promote --out "$RUNNER_TEMP/sign-off"
+      - name: Keep the promoted baselines, to be committed
+        uses: actions/upload-artifact@v4
+        with:
+          name: perf-gate-baselines
+          path: baselines
+          overwrite: true
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: perf-gate-sign-off
+          path: ${{ runner.temp }}/sign-off
+          overwrite: true
