@@ -132,6 +132,17 @@ fn tiers_and_names_select_cells() {
 }
 
 #[test]
+fn the_default_tier_gives_way_to_a_tier_or_a_case() {
+    let other = format!("tiers = ['release']\n[[suite.s.case]]\nname = 'quick'\n{SPEECH}");
+    let config = speech_with(&other)
+        .replace("extra_args = []", "extra_args = ['--speed', '20']\ndefault_tier = 'pr'");
+    let project = Project::new(&config);
+    project.run("").exits(3).says("quick/c1").never_says(" c/c1");
+    project.run("--case c").exits(3).says(" c/c1");
+    project.run("--tier release").exits(3).says(" c/c1").says("record --suite s --tier release");
+}
+
+#[test]
 fn the_default_command_fits_the_schema_and_the_time_limit() {
     let project = Project::new(&suite_with("startup_timeout = '7m'"));
     project.write("deploy.yaml", "stages: [{stage_id: 0}]");

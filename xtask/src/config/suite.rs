@@ -8,7 +8,7 @@ use toml::Spanned;
 
 use super::schema::{Key, SuiteKeys};
 use super::source::{Source, unknown};
-use super::{Cell, ServerSpec, Waiver, case, rules};
+use super::{Cell, ServerSpec, Tier, Waiver, case, rules};
 use crate::record::file;
 
 pub const DEFAULT_MAX_BASELINE_AGE: Duration = Duration::from_secs(60 * 24 * 3600);
@@ -19,6 +19,8 @@ pub struct Suite {
     pub description: Option<String>,
     pub model: String,
     pub server: ServerSpec,
+    /// What a run takes when it names no tier or case; without one, every cell.
+    pub default_tier: Option<Tier>,
     pub max_baseline_age: Duration,
     pub cells: Vec<Cell>,
     pub waivers: Vec<Waiver>,
@@ -77,6 +79,7 @@ fn read(source: Source, name: &Spanned<String>, keys: &SuiteKeys) -> Result<Suit
         description: keys.description.clone(),
         model,
         server: ServerSpec::read(source, keys)?,
+        default_tier: keys.default_tier,
         max_baseline_age: duration(source, &keys.max_baseline_age, DEFAULT_MAX_BASELINE_AGE)?,
         cells,
         rules: rules::SuiteRules::read(source, keys)?,

@@ -13,7 +13,7 @@ use super::project::{SIM, flag};
 use super::shard::Share;
 use super::side::Side;
 use super::{CannotMeasure, Project, probes};
-use crate::config::{Cell, Plan, Selection};
+use crate::config::{Cell, Plan, Selection, Tier};
 use crate::load::http::Target;
 use crate::publish::Ci;
 use crate::record::{CellInfo, Manifest, Progress, Purpose, RunFolder, RunKind, Setup, Start};
@@ -47,8 +47,11 @@ impl RunOptions {
     /// Finds every mistake that can be found without a server.
     pub fn plan(&self, project: &Project) -> Result<Plan> {
         let config = project.config()?;
-        let mut plan =
-            Plan::new(&config.root, config.suite(self.suite.as_deref())?, &self.selection)?;
+        let suite = config.suite(self.suite.as_deref())?;
+        let default_tier = suite.default_tier.filter(|_| self.selection.cases.is_empty());
+        let selection =
+            Selection { tier: self.selection.tier.or(default_tier), ..self.selection.clone() };
+        let mut plan = Plan::new(&config.root, suite, &selection)?;
         match &self.url {
             Some(url) => Target::parse(url).map(drop).context("--url")?,
             None => plan.check_command()?,
@@ -58,10 +61,16 @@ impl RunOptions {
         Ok(plan)
     }
 
-    /// The flags that choose this server again.
+    /// The flags that choose this tier and server again.
     pub fn server_flags(&self) -> Vec<String> {
         let stage_config = self.selection.stage_config.as_ref().map(|path| path.display());
-        [flag("--stage-config", stage_config), flag("--url", self.url.as_ref())].concat()
+        let tier = self.selection.tier.map(Tier::name);
+        [
+            flag("--tier", tier),
+            flag("--stage-config", stage_config),
+            flag("--url", self.url.as_ref()),
+        ]
+        .concat()
     }
 }
 

@@ -17,6 +17,11 @@ pub fn render(plan: &Plan, command: &str) -> String {
     sections.push(format!("Server\n  {command}"));
     sections.extend(plan.stages.as_ref().map(|config| stages(plan, config)));
     sections.push(cells(&suite.cells));
+    sections.extend(
+        suite
+            .default_tier
+            .map(|tier| format!("Without --tier or --case, a run takes the {} tier.", tier.name())),
+    );
     sections.push(policies(&suite.cells));
     sections.join("\n\n")
 }
