@@ -116,6 +116,18 @@ fn an_edit_sends_a_generated_picture_or_the_file_given() {
 }
 
 #[test]
+fn a_url_replaces_the_generated_picture() {
+    let keys = format!("{ONE}\nextra_body = {{ url = 'data:image/png;base64,AA==' }}");
+    let project = project("--speed 10", "image-edits", &keys);
+    project.run("--out out").exits(3);
+    let body = &project.json_lines("sent.jsonl")[0]["body"];
+    assert_eq!(
+        (&body["url"], &body["image"]),
+        (&json!("data:image/png;base64,AA=="), &Value::Null)
+    );
+}
+
+#[test]
 fn an_answer_without_its_images_fails() {
     let whole = png(8, 8);
     for (answer, reason) in [

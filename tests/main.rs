@@ -12,6 +12,7 @@ mod gate;
 mod gpu;
 mod history;
 mod images;
+mod import;
 mod load;
 mod probes;
 mod profile;

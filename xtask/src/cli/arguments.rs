@@ -76,6 +76,14 @@ pub enum Command {
     History(HistoryFlags),
     /// Find the commit that slowed a cell down
     Bisect(BisectFlags),
+    /// Print one of upstream's perf test files as a perf-gate.toml
+    Import {
+        /// A JSON array of tests, from vLLM-Omni's tests/dfx/perf/tests/
+        file: PathBuf,
+        /// Its `baseline` figures are hand-set limits, so make them objectives rather than references
+        #[arg(long)]
+        limits: bool,
+    },
     /// Serve a simulated model, for trying the gate without a GPU
     Sim(sim::Options),
     #[command(hide = true)]

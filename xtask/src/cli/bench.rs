@@ -144,7 +144,7 @@ struct ResultFlags {
     #[arg(long, value_name = "RANKS", value_delimiter = ',', action = clap::ArgAction::Set, default_value = "99", value_parser = rank)]
     metric_percentiles: Vec<f64>,
     /// Limits for each request, such as ttft:200 tpot:20 e2el:3000 audio_ttfp:500, in milliseconds
-    #[arg(long, value_name = "KEY:VALUE", num_args = 1.., value_parser = limit)]
+    #[arg(long, value_name = "KEY:VALUE", num_args = 1.., value_parser = crate::upstream::goodput_limit)]
     goodput: Vec<(String, f64)>,
     /// Save the result as JSON, which `check` and `baseline update` read
     #[arg(long)]
@@ -305,17 +305,6 @@ fn rank(text: &str) -> Result<f64> {
     let rank: f64 = text.trim().parse()?;
     ensure!((0.0..=100.0).contains(&rank), "a percentile is from 0 to 100");
     Ok(rank.abs())
-}
-
-/// Upstream leaves the unit out of a name, and calls first audio `audio_ttft`.
-fn limit(text: &str) -> Result<(String, f64)> {
-    let (name, value) = text.split_once(':').context("write it as KEY:VALUE, such as ttft:200")?;
-    let name = match name {
-        "audio_ttft" => "audio_ttfp_ms".to_owned(),
-        "ttft" | "tpot" | "e2el" | "audio_ttfp" | "playback_start" => format!("{name}_ms"),
-        _ => name.to_owned(),
-    };
-    Ok((name, value.parse().context("a limit is a number")?))
 }
 
 fn pair(text: &str) -> Result<(String, String)> {

@@ -69,6 +69,12 @@ fn dispatch(program: &'static str, arguments: Arguments) -> Result<Exit> {
         }
         Command::History(flags) => history::run(&project()?, flags),
         Command::Bisect(flags) => bisect::run(&project()?, flags),
+        Command::Import { file, limits } => {
+            let conversion = crate::upstream::matrix::convert(&file, limits)?;
+            console::show(&conversion.config);
+            conversion.warnings.iter().for_each(|warning| console::warn(warning));
+            Ok(Exit::Done)
+        }
         Command::Sim(options) => sim::serve(options).map(done),
         Command::Watchdog(options) => server::watch(options).map(done),
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use super::schema::{Command, SuiteKeys};
+use super::schema::{Command, Key, SuiteKeys};
 use super::source::Source;
 use super::stage::{Schema, Tuning};
 use super::{likely_meant, suite};
@@ -54,17 +54,20 @@ impl ServerSpec {
     pub(super) fn read(source: Source, keys: &SuiteKeys) -> Result<Self> {
         let command = |key: &Option<Command>| key.as_ref().map(|c| words(source, c)).transpose();
         let text = |value| source.read(value, |text: &String| checked(text));
-        let overrides = keys.stage_overrides.as_ref().map(|table| source.read(table, json_object));
+        let object =
+            |key: &Key<toml::Table>| key.as_ref().map(|t| source.read(t, json_object)).transpose();
         let env = keys.env.iter().flatten().map(|(name, value)| Ok((name.clone(), text(value)?)));
         let extra_args = keys.extra_args.iter().flat_map(|list| list.get_ref()).map(text);
         Ok(Self {
             simulated: keys.simulated.unwrap_or(false),
-            // An empty path undoes the stage config of the suite that this one extends.
-            stage_config: keys.stage_config.clone().filter(|path| !path.as_os_str().is_empty()),
+            stage_config: stage_config(source, keys)?,
             tuning: Tuning {
                 platform: keys.platform.unwrap_or_default(),
                 async_chunk: keys.async_chunk,
-                overrides: overrides.transpose()?.unwrap_or_default(),
+                overrides: object(&keys.stage_overrides)?.unwrap_or_default(),
+                inline: object(&keys.inline_stage_config)?.map(Into::into),
+                delete: keys.stage_delete.clone().unwrap_or_default(),
+                update: object(&keys.stage_update)?.unwrap_or_default(),
             },
             devices: keys.devices.clone(),
             startup_timeout: suite::duration(
@@ -86,7 +89,10 @@ impl ServerSpec {
 
     /// Whether the suite changes anything in its stage config.
     pub fn is_tuned(&self) -> bool {
-        self.tuning.async_chunk.is_some() || !self.tuning.overrides.is_empty()
+        self.tuning.async_chunk.is_some()
+            || !self.tuning.overrides.is_empty()
+            || self.tuning.has_edits()
+            || self.tuning.inline.is_some()
     }
 
     /// The whole server command, placeholders and all.
@@ -165,6 +171,19 @@ impl Placeholders<'_> {
 
     pub fn fill_all(&self, words: &[String]) -> Vec<String> {
         words.iter().map(|word| self.fill(word)).collect()
+    }
+}
+
+/// The file that holds the stage config, which for an inline one is the suite's own.
+fn stage_config(source: Source, keys: &SuiteKeys) -> Result<Option<PathBuf>> {
+    // An empty path undoes the stage config of the suite that this one extends.
+    let file = keys.stage_config.clone().filter(|path| !path.as_os_str().is_empty());
+    match (&keys.inline_stage_config, file) {
+        (Some(inline), Some(_)) => {
+            Err(source.error(inline, "the suite has a `stage_config` too; keep one"))
+        }
+        (Some(_), None) => Ok(source.path.file_name().map(PathBuf::from)),
+        (None, file) => Ok(file),
     }
 }
 

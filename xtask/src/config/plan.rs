@@ -36,6 +36,7 @@ pub struct Plan {
 impl Plan {
     pub fn new(root: &Path, suite: &Suite, selection: &Selection) -> Result<Self> {
         let mut suite = Suite { cells: select(suite, selection)?, ..suite.clone() };
+        suite.server.tuning.inline.take_if(|_| selection.stage_config.is_some());
         suite.server.stage_config = selection.stage_config.clone().or(suite.server.stage_config);
         for Cell { id, workload, .. } in &mut suite.cells {
             let mut visual = workload.visual.iter_mut();

@@ -45,6 +45,9 @@ pub struct SuiteKeys {
     pub platform: Option<Platform>,
     pub async_chunk: Option<bool>,
     pub stage_overrides: Key<toml::Table>,
+    pub inline_stage_config: Key<toml::Table>,
+    pub stage_delete: Option<Vec<String>>,
+    pub stage_update: Key<toml::Table>,
     pub devices: Option<Vec<u32>>,
     pub startup_timeout: Key<String>,
     pub command: Option<Command>,
@@ -114,15 +117,21 @@ pub struct CaseKeys {
 impl SuiteKeys {
     /// Each key that this suite leaves out is the parent's.
     pub fn over(self, parent: Self) -> Self {
+        // A suite's own stage config, in either form, replaces its parent's in either form.
+        let inherited_inline = parent.inline_stage_config.filter(|_| self.stage_config.is_none());
+        let inherited_file = parent.stage_config.filter(|_| self.inline_stage_config.is_none());
         Self {
             extends: parent.extends,
             description: self.description,
             model: self.model.or(parent.model),
             simulated: self.simulated.or(parent.simulated),
-            stage_config: self.stage_config.or(parent.stage_config),
+            inline_stage_config: self.inline_stage_config.or(inherited_inline),
+            stage_config: self.stage_config.or(inherited_file),
             platform: self.platform.or(parent.platform),
             async_chunk: self.async_chunk.or(parent.async_chunk),
             stage_overrides: self.stage_overrides.or(parent.stage_overrides),
+            stage_delete: self.stage_delete.or(parent.stage_delete),
+            stage_update: self.stage_update.or(parent.stage_update),
             devices: self.devices.or(parent.devices),
             startup_timeout: self.startup_timeout.or(parent.startup_timeout),
             command: self.command.or(parent.command),

@@ -31,7 +31,8 @@ pub(super) fn body(model: &str, workload: &Workload, visual: &Visual, prompt: &P
     fields.extend(workload.extra_body.clone());
     fields.extend(prompt.fields.clone());
     let of_case = Vec::from_iter(visual.pictures.iter().map(attachment));
-    let pictures = if prompt.media.is_empty() { &of_case } else { &prompt.media };
+    let has_own = !prompt.media.is_empty() || fields.contains_key("url");
+    let pictures = if has_own { &prompt.media } else { &of_case };
     match workload.backend {
         Backend::ImageEdits => form::body(&fields, "image", pictures),
         Backend::Videos => form::body(&fields, "input_reference", pictures),

@@ -17,6 +17,19 @@ const METRICS: [(&str, &str, f64); 7] = [
     ("throughput_qps", "request_throughput", 1.0),
     ("duration", "duration", 1.0),
 ];
+/// These are 0 when the server gave none.
+const MEMORY: [(&str, &str, f64); 3] = [
+    ("peak_memory_mb_mean", "mean_peak_memory_mb", 1.0),
+    ("peak_memory_mb_median", "median_peak_memory_mb", 1.0),
+    ("peak_memory_mb_max", "max_peak_memory_mb", 1.0),
+];
+
+/// The catalogue's name for one of the runner's, and the factor between their units.
+pub fn our_metric(theirs: &str) -> Option<(&'static str, f64)> {
+    let mut known =
+        METRICS.iter().chain(&MEMORY).chain(&[("latency_std_dev", "std_e2el_ms", 1000.0)]);
+    known.find(|(name, ..)| *name == theirs).map(|&(_, ours, factor)| (ours, factor))
+}
 
 pub fn is_one(entry: &Value) -> bool {
     ["test_name", "benchmark_params", "result"].iter().all(|key| entry.get(key).is_some())
@@ -60,9 +73,8 @@ fn values(result: &Value) -> Values {
             values.insert(ours.to_owned(), number(value).unwrap_or(f64::NAN) * factor);
         }
     }
-    for statistic in ["mean", "median", "max"] {
-        let memory = positive(&result[format!("peak_memory_mb_{statistic}")]);
-        values.extend(memory.map(|mb| (format!("{statistic}_peak_memory_mb"), mb)));
+    for (theirs, ours, factor) in MEMORY {
+        values.extend(positive(&result[theirs]).map(|mb| (ours.to_owned(), mb * factor)));
     }
     let memory = positive(&result["peak_memory_mb_max"]);
     values.extend(memory.map(|mb| ("peak_gpu_memory_mb".to_owned(), mb)));

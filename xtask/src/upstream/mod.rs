@@ -1,8 +1,10 @@
-//! vLLM-Omni's own result files, read and written at the edge. `docs/upstream-results.md` lists their quirks.
+//! vLLM-Omni's own result and test files, read and written at the edge. `docs/upstream-results.md` lists their quirks.
 
 mod diffusion;
 mod files;
+mod goodput;
 mod json;
+pub mod matrix;
 mod name;
 mod policy;
 mod reading;
@@ -10,6 +12,7 @@ mod runs;
 mod save;
 mod serving;
 
+pub use goodput::goodput_limit;
 pub use policy::policy;
 pub use reading::TEXT_ONLY;
 pub use runs::{Imported, read_one, read_runs};

@@ -4,6 +4,7 @@ mod check;
 mod deploy;
 mod describe;
 mod diff;
+mod edit;
 mod interpolate;
 mod keys;
 mod legacy;
@@ -24,7 +25,11 @@ use node::{Map, Node, Value};
 /// Reads a stage config and its parents, and applies the platform's section and the suite's tuning.
 pub fn load(path: &Path, tuning: &Tuning) -> Result<StageConfig> {
     let mut warnings = Vec::new();
-    let file = read::file(path)?;
+    let mut file = match &tuning.inline {
+        Some(inline) => interpolate::references(&read::json(inline, "`inline_stage_config`")?)?,
+        None => read::file(path)?,
+    };
+    edit::apply(&mut file, tuning, &mut warnings)?;
     let (schema, mut root) = if file.get("stage_args").is_some() {
         check::legacy_file(&file, &mut warnings)?;
         (Schema::Legacy, file)
@@ -52,6 +57,11 @@ pub fn load(path: &Path, tuning: &Tuning) -> Result<StageConfig> {
 /// The server's own config. Only the tuning is known, so only that is checked and described.
 pub fn bundled(tuning: &Tuning) -> Result<StageConfig> {
     let mut warnings = Vec::new();
+    if tuning.has_edits() {
+        bail!(
+            "`stage_update` and `stage_delete` edit a file; set `stage_config`, or use `stage_overrides`"
+        );
+    }
     let mut root = Node::new(Value::Map(Map::new()), "the bundled stage config");
     let mut stages = Vec::new();
     for (id, mut settings) in overrides(tuning, &mut warnings)? {
@@ -64,6 +74,11 @@ pub fn bundled(tuning: &Tuning) -> Result<StageConfig> {
     finish(Schema::Bundled, root, tuning, warnings)
 }
 
+/// For a config that comes as YAML text inside another file.
+pub fn to_json(yaml: &str) -> Result<serde_json::Value> {
+    Ok(serde_yaml::from_str(yaml)?)
+}
+
 /// What a suite changes in a stage config.
 #[derive(Clone, Debug, Default)]
 pub struct Tuning {
@@ -71,6 +86,18 @@ pub struct Tuning {
     pub async_chunk: Option<bool>,
     /// Stage id to settings, as in the server's `--stage-overrides`.
     pub overrides: serde_json::Map<String, serde_json::Value>,
+    /// The whole config, in place of a file's.
+    pub inline: Option<serde_json::Value>,
+    /// Dotted paths from the top of the file.
+    pub delete: Vec<String>,
+    /// A dotted path to the value that replaces what is there.
+    pub update: serde_json::Map<String, serde_json::Value>,
+}
+
+impl Tuning {
+    pub fn has_edits(&self) -> bool {
+        !self.delete.is_empty() || !self.update.is_empty()
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq)]

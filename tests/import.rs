@@ -1,0 +1,313 @@
+//! `import`, and the stage config edits that it relies on.
+
+use serde_json::{Value, json};
+
+use crate::support::{Project, Ran, samples, sim_suite};
+
+/// Imports `tests`, and saves the output as the project's config.
+fn import(tests: Value, flags: &str) -> (Project, Ran, Value) {
+    let project = Project::empty();
+    project.write("m.json", tests.to_string());
+    let ran = project.run(&format!("import m.json {flags}")).exits(0);
+    project.write("perf-gate.toml", &ran.stdout);
+    let config: Value = toml::from_str(&ran.stdout).unwrap();
+    (project, ran, config["suite"].clone())
+}
+
+fn test(server: Value, benchmarks: Value) -> Value {
+    let mut test =
+        json!({ "test_name": "test_t", "server_params": server, "benchmark_params": benchmarks });
+    test["server_params"]["model"] = json!("m");
+    test
+}
+
+fn cases(benchmarks: Value, flags: &str) -> (Ran, Vec<Value>) {
+    let (project, ran, suites) = import(json!([test(json!({}), benchmarks)]), flags);
+    project.run("plan").exits(0);
+    (ran, suites["t"]["case"].as_array().unwrap().clone())
+}
+
+fn columns(cases: &[Value], keys: &[&str]) -> Value {
+    cases.iter().map(|case| Value::from_iter(keys.iter().map(|key| case[key].clone()))).collect()
+}
+
+fn small() -> Value {
+    json!([{ "num_prompts": 2, "max_concurrency": 1, "random_input_len": 8, "random_output_len": 4 }])
+}
+
+#[test]
+fn sweeps_are_zipped_in_either_spelling() {
+    let (_, cases) = cases(
+        json!([
+            { "name": "zip", "num_prompts": [10, 40], "max_concurrency": [1, 4] },
+            { "name": "one", "num-prompts": [8], "max-concurrency": [2, 4] },
+            { "name": "both", "num_prompts": 6, "request_rate": [0.5, 2], "max_concurrency": 3 },
+            { "name": "counts", "num_prompts": [4, 8], "max_concurrency": 2 },
+            { "name": "burst", "num_prompts": 5, "request_rate": "inf" },
+        ]),
+        "",
+    );
+    let expected = json!([
+        ["zip", [1, 4], null, [10, 40]],
+        ["one", [2, 4], null, 8],
+        ["both-r0.5", null, [0.5, 2.0], 6],
+        ["both-c3", 3, null, 6],
+        ["counts-c2", 2, null, 4],
+        ["counts-c2-2", 2, null, 8],
+        ["burst", 5, null, 5],
+    ]);
+    assert_eq!(columns(&cases, &["name", "concurrency", "rate", "requests"]), expected);
+    assert_eq!(
+        columns(&cases[..1], &["backend", "input_tokens", "output_tokens"]),
+        json!([["openai-chat-omni", 1024, 128]])
+    );
+}
+
+#[test]
+fn only_what_is_surely_a_limit_can_block() {
+    let with =
+        |baseline| json!({ "num_prompts": 8, "max_concurrency": [1, 4], "baseline": baseline });
+    let benchmarks = json!([
+        with(json!({ "mean_ttft_ms": 100_000 })),
+        with(json!({ "mean_ttft_ms": 300, "audio_throughput": 2.5, "mean_audio_rtf": 100_000 })),
+        with(json!({ "mean_ttft_ms": 312.47 })),
+        with(json!({ "mean_ttft_ms": [100, 400], "mean_e2el_ms": { "4": 900 } })),
+        with(json!({ "H100": { "mean_ttft_ms": [50, 70], "mean_wer": 1 } })),
+    ]);
+    let (ran, found) = cases(benchmarks.clone(), "");
+    ran.says("placeholders").says("import with --limits").says("`mean_wer` is dropped");
+    let limits = json!({ "mean_ttft_ms": "<= 300", "audio_throughput": ">= 2.5" });
+    assert_eq!(columns(&found, &["objective"]), json!([[null], [limits], [null], [null], [null]]));
+    assert_eq!(columns(&found[..2], &["reference"]), json!([[null], [null]]));
+    let figures =
+        |case: &Value| columns(case["reference"].as_array().unwrap(), &["concurrency", "figures"]);
+    let at_four = json!({ "mean_ttft_ms": 400.0, "mean_e2el_ms": 900.0 });
+    assert_eq!(figures(&found[3]), json!([[1, { "mean_ttft_ms": 100.0 }], [4, at_four]]));
+    assert_eq!(found[4]["reference"][1]["source"], "upstream's m.json, on H100");
+
+    let (_, found) = cases(json!([benchmarks[3], benchmarks[4]]), "--limits");
+    let at_four = json!({ "mean_ttft_ms": "<= 400", "mean_e2el_ms": "<= 900" });
+    let expected = json!([[1, { "mean_ttft_ms": "<= 100" }], [4, at_four], [[1, 4], null]]);
+    assert_eq!(columns(&found, &["concurrency", "objective"]), expected);
+}
+
+#[test]
+fn the_diffusion_dialect_becomes_image_and_video_cases() {
+    let baseline =
+        json!({ "throughput_qps": 0.1, "latency_mean": 6.15, "peak_memory_mb_max": 100_000 });
+    let shape = json!({ "width": 64, "height": 32, "num_frames": 9, "weight": 1 });
+    let row = json!({ "prompt": "新年", "image_urls": ["data:image/png;base64,AA=="], "seed": 7 });
+    let (ran, cases) = cases(
+        json!([
+            { "dataset": "random", "task": "t2i", "width": 96, "height": 64, "num-inference-steps": 4, "baseline": baseline },
+            { "dataset": "random", "task": "i2v", "random-request-config": [shape], "baseline": baseline, "skip-performance-assertion": true },
+            { "dataset": "custom", "task": "ti2i", "dataset-path-inline": { "type": "jsonl", "content": [row] } },
+        ]),
+        "",
+    );
+    ran.says("through `/v1/chat/completions`").says("names no size");
+    let expected = json!([
+        ["/v1/images/generations", "96x64", null, { "num_inference_steps": 4 }],
+        ["/v1/videos", "64x32", 1, { "num_frames": 9 }],
+        ["/v1/images/edits", null, null, { "prompt": "新年", "url": row["image_urls"][0], "seed": 7 }],
+    ]);
+    assert_eq!(columns(&cases, &["backend", "size", "input_images", "extra_body"]), expected);
+    let limits = json!({ "request_throughput": ">= 0.1", "mean_e2el_ms": "<= 6150", "max_peak_memory_mb": "<= 100000" });
+    assert_eq!(columns(&cases[..2], &["objective"]), json!([[limits], [null]]));
+    assert_eq!(cases[1]["reference"][0]["figures"]["mean_e2el_ms"], 6150.0);
+}
+
+#[test]
+fn several_inline_rows_are_printed_for_a_file() {
+    let rows = json!({ "content": [{ "prompt": "a" }, { "prompt": "b" }] });
+    let benchmark = json!([{ "dataset": "custom", "dataset-path-inline": rows }]);
+    let (project, ran, _) = import(json!([test(json!({}), benchmark)]), "");
+    let rows: Vec<&str> =
+        ran.stdout.lines().filter(|l| l.starts_with("# {")).map(|l| &l[2..]).collect();
+    assert_eq!(rows.len(), 2);
+    project.run("plan").exits(2).says("datasets/t-t2i.jsonl");
+    project.write("datasets/t-t2i.jsonl", rows.join("\n"));
+    project.run("plan").exits(0);
+}
+
+#[test]
+fn server_arguments_reach_the_command() {
+    let omni = json!({
+        "serve_args": { "usp": 2, "use_hsdp": true, "off": false, "cache-config": { "a": null } },
+        "extra_cli_args": ["--no-async-chunk", "--port=1", "--init-timeout", 900],
+        "stage_overrides": { "1": { "max_num_seqs": 4 } },
+    });
+    let (project, ran, _) = import(json!([test(omni, small())]), "");
+    ran.says("`--port 1` is not carried over");
+    let plan = project.run("plan").exits(0).never_says("--off").says("--no-async-chunk");
+    let plan =
+        plan.says("--init-timeout 900").says(r#"--stage-overrides '{"1":{"max_num_seqs":4}}'"#);
+    plan.says(r#"--cache-config '{"a":null}'"#).says("--usp 2").says("--use-hsdp");
+
+    let plain = json!({ "use_omni": false, "extra_cli_args": ["--skip-mm-profiling"] });
+    let (project, ..) = import(json!([test(plain, small())]), "");
+    project.run("plan").exits(0).never_says("--omni").says("--skip-mm-profiling");
+}
+
+#[test]
+fn entries_pool_and_nothing_is_lost_in_silence() {
+    let second = json!([
+        { "name": "off", "enabled": false },
+        { "backend": "openai-realtime-chat" },
+        { "name": "odd", "dataset_name": "sharegpt" },
+        { "name": "kept", "num_prompts": 1, "frobnicate": 1, "extra_body": { "gone": null } },
+    ]);
+    let tests = json!([
+        test(json!({}), small()),
+        test(json!({}), second),
+        test(json!({ "gpus": 2 }), small())
+    ]);
+    let (project, ran, suites) = import(tests, "");
+    assert_eq!(
+        columns(suites["t"]["case"].as_array().unwrap(), &["name"]),
+        json!([["random"], ["kept"]])
+    );
+    for named in [
+        "`enabled`",
+        "`openai-realtime-chat`",
+        "`sharegpt`",
+        "`frobnicate`",
+        "`extra_body.gone`",
+        "`gpus`",
+        "another server",
+    ] {
+        assert!(ran.stderr.contains(named), "{named} is not in {}", ran.stderr);
+    }
+    project.run("plan --suite t-2").exits(0);
+    let realtime = json!([test(json!({}), json!([{ "backend": "openai-realtime-chat" }]))]);
+    import(realtime, "").1.says("realtime WebSocket").says("nothing in the file");
+}
+
+/// Runs the imported suite on the simulator, and returns the stage config that it was given.
+fn served_config(project: &Project) -> Value {
+    project.edit("perf-gate.toml", "model = \"m\"", "model = \"m\"\nsimulated = true");
+    project.run("--out out").exits(3);
+    serde_yaml::from_str(&project.read("out/stage-config.yaml")).unwrap()
+}
+
+#[test]
+fn edits_apply_by_stage_id_in_both_schemas() {
+    for list in ["stage_args", "stages"] {
+        let server = json!({
+            "stage_config_name": "s.yaml",
+            "delete": { list: { "2": ["default_sampling_params.seed"] } },
+            "update": { "async_chunk": true, list: { "0": { "default_sampling_params.stop_token_ids.1": 9 } } },
+        });
+        let (project, ran, _) = import(json!([test(server, small())]), "");
+        ran.says("stage-configs/s.yaml");
+        let stage = |id| json!({ "stage_id": id, "default_sampling_params": { "seed": 1, "stop_token_ids": [5, 6] } });
+        let file = json!({ "async_chunk": false, list: [stage(2), stage(0), stage(1)] });
+        project.write("stage-configs/s.yaml", file.to_string());
+        let served = served_config(&project);
+        assert_eq!(served["async_chunk"], true);
+        let expected = json!([
+            [{ "seed": 1, "stop_token_ids": [5, 9] }],
+            [{ "seed": 1, "stop_token_ids": [5, 6] }],
+            [{ "stop_token_ids": [5, 6] }],
+        ]);
+        assert_eq!(
+            columns(served[list].as_array().unwrap(), &["default_sampling_params"]),
+            expected
+        );
+    }
+}
+
+#[test]
+fn an_inline_config_needs_no_file_and_yields_to_the_flag() {
+    let stages =
+        json!([{ "stage_id": 0, "max_num_seqs": 7 }, { "stage_id": 1 }, { "stage_id": 2 }]);
+    let inline = json!({ "type": "yaml", "content": { "stages": stages } });
+    let server = json!({ "serve_args": { "deploy-config-inline": inline } });
+    let (project, ..) = import(json!([test(server, small())]), "");
+    assert_eq!(served_config(&project)["stages"], stages);
+    project.write("other.yaml", "stages: [{stage_id: 0, max_num_seqs: 4321}]");
+    project.run("plan --stage-config other.yaml").exits(0).says("4321");
+}
+
+#[test]
+fn an_edit_that_cannot_apply_is_named() {
+    for (keys, status, says) in [
+        ("stage_update = { async_chunk = true }", 2, "set `stage_config`"),
+        (
+            "stage_config = 's.yaml'\nstage_update = { 'stages.3.seed' = 1 }",
+            2,
+            "no stage or item `3`",
+        ),
+        (
+            "stage_config = 's.yaml'\nstage_update = { 'stages.0.stage_id.x' = 1 }",
+            2,
+            "shorten the path",
+        ),
+        ("stage_config = 's.yaml'\nstage_delete = ['stages.0.env']", 0, "has no `stages.0.env`"),
+        ("stage_config = 's.yaml'\ninline_stage_config = {}", 2, "keep one"),
+    ] {
+        let suite = sim_suite("", "backend = 'openai'\nconcurrency = 1\nrequests = 1");
+        let project = Project::new(&suite.replace("model = 'm'", &format!("model = 'm'\n{keys}")));
+        project.write("s.yaml", "stages: [{stage_id: 0}]");
+        project.run("plan").exits(status).says(says);
+    }
+}
+
+#[test]
+fn a_bad_file_gets_its_place_and_fix() {
+    let with = |benchmark: Value| json!([test(json!({}), json!([benchmark]))]).to_string();
+    for (text, place, fix) in [
+        ("[\n{\"a\": 1,\n}]".to_owned(), "m.json:3:1", "trailing comma; remove it"),
+        ("[\n{".to_owned(), "m.json:2:", "cut short"),
+        ("{}".to_owned(), "m.json:1", "an array of objects"),
+        ("[{}]".to_owned(), "entry 1", "add its `test_name`"),
+        (
+            with(json!({ "num_prompts": [1, 2], "max_concurrency": [1, 2, 3] })),
+            "`test_t` benchmark 1",
+            "they pair up",
+        ),
+        (with(json!({ "num_prompts": [] })), "m.json", "a number above 0"),
+    ] {
+        let project = Project::empty();
+        project.write("m.json", text);
+        assert_eq!(project.run("import m.json").exits(2).says(place).says(fix).stdout, "");
+    }
+}
+
+#[test]
+fn every_sample_matrix_imports_and_plans() {
+    let Some(samples) = samples("upstream-samples") else { return };
+    let mut planned = 0;
+    for file in std::fs::read_dir(samples.join("matrices")).unwrap() {
+        let text = std::fs::read_to_string(file.unwrap().path()).unwrap();
+        let (project, ran, suites) = import(serde_json::from_str(&text).unwrap(), "");
+        let ran = ran.never_says("would refuse");
+        let Some(suites) = suites.as_object() else {
+            ran.says("realtime WebSocket");
+            continue;
+        };
+        for suite in suites.values() {
+            supply_files(&project, suite, &samples);
+        }
+        for name in suites.keys() {
+            project.run(&format!("plan --suite {name}")).exits(0).never_says("`stage_delete`");
+            planned += 1;
+        }
+    }
+    assert!(planned > 20, "only {planned} suites");
+}
+
+/// The samples have the legacy config that their matrices edit; any two-stage one does for the rest.
+fn supply_files(project: &Project, suite: &Value, samples: &std::path::Path) {
+    if let Some(path) = suite["stage_config"].as_str() {
+        let is_legacy = path.ends_with("/qwen3_omni.yaml");
+        let sample = if is_legacy { "v0.18.0/qwen3_omni.yaml" } else { "v0.30.0/qwen3_tts.yaml" };
+        project.write(path, std::fs::read(samples.join("stage-configs").join(sample)).unwrap());
+    }
+    let cases = suite["case"].as_array().unwrap();
+    for folder in cases.iter().filter_map(|case| case["dataset_path"].as_str()) {
+        project
+            .write(&format!("{folder}/en/meta.lst"), "a|Hello.|a.wav|Good morning.|A calm voice\n");
+        project.write(&format!("{folder}/en/a.wav"), b"RIFF\0\0\0\0WAVE");
+    }
+}
