@@ -60,7 +60,10 @@ pub fn wait_for_line(project: &Project, name: &str) -> String {
 pub fn stored_text(project: &Project, folder: &str) -> String {
     let read = |entry: fs::DirEntry| {
         let name = format!("{folder}/{}", entry.file_name().display());
-        if entry.path().is_dir() { stored_text(project, &name) } else { project.read(&name) }
+        match entry.path().is_dir() {
+            true => stored_text(project, &name),
+            false => String::from_utf8_lossy(&fs::read(entry.path()).unwrap()).into_owned(),
+        }
     };
     fs::read_dir(project.path(folder)).unwrap().flatten().map(read).collect()
 }
