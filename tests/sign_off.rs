@@ -7,7 +7,7 @@ use crate::support::{Project, steady_suite};
 const METRIC: &str = "median_audio_ttfp_ms";
 
 /// Has baselines of 100 ms for 1.0.0 on `gpu-a` and `gpu-b`.
-fn project() -> Project {
+pub fn project() -> Project {
     let project = Project::new(&steady_suite(""));
     project.commit("release");
     project.run("--out out").exits(3);
@@ -36,16 +36,16 @@ fn run(
     project.write(&format!("{name}/criteria.json"), project.read("out/criteria.json"));
 }
 
-fn release(project: &Project, first_audio_ms: f64, change: impl Fn(&mut Value)) {
+pub fn release(project: &Project, first_audio_ms: f64, change: impl Fn(&mut Value)) {
     run(project, "runs/a", "gpu-a", 100.0, |_| {});
     run(project, "runs/b", "gpu-b", first_audio_ms, change);
 }
 
-fn append(project: &Project, text: &str) {
+pub fn append(project: &Project, text: &str) {
     project.write("perf-gate.toml", project.read("perf-gate.toml") + text);
 }
 
-fn waiver(bound: &str, expires: &str) -> String {
+pub fn waiver(bound: &str, expires: &str) -> String {
     format!(
         "\n[[suite.s.waiver]]\ncell = 'c/c1'\nmetric = '{METRIC}'\nbound = '{bound}'\n\
          owner = '@speech-team'\nreason = 'New vocoder'\nexpires = {expires}\n"

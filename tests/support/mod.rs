@@ -4,10 +4,12 @@ mod datasets;
 mod git;
 pub mod github;
 mod project;
+mod shipped;
 mod sim;
 pub mod stub;
 mod suites;
 
 pub use project::*;
+pub use shipped::*;
 pub use sim::*;
 pub use suites::*;

@@ -69,6 +69,9 @@ pub enum Command {
     Publish {
         /// A run folder
         path: PathBuf,
+        /// Refuse a run of any other suite
+        #[arg(long, value_name = "NAME")]
+        suite: Option<String>,
         #[command(flatten)]
         destination: Destination,
     },
@@ -183,6 +186,12 @@ pub struct CheckFlags {
 }
 
 impl Arguments {
+    /// Whether a CI job is to hear how it ends. The gate's own helper processes must stay silent.
+    pub(super) fn speaks_to_ci(&self) -> bool {
+        use Command::{Check, Publish, Run, SignOff};
+        matches!(self.command, None | Some(Run(_) | Check(_) | Publish { .. } | SignOff(_)))
+    }
+
     /// Flags in front of a command would belong to `run`, and be silently ignored.
     pub(super) fn command_of(command: Option<Command>, run: RunFlags) -> Result<Command> {
         let Some(command) = command else { return Ok(Command::Run(run)) };

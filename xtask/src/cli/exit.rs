@@ -1,7 +1,5 @@
 //! Exit statuses, which pipelines branch on.
 
-use std::process::ExitCode;
-
 use anyhow::Result;
 
 use crate::gate::CannotMeasure;
@@ -17,22 +15,22 @@ pub enum Exit {
 }
 
 /// Prints the error, if there was one.
-pub fn conclude(result: Result<Exit>) -> ExitCode {
+pub fn conclude(result: Result<Exit>) -> u8 {
     let exit = result.unwrap_or_else(|error| {
         console::tell(&format!("error: {error:#}"));
         if is_the_machines(&error) { Exit::CouldNot } else { Exit::BadInput }
     });
     // Buildkite marks a timed-out job as passed if it exits 0.
     if let Some(signal) = interrupt::signal() {
-        return ExitCode::from(128 + signal as u8);
+        return 128 + signal as u8;
     }
-    ExitCode::from(match exit {
+    match exit {
         Exit::Done | Exit::Judged(Verdict::Pass) => 0,
         Exit::Judged(Verdict::Regressed | Verdict::Failed) => 1,
         Exit::BadInput => 2,
         Exit::Judged(Verdict::Inconclusive | Verdict::NoBaseline) => 3,
         Exit::CouldNot | Exit::Judged(Verdict::Error) => 4,
-    })
+    }
 }
 
 fn is_the_machines(error: &anyhow::Error) -> bool {

@@ -20,7 +20,7 @@ use arguments::{CheckFlags, Command, Format, RunFlags};
 use exit::Exit;
 
 use crate::gate::{self, CheckOptions, Project};
-use crate::publish::Destination;
+use crate::publish::{Destination, State, job};
 use crate::report::{self, Report, console};
 use crate::{server, sim};
 
@@ -32,7 +32,16 @@ pub fn main() -> ExitCode {
         words.remove(1);
     }
     let program = if is_task { "cargo xtask perf-gate" } else { "perf-gate" };
-    exit::conclude(dispatch(program, Arguments::parse_from(words)))
+    let arguments = Arguments::parse_from(words);
+    let speaks_to_ci = arguments.speaks_to_ci();
+    let result = dispatch(program, arguments);
+    let error = result.as_ref().err().map(|error| format!("{error:#}"));
+    let status = exit::conclude(result);
+    if speaks_to_ci {
+        error.iter().for_each(|error| job::flag(State::Error, error));
+        job::set_exit_status(status);
+    }
+    ExitCode::from(status)
 }
 
 fn dispatch(program: &'static str, arguments: Arguments) -> Result<Exit> {
@@ -57,12 +66,13 @@ fn dispatch(program: &'static str, arguments: Arguments) -> Result<Exit> {
             });
             Ok(Exit::Done)
         }
-        Command::Publish { path, destination } => {
+        Command::Publish { path, suite, destination } => {
             crate::interrupt::listen()?;
-            match gate::post(&gate::read_report(&path)?, &destination) {
+            match gate::publish(&path, suite.as_deref(), &destination)? {
                 Ok(()) => Ok(Exit::Done),
                 Err(error) => {
                     console::tell(&format!("error: not posted: {error:#}"));
+                    job::flag(State::Error, &format!("Not posted: {error:#}"));
                     Ok(Exit::CouldNot)
                 }
             }
@@ -105,6 +115,7 @@ fn conclude(report: &Report, destination: Option<&Destination>) -> Exit {
         && let Err(error) = gate::post(report, destination)
     {
         console::warn(&format!("not posted: {error:#}"));
+        job::flag(State::Undecided, &format!("Not posted: {error:#}"));
     }
     Exit::Judged(report.verdict)
 }

@@ -2,6 +2,7 @@
 
 mod accept;
 mod advice;
+mod announce;
 mod assess;
 mod bench;
 mod bisect;
@@ -20,6 +21,7 @@ mod profile;
 mod progress;
 mod project;
 mod record;
+mod relay;
 mod review;
 mod run;
 mod served;
@@ -39,6 +41,7 @@ pub use history::{HistoryOptions, history};
 pub use output::{post, read_report};
 pub use project::Project;
 pub use record::{DEFAULT_RUNS, record};
+pub use relay::publish;
 pub use review::{diff, list, show};
 pub use run::run;
 pub use session::RunOptions;

@@ -1,14 +1,14 @@
-//! A finished report on its way out: to the run folder, the terminal and the pull request.
+//! A finished report on its way out: to the run folder, the terminal, the CI job and the pull request.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
+use super::announce;
 use super::criteria::Criteria;
-use crate::publish::{self, BODY_LIMIT, Destination, Post, State};
+use crate::publish::{self, BODY_LIMIT, Destination, Post, job};
 use crate::record::{RunFolder, file};
 use crate::report::{self, Report, console};
-use crate::verdict::Verdict;
 
 const VERDICT: &str = "verdict.json";
 
@@ -19,19 +19,30 @@ pub fn save(folder: &RunFolder, criteria: &Criteria, report: &Report) -> Result<
 }
 
 pub fn show(report: &Report, folder: &Path) {
+    job::begin_result();
     console::tell(&format!("Saved in {}\n", folder.display()));
     console::show(&report::terminal(report));
+    announce::verdict(report, folder);
 }
 
 /// From a run folder, or its `verdict.json` alone.
 pub fn read_report(path: &Path) -> Result<Report> {
-    let file = if path.is_file() { path.to_owned() } else { path.join(VERDICT) };
+    let file = verdict_file(path);
     ensure!(
         file.is_file(),
         "{} has no {VERDICT}; give the folder that a run or `check` wrote",
         path.display()
     );
     file::read_json(&file)
+}
+
+pub fn verdict_file(path: &Path) -> PathBuf {
+    if path.is_file() { path.to_owned() } else { path.join(VERDICT) }
+}
+
+/// The commit that a report vouches for.
+pub fn head(report: &Report) -> Option<String> {
+    report.head.clone().or(report.commit.clone())
 }
 
 /// Renders the comment afresh: a stored `report.md` is only as trustworthy as the job that wrote it.
@@ -46,19 +57,14 @@ pub fn post(report: &Report, destination: &Destination) -> Result<()> {
         suite: report.suite.clone(),
         hardware: report.hardware.clone(),
         body: report::markdown(report, BODY_LIMIT),
-        state: match report.verdict {
-            Verdict::Pass => State::Success,
-            Verdict::NoBaseline | Verdict::Inconclusive => State::Undecided,
-            Verdict::Regressed | Verdict::Failed => State::Failure,
-            Verdict::Error => State::Error,
-        },
+        state: announce::state(report.verdict),
         description: format!(
             "{}{simulated}{dirty}: {}",
             report.verdict,
             report::headline(report).replace('`', "")
         ),
         started: report.started,
-        head: report.head.clone().or(report.commit.clone()),
+        head: head(report),
     };
     let posted = publish::post(&post, destination)?;
     posted.warnings.iter().for_each(|warning| console::warn(warning));

@@ -16,6 +16,7 @@ use super::{CannotMeasure, Project, probes};
 use crate::config::{Cell, Plan, Selection, Tier};
 use crate::load::http::Target;
 use crate::publish::Ci;
+use crate::publish::job::Group;
 use crate::record::{CellInfo, Manifest, Progress, Purpose, RunFolder, RunKind, Setup, Start};
 use crate::report::{console, figures};
 use crate::server::{self, Gpu, Server};
@@ -143,6 +144,7 @@ impl Session {
     fn measure_on_one_server(&mut self, chosen: &[Cell], purpose: Purpose) -> Result<()> {
         self.go_on()?;
         let number = self.manifest.starts.len() as u32 + 1;
+        let _group = Group::open(&format!("Server {number}, {}", self.why(purpose)));
         let started = Timestamp::now();
         let server = self.start(number, purpose)?;
         let base = purpose == Purpose::Base;
@@ -235,13 +237,16 @@ impl Session {
         self.base.as_ref().filter(|_| purpose == Purpose::Base).unwrap_or(&self.candidate)
     }
 
-    fn start(&self, number: u32, purpose: Purpose) -> Result<Server> {
-        let side = self.side(purpose);
-        let why = match purpose {
+    fn why(&self, purpose: Purpose) -> &str {
+        match purpose {
             Purpose::Screen => "all cells",
             Purpose::Repeat => "suspect cells again",
-            Purpose::Candidate | Purpose::Base => &side.name,
-        };
+            Purpose::Candidate | Purpose::Base => &self.side(purpose).name,
+        }
+    }
+
+    fn start(&self, number: u32, purpose: Purpose) -> Result<Server> {
+        let (side, why) = (self.side(purpose), self.why(purpose));
         if let Some(target) = &self.attached {
             console::tell(&format!("Pass {number}, {why}, on {}", target.url()));
             return Server::attach(target.clone(), &side.plan.suite.model);

@@ -27,16 +27,21 @@ pub struct Ci {
 
 type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
+impl Platform {
+    pub fn detect() -> Option<Self> {
+        let known = [("GITHUB_ACTIONS", Self::GithubActions), ("BUILDKITE", Self::Buildkite)];
+        let found = known.into_iter().find(|(name, _)| variable(name).as_deref() == Some("true"));
+        found.map(|(_, platform)| platform)
+    }
+}
+
 impl Ci {
     /// Reads variables and the event file, never the network.
     pub fn detect() -> Option<Self> {
-        if variable("GITHUB_ACTIONS").as_deref() == Some("true") {
-            Some(github_actions(&variable, &event().unwrap_or_default()))
-        } else if variable("BUILDKITE").as_deref() == Some("true") {
-            Some(buildkite(&variable, checked_out_commit))
-        } else {
-            None
-        }
+        Some(match Platform::detect()? {
+            Platform::GithubActions => github_actions(&variable, &event().unwrap_or_default()),
+            Platform::Buildkite => buildkite(&variable, checked_out_commit),
+        })
     }
 }
 

@@ -37,7 +37,7 @@ pub fn write(
         repo: &target.repo,
         pr,
         login: our_login(github)?,
-        marker: marker(&key(post)),
+        marker: marker(&key(&post.suite, &post.hardware)),
         stamp: Stamp { started: post.started.min(Timestamp::now()), head: target.head.clone() },
         report: &post.body,
         unanswered: None,

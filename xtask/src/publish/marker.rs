@@ -3,15 +3,14 @@
 use jiff::{SignedDuration, Timestamp};
 use sha2::{Digest, Sha256};
 
-use super::Post;
 use super::target::Commit;
 
 const LONGEST_NAME: usize = 80;
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(1);
 
-/// Names a report in the marker and in the status's context.
-pub fn key(post: &Post) -> String {
-    format!("{}/{}", plain(&post.suite), plain(&post.hardware))
+/// Names a report in the marker, the status's context and the Buildkite annotation.
+pub fn key(suite: &str, hardware: &str) -> String {
+    format!("{}/{}", plain(suite), plain(hardware))
 }
 
 /// A name that could end the HTML comment, or is too long, is simplified. Its digest keeps it

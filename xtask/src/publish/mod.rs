@@ -1,10 +1,12 @@
-//! Posting a finished report to GitHub: one comment per suite and hardware, and a commit status.
+//! Posting a finished report to GitHub, as one comment per suite and hardware and a commit status,
+//! and showing it in the CI job.
 
 mod ci;
 mod comment;
 mod connection;
 mod fault;
 mod github;
+pub mod job;
 mod marker;
 mod status;
 mod target;
@@ -16,7 +18,9 @@ use jiff::Timestamp;
 pub use ci::{Ci, Platform};
 use comment::Outcome;
 use github::Github;
+pub use marker::key;
 use target::{Commit, Target};
+pub use workflow_run::WorkflowRun;
 
 /// The bytes that a report's Markdown may take. The rest of GitHub's 65,536 is for the marker and
 /// our notes.

@@ -11,7 +11,7 @@ use super::{ci, variable};
 
 pub struct WorkflowRun {
     event: Value,
-    pub head: Commit,
+    pub(super) head: Commit,
 }
 
 impl WorkflowRun {
@@ -30,6 +30,12 @@ impl WorkflowRun {
         self.event["workflow_run"]["html_url"].as_str().map(str::to_owned)
     }
 
+    /// Its conclusion, if it was skipped, cancelled or otherwise left without a result.
+    pub fn unfinished(&self) -> Option<&str> {
+        let conclusion = self.event["workflow_run"]["conclusion"].as_str();
+        conclusion.filter(|conclusion| !matches!(*conclusion, "success" | "failure"))
+    }
+
     pub fn check_measured(&self, measured: Option<&str>) -> Result<()> {
         let claim = match measured.and_then(|text| Commit::parse(text).ok()) {
             Some(commit) if commit == self.head => return Ok(()),
@@ -39,7 +45,7 @@ impl WorkflowRun {
         bail!("refusing to post: the workflow ran on {}, but the run folder {claim}", self.head)
     }
 
-    pub fn find_pr(
+    pub(super) fn find_pr(
         &self,
         github: &Github,
         repo: &str,

@@ -23,4 +23,4 @@ pub use model::{
     ServerInfo, WaiverState, WaiverUse,
 };
 pub use terminal::terminal;
-pub use wording::{headline, text_diff};
+pub use wording::{caveats, headline, problems, text_diff};

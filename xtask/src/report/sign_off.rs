@@ -138,7 +138,7 @@ pub fn markdown(record: &SignOff) -> String {
     sections.join("\n\n") + "\n"
 }
 
-fn conclusion(record: &SignOff) -> String {
+pub fn conclusion(record: &SignOff) -> String {
     let decision = if record.decision == Decision::Approved { "approved" } else { "refused" };
     let commit = record.commit.as_deref().map(super::figures::short_commit);
     let commit =
@@ -147,7 +147,7 @@ fn conclusion(record: &SignOff) -> String {
 }
 
 /// The titled lists that are not empty.
-fn lists(record: &SignOff) -> Vec<(&'static str, Vec<String>)> {
+pub fn lists(record: &SignOff) -> Vec<(&'static str, Vec<String>)> {
     let of_entries = |lines: fn(&Entry) -> Vec<String>| -> Vec<String> {
         let labelled = |entry: &Entry| {
             let label =

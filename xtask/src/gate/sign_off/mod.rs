@@ -73,6 +73,7 @@ pub fn sign_off(project: &Project, options: &SignOffOptions) -> Result<SignOff> 
     save(&record, &out).context(CannotMeasure)?;
     console::tell(&format!("Saved in {}\n", out.display()));
     console::show(&sign_off::terminal(&record));
+    super::announce::decision(&record, &out);
     Ok(record)
 }
 
