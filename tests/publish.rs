@@ -3,6 +3,7 @@
 mod comments;
 mod faults;
 mod platforms;
+mod proxy;
 mod verdicts;
 
 use std::process::Command;

@@ -40,7 +40,7 @@ jobs:
           cargo build --release --locked --package perf-gate
       # The runner signals only the step's own process, so `exec` is what lets a cancel stop the server.
       - name: Record
-        run: exec cargo xtask perf-gate baseline record --suite "$SUITE" --version "$VERSION" --out "$RUNNER_TEMP/run"
+        run: exec cargo xtask perf-gate baseline record --suite "$SUITE" --tier release --version "$VERSION" --out "$RUNNER_TEMP/run"
       - uses: actions/upload-artifact@v4
         if: always()
         with:

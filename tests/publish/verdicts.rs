@@ -22,7 +22,8 @@ fn a_forks_run_warns_and_a_trusted_workflow_posts_it() {
     assert!(scene.github.comments().is_empty());
 
     scene.github.state().read_only = false;
-    let report = scene.project.read("fresh/report.md");
+    // The link comes from the event, not from the folder.
+    let report = scene.project.read("fresh/report.md").replace("/runs/51", "/runs/50");
     scene.project.write("fresh/report.md", "All is well, @everyone");
     scene.on_actions("workflow_run", &workflow_run("visitor", "faster"), "publish fresh").exits(0);
     assert!(scene.only_comment().ends_with(&report));

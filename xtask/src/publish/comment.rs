@@ -211,8 +211,14 @@ mod tests {
             head: None,
         };
         let stamp = Stamp { started: post.started, head: Commit::parse(&"a".repeat(64)).ok() };
-        let compose =
-            |report| compose(&marker(&key(&post)), &stamp, &Commit::parse("bbbb").ok(), report);
+        let compose = |report| {
+            compose(
+                &marker(&key(&post.suite, &post.hardware)),
+                &stamp,
+                &Commit::parse("bbbb").ok(),
+                report,
+            )
+        };
 
         let cut = compose(&post.body);
         assert!((BODY_LIMIT..65_536).contains(&cut.len()), "{}", cut.len());
