@@ -36,4 +36,6 @@ pub mod gate;
 
 pub mod sim;
 
+pub mod starter;
+
 pub mod cli;

@@ -8,6 +8,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::baseline::BaselineCommand;
 use super::bisect::BisectFlags;
+use super::examples;
 use super::history::HistoryFlags;
 use crate::baseline::Requirement;
 use crate::config::{Selection, Tier};
@@ -15,57 +16,53 @@ use crate::gate::{BaselineChoice, Project, RunOptions, Share};
 use crate::publish::Destination;
 use crate::{server, sim};
 
-const AFTER_HELP: &str = "\
-Examples:
-  perf-gate                                     The default suite, against its baseline
-  perf-gate plan --suite qwen3-tts              What would run; starts nothing
-  perf-gate baseline record --suite qwen3-tts   Measure a baseline on this hardware
-  perf-gate --suite qwen3-tts --post            Gate, and comment on the pull request
-  perf-gate --suite qwen3-tts --against main    Compare with main on this machine
-
-Exit status:
-  0 pass   1 regressed or failed   2 bad usage or input
-  3 inconclusive or no baseline    4 could not measure   130, 143 interrupted";
-
 /// Start a model server, run a benchmark matrix, and judge it against a baseline.
 #[derive(Parser)]
-#[command(name = "perf-gate", version, after_help = AFTER_HELP)]
+#[command(name = "perf-gate", version, after_help = examples::TOP)]
 pub struct Arguments {
     #[command(subcommand)]
     pub(super) command: Option<Command>,
     #[command(flatten)]
     pub(super) run: RunFlags,
-    /// The config [default: the nearest perf-gate.toml upward]
+    /// The config file [default: the nearest perf-gate.toml, here or above]
     #[arg(long, global = true, value_name = "FILE", help_heading = "Global options")]
     pub(super) config: Option<PathBuf>,
-    /// The key that baselines are filed under [default: detected]
+    /// The hardware name that baselines are filed under, such as h100 [default: detected]
     #[arg(long, global = true, value_name = "KEY", help_heading = "Global options")]
     pub(super) hardware: Option<String>,
 }
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// The whole gate; also what runs without a command
+    /// Start the server, measure and judge; the default command
+    #[command(after_help = examples::RUN)]
     Run(RunFlags),
-    /// Validate everything, and print the server command, stages and cells
+    /// Validate a suite, and print its server command, stages and cells; starts nothing
+    #[command(after_help = examples::PLAN)]
     Plan(SuiteFlags),
     /// Measure one cell against a running server, with the flags of `vllm bench serve`
+    #[command(after_help = examples::BENCH)]
     Bench(Box<super::bench::BenchFlags>),
-    /// Judge stored results
+    /// Judge stored results against a baseline, merging shards; needs no GPU
+    #[command(after_help = examples::CHECK)]
     Check(CheckFlags),
     /// Record, update and read baselines
-    #[command(subcommand)]
+    #[command(subcommand, after_help = examples::BASELINE)]
     Baseline(BaselineCommand),
     /// Decide whether a release may go out, from stored runs of the release tier
+    #[command(after_help = examples::SIGN_OFF)]
     SignOff(super::sign_off::SignOffFlags),
     /// Print a stored run's report
+    #[command(after_help = examples::REPORT)]
     Report {
         /// A run folder
         path: PathBuf,
+        /// For a terminal, or as the comment would read
         #[arg(long, value_enum, default_value_t = Format::Text)]
         format: Format,
     },
-    /// Post a stored run's report as a pull request comment and a commit status
+    /// Post a stored run's report as a pull request comment and a commit status; needs GITHUB_TOKEN
+    #[command(after_help = examples::PUBLISH)]
     Publish {
         /// A run folder
         path: PathBuf,
@@ -76,10 +73,13 @@ pub enum Command {
         destination: Destination,
     },
     /// Show trends and changes over a folder of stored runs
+    #[command(after_help = examples::HISTORY)]
     History(HistoryFlags),
     /// Find the commit that slowed a cell down
+    #[command(after_help = examples::BISECT)]
     Bisect(BisectFlags),
-    /// Print one of upstream's perf test files as a perf-gate.toml
+    /// Print one of vLLM-Omni's perf test files as a perf-gate.toml
+    #[command(after_help = examples::IMPORT)]
     Import {
         /// A JSON array of tests, from vLLM-Omni's tests/dfx/perf/tests/
         file: PathBuf,
@@ -88,7 +88,17 @@ pub enum Command {
         limits: bool,
     },
     /// Serve a simulated model, for trying the gate without a GPU
+    #[command(after_help = examples::SIM)]
     Sim(sim::Options),
+    /// Write a starter config, stage configs and CI files; overwrites nothing
+    #[command(after_help = examples::INIT)]
+    Init(super::init::InitFlags),
+    /// Print a shell's completion script
+    #[command(after_help = examples::COMPLETIONS)]
+    Completions {
+        /// The shell that will read it
+        shell: clap_complete::Shell,
+    },
     #[command(hide = true)]
     Watchdog(server::WatchdogOptions),
 }
@@ -105,13 +115,13 @@ pub struct RunFlags {
     pub measure: MeasureFlags,
     #[command(flatten)]
     pub baseline: BaselineFlags,
-    /// Compare with this revision, built and measured on this machine
+    /// Also compare with this git revision, built and measured on this machine
     #[arg(long, value_name = "REV", conflicts_with = "url")]
     pub against: Option<String>,
     /// After a confirmed regression, run the worst cell under the server's profiler
     #[arg(long, conflicts_with = "url")]
     pub profile: bool,
-    /// Stop after this long, such as 45m; what is still open is inconclusive
+    /// Stop after this long, such as 45m; cells still undecided are inconclusive
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     pub budget: Option<Duration>,
     /// Measure one share of the cells, for `check` to merge [default: Buildkite's parallel job]
@@ -132,7 +142,7 @@ pub struct SuiteFlags {
     /// Only the cases of this tier: pr, nightly or release
     #[arg(long)]
     tier: Option<Tier>,
-    /// Only this case or cell; may be repeated
+    /// Only this case or cell, such as stream or stream/c4; may be repeated
     #[arg(long = "case", value_name = "NAME")]
     cases: Vec<String>,
 }
@@ -141,20 +151,20 @@ pub struct SuiteFlags {
 pub struct MeasureFlags {
     #[command(flatten)]
     suite: SuiteFlags,
-    /// Use the server that runs here instead of starting one; its key comes from OPENAI_API_KEY
+    /// Use the server at this URL instead of starting one; OPENAI_API_KEY holds its key, if any
     #[arg(long, conflicts_with = "stage_config")]
     url: Option<String>,
-    /// The run folder [default: a new one under target/perf-gate]
+    /// The run folder; an earlier run there is removed [default: a new one under target/perf-gate]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 }
 
 #[derive(Args, Default, PartialEq)]
 pub struct BaselineFlags {
-    /// The baseline's version, as a semver requirement [default: the highest]
+    /// The baseline's version, as a semver requirement such as 0.30 [default: the highest]
     #[arg(long, value_name = "REQ")]
     baseline: Option<Requirement>,
-    /// Read baselines and tolerances from this revision, such as the base branch
+    /// Read baselines and tolerances from this git revision, such as the base branch
     #[arg(long, value_name = "REV")]
     baseline_ref: Option<String>,
 }
@@ -170,7 +180,7 @@ pub struct PostFlags {
 
 #[derive(Args)]
 pub struct CheckFlags {
-    /// A run folder, or result files of `vllm bench serve` and folders of them
+    /// Run folders, or result files of `vllm bench serve` and folders of them
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// The suite that the results belong to [default for result files: upstream]

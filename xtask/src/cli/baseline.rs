@@ -7,6 +7,7 @@ use clap::{Args, Subcommand};
 use semver::Version;
 
 use super::arguments::MeasureFlags;
+use super::examples;
 use super::exit::Exit;
 use crate::baseline::{Requirement, parse_version};
 use crate::gate::{self, Acceptance, Project};
@@ -14,10 +15,11 @@ use crate::gate::{self, Acceptance, Project};
 #[derive(Subcommand)]
 pub enum BaselineCommand {
     /// Measure several times, on a fresh server each time, and write the baseline
+    #[command(after_help = examples::BASELINE_RECORD)]
     Record {
         #[command(flatten)]
         measure: MeasureFlags,
-        /// How many server starts
+        /// How many times to start the server and measure
         #[arg(long, value_name = "N", default_value_t = gate::DEFAULT_RUNS, value_parser = clap::value_parser!(u32).range(1..))]
         runs: u32,
         #[command(flatten)]
@@ -27,6 +29,7 @@ pub enum BaselineCommand {
         extend: bool,
     },
     /// Write or extend the baseline from stored results
+    #[command(after_help = examples::BASELINE_UPDATE)]
     Update {
         /// Run folders, or result files of `vllm bench serve` and folders of them
         #[arg(required = true, value_name = "PATH")]
@@ -35,24 +38,29 @@ pub enum BaselineCommand {
         change: Change,
     },
     /// List the baselines
+    #[command(after_help = examples::BASELINE_LIST)]
     List {
+        /// Only this suite
         #[arg(long, value_name = "NAME")]
         suite: Option<String>,
     },
     /// Print one baseline's values
+    #[command(after_help = examples::BASELINE_SHOW)]
     Show {
+        /// The suite [default: the only one with a baseline, else the config's default_suite]
         #[arg(long, value_name = "NAME")]
         suite: Option<String>,
         /// Its version, as a semver requirement [default: the highest]
         #[arg(long, visible_alias = "version", value_name = "REQ")]
         baseline: Option<Requirement>,
     },
-    /// Show what an update accepts, in percent and as a text diff
+    /// Compare two baselines, or preview an update, in percent and as a text diff
+    #[command(after_help = examples::BASELINE_DIFF)]
     Diff {
         /// Results, to preview their update; or one or two versions [default: the latest change]
         #[arg(value_name = "PATH|VERSION")]
         subjects: Vec<String>,
-        /// Compare with the baseline at this revision
+        /// Compare with the baseline at this git revision
         #[arg(long, value_name = "REV")]
         baseline_ref: Option<String>,
         #[command(flatten)]

@@ -18,27 +18,29 @@ const CHANNELS: &str = "VLLM_OMNI_BENCH_AUDIO_CHANNELS";
 #[derive(Args)]
 #[command(args_override_self = true, allow_negative_numbers = true, mut_args = also_with_underscores)]
 pub struct BenchFlags {
-    /// The server, in place of --host and --port; its key comes from OPENAI_API_KEY
+    /// The server's URL, in place of --host and --port; OPENAI_API_KEY holds its key, if any
     #[arg(long, alias = "url", value_name = "URL")]
     base_url: Option<String>,
+    /// The server's host
     #[arg(long, default_value = "127.0.0.1")]
     host: String,
+    /// The server's port
     #[arg(long, default_value_t = 8000)]
     port: u16,
     /// Wait this long for the server to come up
     #[arg(long, value_name = "SECONDS", default_value_t = 0)]
     ready_check_timeout_sec: u64,
-    /// [default: the first that the server lists]
+    /// The model [default: the first that the server lists]
     #[arg(long)]
     model: Option<String>,
     /// The model's name in requests, where that differs
     #[arg(long, value_name = "NAME")]
     served_model_name: Option<String>,
-    /// openai (or vllm), openai-chat, openai-chat-omni, openai-audio-speech,
+    /// The protocol: openai (or vllm), openai-chat, openai-chat-omni, openai-audio-speech,
     /// /v1/images/generations, /v1/images/edits or /v1/videos [default: openai, or an image or video --endpoint]
     #[arg(long)]
     backend: Option<String>,
-    /// [default: the backend's]
+    /// The route to post to [default: the backend's]
     #[arg(long, value_name = "PATH")]
     endpoint: Option<String>,
     #[command(flatten)]
@@ -58,19 +60,22 @@ pub struct BenchFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Load")]
 struct LoadFlags {
+    /// How many requests to measure
     #[arg(long, value_name = "N", default_value_t = 1000)]
     num_prompts: u32,
-    /// [default: no limit]
+    /// The most requests in flight at once [default: no limit]
     #[arg(long, value_name = "N")]
     max_concurrency: Option<u32>,
-    /// Requests a second
+    /// Requests a second; inf sends each as soon as --max-concurrency allows
     #[arg(long, value_name = "RATE", default_value_t = f64::INFINITY)]
     request_rate: f64,
-    /// 1 is Poisson, inf is even
+    /// The spacing of requests at a --request-rate: 1 is Poisson, less is burstier, inf is even
     #[arg(long, default_value_t = 1.0)]
     burstiness: f64,
+    /// How many untimed requests to send first
     #[arg(long, value_name = "N", default_value_t = 0)]
     num_warmups: u32,
+    /// Seed of the prompts and arrival times
     #[arg(long, default_value_t = 0)]
     seed: u32,
 }
@@ -78,12 +83,13 @@ struct LoadFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Prompts")]
 struct PromptFlags {
-    /// random, random-mm, sentences, scenes, seed-tts[-text|-design], worldsense, daily-omni or custom
+    /// The dataset: random, random-mm, sentences, scenes, seed-tts[-text|-design], worldsense, daily-omni or custom
     #[arg(long, value_name = "NAME", default_value = "random")]
     dataset_name: String,
+    /// The length of a random prompt
     #[arg(long, aliases = ["input-len", "input_len"], value_name = "TOKENS", default_value_t = 1024)]
     random_input_len: u32,
-    /// Speech has no such limit
+    /// The longest reply, sent as max_tokens; not for speech
     #[arg(long, aliases = ["output-len", "output_len"], value_name = "TOKENS", default_value_t = 128)]
     random_output_len: u32,
     /// Lengths vary by up to this fraction
@@ -92,19 +98,19 @@ struct PromptFlags {
     /// Tokens that every prompt starts with
     #[arg(long, value_name = "TOKENS", default_value_t = 0)]
     random_prefix_len: u32,
-    /// Of images and video, such as 512x512
+    /// The size of images and video, such as 512x512
     #[arg(long)]
     size: Option<String>,
-    /// A picture to edit or to start a video from; repeatable [default for edits: a generated one]
+    /// A picture to edit or to start a video from; may be repeated [default for edits: a generated one]
     #[arg(long, value_name = "FILE")]
     input_image: Vec<String>,
-    /// For sentences: short, medium or long
+    /// For the dataset sentences: short, medium or long
     #[arg(long, value_name = "LENGTH")]
     sentence_length: Option<String>,
-    /// Of raw audio that does not declare its own
+    /// The sample rate of raw audio that does not declare its own [default: 24000]
     #[arg(long, value_name = "HZ", env = SAMPLE_RATE)]
     sample_rate: Option<u32>,
-    /// Of raw audio that does not declare its own
+    /// The channels of raw audio that does not declare its own [default: 1]
     #[arg(long, value_name = "N", env = CHANNELS)]
     channels: Option<u16>,
 }
@@ -112,22 +118,28 @@ struct PromptFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Request fields")]
 struct SamplingFlags {
-    /// Always so with the dataset random
+    /// Generate text up to the limit, past any end token; always so with the dataset random
     #[arg(long)]
     ignore_eos: bool,
-    /// [default: 0]
+    /// Sent as temperature in text requests [default: 0]
     #[arg(long)]
     temperature: Option<f64>,
+    /// Sent as top_p in text requests
     #[arg(long)]
     top_p: Option<f64>,
+    /// Sent as top_k in text requests
     #[arg(long)]
     top_k: Option<i32>,
+    /// Sent as min_p in text requests
     #[arg(long)]
     min_p: Option<f64>,
+    /// Sent as frequency_penalty in text requests
     #[arg(long)]
     frequency_penalty: Option<f64>,
+    /// Sent as presence_penalty in text requests
     #[arg(long)]
     presence_penalty: Option<f64>,
+    /// Sent as repetition_penalty in text requests
     #[arg(long)]
     repetition_penalty: Option<f64>,
     /// An object whose fields are added to each request
@@ -138,9 +150,10 @@ struct SamplingFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Results")]
 struct ResultFlags {
-    /// Such as ttft,tpot,itl,e2el,audio_ttfp,audio_rtf [default: all that were measured]
+    /// The metrics to show percentiles of, such as ttft,e2el,audio_ttfp [default: all that were measured]
     #[arg(long, value_name = "NAMES", value_delimiter = ',', action = clap::ArgAction::Set)]
     percentile_metrics: Vec<String>,
+    /// The percentiles to show, such as 50,90,99
     #[arg(long, value_name = "RANKS", value_delimiter = ',', action = clap::ArgAction::Set, default_value = "99", value_parser = rank)]
     metric_percentiles: Vec<f64>,
     /// Limits for each request, such as ttft:200 tpot:20 e2el:3000 audio_ttfp:500, in milliseconds
@@ -155,14 +168,16 @@ struct ResultFlags {
     /// Save the result as a further line of its file
     #[arg(long)]
     append_result: bool,
+    /// The folder to save the result in [default: the working directory]
     #[arg(long, value_name = "DIR")]
     result_dir: Option<PathBuf>,
+    /// The result's file name [default: made from the load, model and time]
     #[arg(long, value_name = "FILE")]
     result_filename: Option<PathBuf>,
-    /// Saved with the result
+    /// Pairs to save with the result
     #[arg(long, value_name = "KEY=VALUE", num_args = 0.., value_parser = pair)]
     metadata: Vec<(String, String)>,
-    /// Saved with the result, and starts its default file name
+    /// A name that is saved with the result, and starts its default file name
     #[arg(long)]
     label: Option<String>,
 }
@@ -171,18 +186,25 @@ struct ResultFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Accepted and ignored")]
 struct IgnoredFlags {
+    /// Not needed: audio and images are always measured
     #[arg(long)]
     omni: bool,
+    /// There is no tqdm bar
     #[arg(long)]
     disable_tqdm: bool,
+    /// No model code is loaded
     #[arg(long)]
     trust_remote_code: bool,
+    /// No tokenizer is loaded
     #[arg(long)]
     skip_tokenizer_init: bool,
+    /// Token counts come from the server
     #[arg(long)]
     tokenizer: Option<String>,
+    /// Token counts come from the server
     #[arg(long)]
     tokenizer_mode: Option<String>,
+    /// Requests are not given this prefix
     #[arg(long)]
     request_id_prefix: Option<String>,
 }

@@ -7,31 +7,31 @@ use toml::{Table, Value};
 #[derive(Args)]
 #[command(next_help_heading = "Media and files")]
 pub struct DatasetFlags {
-    /// A local folder, or for custom a JSON Lines file
+    /// The dataset's local folder, or for custom a JSON Lines file
     #[arg(long, value_name = "PATH")]
     dataset_path: Option<String>,
     /// Send rows in the file's order
     #[arg(long)]
     disable_shuffle: bool,
-    /// For rows without their own output_tokens
+    /// For custom: the longest reply, in rows without their own output_tokens
     #[arg(long, value_name = "TOKENS")]
     custom_output_len: Option<i64>,
-    /// en or zh
+    /// The language of Seed-TTS: en or zh [default: en]
     #[arg(long, value_name = "LOCALE")]
     seed_tts_locale: Option<String>,
-    /// Over chat, in place of the request to read aloud
+    /// For Seed-TTS over chat: the system prompt, in place of the request to read aloud
     #[arg(long, value_name = "TEXT")]
     seed_tts_system_prompt: Option<String>,
-    /// [default: 1]
+    /// For random-mm: the media items in a request [default: 1]
     #[arg(long, value_name = "N")]
     random_mm_base_items_per_request: Option<u32>,
-    /// The number of items varies by up to this fraction
+    /// For random-mm: the number of items varies by up to this fraction
     #[arg(long, value_name = "RATIO")]
     random_mm_num_mm_items_range_ratio: Option<f64>,
-    /// Such as '{"image": 3, "video": 0}'
+    /// For random-mm: the most items of each kind, such as '{"image": 3, "video": 0}'
     #[arg(long, value_name = "JSON")]
     random_mm_limit_mm_per_prompt: Option<String>,
-    /// Weights, such as '{(256, 256, 1): 0.5, (0, 10, 1): 0.5}'
+    /// For random-mm: the weight of each shape, such as '{(256, 256, 1): 0.5, (0, 10, 1): 0.5}'
     #[arg(long, value_name = "MAP")]
     random_mm_bucket_config: Option<String>,
 }

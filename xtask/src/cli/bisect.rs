@@ -24,7 +24,7 @@ pub struct BisectFlags {
     /// The suite [default: the config's default_suite]
     #[arg(long, value_name = "NAME")]
     suite: Option<String>,
-    /// The cell to search on; of several, the most regressed [default: all]
+    /// Only this case or cell; may be repeated. The most regressed cell is searched
     #[arg(long = "case", value_name = "NAME")]
     cases: Vec<String>,
     /// The metric to search on [default: the most regressed of the gated ones]

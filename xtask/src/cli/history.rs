@@ -12,10 +12,10 @@ use crate::report::{console, history};
 
 #[derive(Args)]
 pub struct HistoryFlags {
-    /// Folders that hold run folders or upstream's result files, at any depth
+    /// Folders that hold run folders or result files of `vllm bench serve`, at any depth
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Only this suite; for upstream's files, the name to give them
+    /// Only this suite; for result files, the name to give them
     #[arg(long, value_name = "NAME")]
     suite: Option<String>,
     /// Only this case or cell; may be repeated

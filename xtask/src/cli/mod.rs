@@ -5,11 +5,16 @@ mod baseline;
 mod bench;
 mod bench_datasets;
 mod bisect;
+mod completions;
+mod examples;
 mod exit;
 mod history;
+mod init;
 mod sign_off;
+mod task;
 
 use std::ffi::OsString;
+use std::ops::ControlFlow;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -25,14 +30,12 @@ use crate::report::{self, Report, console};
 use crate::{server, sim};
 
 pub fn main() -> ExitCode {
-    let mut words: Vec<OsString> = std::env::args_os().collect();
-    // `cargo xtask perf-gate ARGS` reaches this program with the task's name in front.
-    let is_task = words.get(1).is_some_and(|word| word == "perf-gate");
-    if is_task {
-        words.remove(1);
-    }
-    let program = if is_task { "cargo xtask perf-gate" } else { "perf-gate" };
-    let arguments = Arguments::parse_from(words);
+    let words: Vec<OsString> = std::env::args_os().skip(1).collect();
+    let (program, words) = match task::split(&words) {
+        ControlFlow::Continue(call) => call,
+        ControlFlow::Break(answer) => return exit::conclude(answer.map(|()| Exit::Done)).into(),
+    };
+    let arguments = Arguments::parse_from([&[program.into()], words].concat());
     let speaks_to_ci = arguments.speaks_to_ci();
     let result = dispatch(program, arguments);
     let error = result.as_ref().err().map(|error| format!("{error:#}"));
@@ -86,6 +89,8 @@ fn dispatch(program: &'static str, arguments: Arguments) -> Result<Exit> {
             Ok(Exit::Done)
         }
         Command::Sim(options) => sim::serve(options).map(done),
+        Command::Init(flags) => init::run(program, arguments.config.as_deref(), flags).map(done),
+        Command::Completions { shell } => completions::print(shell).map(done),
         Command::Watchdog(options) => server::watch(options).map(done),
     }
 }

@@ -11,9 +11,6 @@ use crate::baseline::{Requirement, parse_version};
 use crate::gate::{self, Project, SignOffOptions};
 
 #[derive(Args)]
-#[command(
-    after_help = "Example:\n  perf-gate sign-off release-runs/ --version 0.32.0 --promote --out sign-off"
-)]
 pub struct SignOffFlags {
     /// The release tier's run folders, or folders that hold them
     #[arg(required = true, value_name = "PATH")]

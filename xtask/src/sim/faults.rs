@@ -110,7 +110,7 @@ impl Faults {
 
 pub fn help() -> String {
     let lines = CATALOGUE.map(|(name, value, effect)| format!("{name}{value}: {effect}"));
-    format!("Misbehave; repeatable. An optional N is 1 unless given.\n\n{}", lines.join("\n"))
+    format!("Misbehave; may be repeated. An optional N is 1 unless given.\n\n{}", lines.join("\n"))
 }
 
 fn split(text: &str, separator: char) -> (&str, Option<&str>) {

@@ -44,18 +44,18 @@ pub struct Options {
     /// Divide all modelled times by this
     #[arg(long, value_name = "FACTOR", default_value_t = 1.0, value_parser = factor)]
     pub(super) speed: f64,
-    /// Multiply the times of one stage (thinker, talker, code2wav, diffusion) or of all; repeatable
+    /// Multiply the times of one stage (thinker, talker, code2wav, diffusion) or of all; may be repeated
     #[arg(long, value_name = "[STAGE=]FACTOR", value_parser = slowdown)]
     pub(super) slowdown: Vec<Slowdown>,
     /// Multiply the length of all audio by this
     #[arg(long, value_name = "FACTOR", default_value_t = 1.0, value_parser = factor)]
     pub(super) output_scale: f64,
-    /// Samples a second
+    /// Audio samples a second
     #[arg(long, value_name = "HZ", default_value_t = 24_000)]
     #[arg(value_parser = value_parser!(u32).range(8_000..=192_000))]
     pub(super) sample_rate: u32,
     /// Refuse connections for this long, as if loading a model
-    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = duration)]
+    #[arg(long, value_name = "TIME", default_value = "0s", value_parser = duration)]
     pub(super) startup_delay: Duration,
     /// Require this bearer token under /v1
     #[arg(long, value_name = "KEY")]
@@ -69,7 +69,7 @@ pub struct Options {
     /// Answer /metrics with 404
     #[arg(long)]
     pub(super) no_metrics: bool,
-    /// Misbehave; repeatable
+    /// Misbehave in a way that --help lists; may be repeated
     #[arg(long, value_name = "NAME[=VALUE]", long_help = super::faults::help())]
     pub(super) fault: Vec<String>,
 }

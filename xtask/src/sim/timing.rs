@@ -158,7 +158,7 @@ mod tests {
 
     /// The times and sizes of one stage's outputs, to the microsecond.
     fn outputs(flags: &str, work: &Work, role: Role) -> Vec<(f64, usize)> {
-        let configs = concat!(env!("CARGO_MANIFEST_DIR"), "/../stage-configs");
+        let configs = concat!(env!("CARGO_MANIFEST_DIR"), "/assets/stage-configs");
         let words = flags.split_whitespace().map(|word| word.replace("CONFIGS", configs));
         let flags = Flags::parse_from(["sim".to_owned()].into_iter().chain(words));
         let steps = plan(&Pipeline::new(&flags.options).unwrap(), work);

@@ -315,7 +315,7 @@ fn assert_all_load(folder: &Path) {
 
 #[test]
 fn our_own_configs_load() {
-    assert_all_load(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../stage-configs"));
+    assert_all_load(&Path::new(env!("CARGO_MANIFEST_DIR")).join("assets/stage-configs"));
 }
 
 #[test]
