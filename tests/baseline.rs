@@ -229,7 +229,7 @@ fn a_damaged_baseline_is_named_before_a_server_starts() {
 
 #[test]
 fn a_change_cannot_loosen_the_gate_that_judges_it() {
-    let project = Project::new(&steady_suite(""));
+    let project = Project::new(&(steady_suite("") + "objective = { p75_audio_ttfp_ms = '> 1' }"));
     project.run("baseline record --runs 3").exits(0);
     project.commit("base");
     project.write("perf-gate.toml", steady_suite("--slowdown 4").replace("60%", "900%"));

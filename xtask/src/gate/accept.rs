@@ -1,21 +1,20 @@
-//! Which stored runs may enter a baseline, and putting them there.
+//! Putting stored runs into a baseline.
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use semver::Version;
 
+use super::admission::admissible;
 use super::criteria::Criteria;
-use super::project::SIM;
 use super::stored::Stored;
 use super::{Project, review};
 use crate::baseline::{Addition, Baseline, Shelf, version_of_release};
 use crate::config::Role;
 use crate::metrics::Statistic;
-use crate::record::{Manifest, Progress, RunKind};
+use crate::record::Manifest;
 use crate::report::{self, console, figures};
 use crate::stats;
-use crate::verdict::{self, Verdict};
 
 /// How runs are to enter a baseline.
 #[derive(Debug, Clone, Default)]
@@ -34,78 +33,6 @@ pub fn update(
     acceptance: &Acceptance,
 ) -> Result<()> {
     acceptance.write(project, admissible(project, paths, suite)?)
-}
-
-/// The runs that may enter one baseline, oldest first. The others are named and left out.
-pub fn admissible(
-    project: &Project,
-    paths: &[PathBuf],
-    suite: Option<&str>,
-) -> Result<Vec<Stored>> {
-    let mut found = Stored::read_all(paths)?;
-    Stored::file_under(&mut found, project, suite)?;
-    let mut runs = Vec::new();
-    for run in found {
-        let path = &run.path;
-        if run.manifest.kind == RunKind::Imported {
-            run.manifest.warnings.iter().for_each(|warning| console::warn(warning));
-        }
-        let is_real =
-            project.known_suite(&run.manifest.suite).is_some_and(|suite| !suite.server.simulated);
-        let simulated_for_real = run.manifest.simulated && is_real && run.manifest.hardware != SIM;
-        match flaw(&run.manifest, &run.criteria)
-            .or(simulated_for_real.then(|| "it is simulated".to_owned()))
-        {
-            Some(flaw) => console::warn(&format!("{} is left out: {flaw}", path.display())),
-            None => runs.push(run),
-        }
-    }
-    runs.sort_by_key(|run| run.manifest.started);
-    let first = runs.first().context("no run can enter a baseline, so nothing was written")?;
-    for run in &runs {
-        let key = |run: &Stored| format!("`{}` on `{}`", run.manifest.suite, run.manifest.hardware);
-        let (a, b) = (first.path.display(), run.path.display());
-        ensure!(
-            key(run) == key(first),
-            "{a} is {} but {b} is {}; give them to separate updates",
-            key(first),
-            key(run)
-        );
-    }
-    Ok(runs)
-}
-
-/// Why a run cannot enter any baseline.
-pub fn flaw(manifest: &Manifest, criteria: &Criteria) -> Option<String> {
-    if manifest.progress != Progress::Finished {
-        return Some("it did not finish".to_owned());
-    }
-    if let Some(fault) = manifest.faults.first() {
-        return Some(format!("it is not one whole run. {fault}"));
-    }
-    if manifest.simulated && manifest.hardware != SIM {
-        return Some(format!("it is simulated, and cannot stand for `{}`", manifest.hardware));
-    }
-    failed_cell(manifest, criteria)
-}
-
-/// Judges each measurement alone, so that a later good one cannot hide a bad one.
-pub fn failed_cell(manifest: &Manifest, criteria: &Criteria) -> Option<String> {
-    let alone = |measurement: &crate::record::Measurement| verdict::CellEvidence {
-        id: measurement.cell.clone(),
-        policy: criteria.policy(&measurement.cell),
-        reference: Vec::new(),
-        measurements: vec![crate::record::Measurement {
-            purpose: Default::default(),
-            ..measurement.clone()
-        }],
-    };
-    let ours = manifest.measurements.iter().filter(|m| m.purpose != crate::record::Purpose::Base);
-    let evidence =
-        verdict::Evidence { means: verdict::Means::SinglePass, cells: ours.map(alone).collect() };
-    let failed =
-        verdict::judge(&evidence).cells.into_iter().find(|cell| cell.verdict == Verdict::Failed)?;
-    Some(format!("`{}` failed: {}", failed.id, failed.reason))
 }
 
 impl Acceptance {

@@ -2,9 +2,9 @@
 
 use super::criteria::Criteria;
 use super::project::flag;
-use super::{advice, explain, imported};
+use super::{advice, differences, explain, imported};
 use crate::baseline::Baseline;
-use crate::record::{CellInfo, Identity, Manifest, Progress, Purpose, RunKind, Setup};
+use crate::record::{CellInfo, Manifest, Progress, Purpose, RunKind};
 use crate::report::{BaseInfo, BaselineInfo, CellReport, Report, ServerInfo};
 use crate::stats::Sample;
 use crate::verdict::{self, CellEvidence, CellOutcome, Evidence, Means, ReferenceRun, Verdict};
@@ -54,13 +54,7 @@ fn report_on(manifest: &Manifest, criteria: &Criteria) -> Report {
     // After an error, the cells never reached would only bury it.
     let cells = outcome.cells.into_iter().filter(|cell| error.is_none() || cell.measurements > 0);
     let mut report = Report {
-        verdict: match () {
-            () if error.is_some() => Verdict::Error,
-            () if !manifest.faults.is_empty() => Verdict::Failed,
-            // With more shards than cells, some have nothing to do.
-            () if manifest.shard.is_some() && manifest.cells.is_empty() => Verdict::Pass,
-            () => outcome.verdict,
-        },
+        verdict: overall(manifest, outcome.verdict),
         faults: manifest.faults.clone(),
         shard: manifest.shard.as_ref().map(|shard| format!("{}/{}", shard.index, shard.count)),
         waivers: Vec::new(),
@@ -80,8 +74,10 @@ fn report_on(manifest: &Manifest, criteria: &Criteria) -> Report {
             .as_ref()
             .map(|base| BaseInfo { revision: base.revision.clone(), commit: base.commit.clone() }),
         server: server_info(manifest),
-        setup_changes: reference.map_or(Vec::new(), |old| setup_changes(old, &manifest.setup)),
-        stage_config_diff: reference.and_then(|old| stage_config_diff(old, &manifest.setup)),
+        setup_changes: reference
+            .map_or(Vec::new(), |old| differences::of_setup(old, &manifest.setup)),
+        stage_config_diff: reference
+            .and_then(|old| differences::of_stage_config(old, &manifest.setup)),
         notes: [criteria.notes.clone(), manifest.warnings.clone(), mismatches(manifest, criteria)]
             .concat(),
         cells: cells.map(|cell| cell_report(cell, &evidence, manifest, criteria)).collect(),
@@ -95,6 +91,19 @@ fn report_on(manifest: &Manifest, criteria: &Criteria) -> Report {
     report.notes.extend(advice::on_baseline_age(&report, criteria));
     report.next_step = advice::next_step(&report, manifest, criteria);
     report
+}
+
+fn overall(manifest: &Manifest, of_cells: Verdict) -> Verdict {
+    if matches!(manifest.progress, Progress::Running | Progress::Error { .. }) {
+        Verdict::Error
+    } else if !manifest.faults.is_empty() {
+        Verdict::Failed
+    } else if manifest.shard.is_some() && manifest.cells.is_empty() {
+        // With more shards than cells, some have nothing to do.
+        Verdict::Pass
+    } else {
+        of_cells
+    }
 }
 
 /// A finished run that now has suspects it never repeated was measured against another baseline,
@@ -129,45 +138,13 @@ fn mismatches(manifest: &Manifest, criteria: &Criteria) -> Vec<String> {
         ];
     }
     let mismatch = |info: &CellInfo| {
-        let changes = differences(&baseline.cells.get(&info.id)?.workload, &info.workload);
+        let changes =
+            differences::of_workload(&baseline.cells.get(&info.id)?.workload, &info.workload);
         (!changes.is_empty()).then(|| {
             format!("`{}` is not comparable with the baseline: {}.", info.id, changes.join(", "))
         })
     };
     manifest.cells.iter().filter_map(mismatch).collect()
-}
-
-fn differences(old: &Identity, new: &Identity) -> Vec<String> {
-    let keys: std::collections::BTreeSet<&String> = old.keys().chain(new.keys()).collect();
-    let shown =
-        |value: Option<&String>| value.map_or("unset".to_owned(), |value| format!("`{value}`"));
-    let changed = keys.into_iter().filter(|key| old.get(*key) != new.get(*key));
-    changed
-        .map(|key| format!("`{key}` went from {} to {}", shown(old.get(key)), shown(new.get(key))))
-        .collect()
-}
-
-pub fn setup_changes(old: &Setup, new: &Setup) -> Vec<String> {
-    let pairs = [
-        ("the command", &old.command, &new.command),
-        ("the release", &old.release, &new.release),
-        ("the server's version", &old.server_version, &new.server_version),
-        ("the driver", &old.driver, &new.driver),
-        ("CUDA", &old.cuda, &new.cuda),
-        ("torch", &old.torch, &new.torch),
-    ];
-    let change = |(what, old, new): (&str, &Option<String>, &Option<String>)| {
-        let (old, new) = old.as_ref().zip(new.as_ref()).filter(|(old, new)| old != new)?;
-        Some(format!("{what}, from `{old}` to `{new}`"))
-    };
-    pairs.into_iter().filter_map(change).collect()
-}
-
-fn stage_config_diff(old: &Setup, new: &Setup) -> Option<String> {
-    crate::config::stage::diff(
-        old.stage_config.as_deref().unwrap_or_default(),
-        new.stage_config.as_deref()?,
-    )
 }
 
 fn baseline_info(baseline: &Baseline, manifest: &Manifest) -> BaselineInfo {

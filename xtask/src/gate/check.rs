@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::criteria::{BaselineChoice, Criteria, Standards, today};
+use super::criteria::{Criteria, today};
+use super::standards::{BaselineChoice, Standards};
 use super::stored::Stored;
 use super::{CannotMeasure, Project, assess, output};
 use crate::record::RunFolder;

@@ -1,28 +1,17 @@
 //! What a run is judged by. It is stored with the run, so that any machine can judge it again.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
-use tempfile::TempDir;
 
-use super::git::Repository;
 use super::project::{flag, shell_line};
-use super::{Project, imported, probes};
-use crate::baseline::{Baseline, Requirement, Shelf, Store};
-use crate::config::{Config, DEFAULT_MAX_BASELINE_AGE, Policy, Reference, Suite, Waiver};
-use crate::record::{CellInfo, Manifest, RunFolder, RunKind, file};
+use crate::baseline::Baseline;
+use crate::config::{Policy, Reference, Waiver};
+use crate::record::{RunFolder, file};
 
 const FILE_NAME: &str = "criteria.json";
-
-/// `--baseline` and `--baseline-ref`.
-#[derive(Debug, Clone, Default)]
-pub struct BaselineChoice {
-    pub requirement: Option<Requirement>,
-    pub reference: Option<String>,
-}
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Criteria {
@@ -45,25 +34,6 @@ pub struct Criteria {
     pub server_flags: Vec<String>,
     /// Empty when the run was judged by the checkout's newest baseline alone.
     pub judging_flags: Vec<String>,
-}
-
-/// Where baselines and tolerances come from: the checkout, or the revision of `--baseline-ref`.
-pub struct Standards {
-    choice: BaselineChoice,
-    store: Store,
-    /// The suite as that revision has it.
-    suite: Option<Suite>,
-    _export: Option<TempDir>,
-}
-
-impl BaselineChoice {
-    pub fn flags(&self) -> Vec<String> {
-        [
-            flag("--baseline", self.requirement.as_ref()),
-            flag("--baseline-ref", self.reference.as_ref()),
-        ]
-        .concat()
-    }
 }
 
 impl Criteria {
@@ -99,148 +69,6 @@ impl Criteria {
             .collect::<Vec<_>>()
             .join(" ")
     }
-}
-
-impl Standards {
-    pub fn read(project: &Project, suite: &str, choice: &BaselineChoice) -> Result<Self> {
-        let choice = choice.clone();
-        let Some(reference) = choice.reference.clone() else {
-            return Ok(Self { choice, store: project.store(), suite: None, _export: None });
-        };
-        let repository = Repository::needed_by("--baseline-ref", project.root())?;
-        let commit = repository.commit(&reference).context("--baseline-ref")?;
-        let export =
-            TempDir::with_prefix("perf-gate-").context("cannot make a temporary folder")?;
-        let root = repository.inside(project.root())?;
-        let mut config = None;
-        if let Some(name) = project.config.as_ref().and_then(|config| config.path.file_name()) {
-            repository.export(&commit, &root.join(name), export.path())?;
-            let (copy, shown) =
-                (export.path().join(&root).join(name), format!("{reference}:{}", name.display()));
-            config = copy
-                .exists()
-                .then(|| Config::parse(Path::new(&shown), &file::read_text(&copy)?))
-                .transpose()?;
-        }
-        let folder = config.as_ref().map_or(project.baselines(), |config| &config.baselines);
-        let folder = repository.inside(&project.root().join(folder))?;
-        repository.export(&commit, &folder.join(suite), export.path())?;
-        let store = Store::at(export.path().join(folder));
-        let suite = config.and_then(|mut config| config.suites.remove(suite));
-        Ok(Self { choice, store, suite, _export: Some(export) })
-    }
-
-    pub fn store(&self) -> &Store {
-        &self.store
-    }
-
-    /// Has a policy only for the cells that a config describes.
-    pub fn criteria(&self, project: &Project, manifest: &Manifest) -> Result<Criteria> {
-        let current = project.known_suite(&manifest.suite);
-        let binding = self.suite.as_ref().or(current);
-        let policy_of = |info: &CellInfo| {
-            let mut cells = [binding, current].into_iter().flatten().flat_map(|suite| &suite.cells);
-            let policy = cells.find(|cell| cell.id == info.id)?.policy.clone();
-            let policy = if manifest.attached { probes::on_running_server(policy) } else { policy };
-            Some((info.id.clone(), policy.with_subtasks(&info.subtasks)))
-        };
-        let shelf = self.store.shelf(&manifest.suite, &manifest.hardware)?;
-        let baseline = shelf.select(self.choice.requirement.as_ref())?;
-        let mut notes = self.changes_to_standards(project, manifest)?;
-        if baseline.is_none() {
-            notes.extend(self.why_none(manifest)?);
-        }
-        notes.extend(
-            baseline
-                .as_ref()
-                .zip(current)
-                .and_then(|(baseline, suite)| dropped_cells(baseline, suite, manifest)),
-        );
-        let max_age = binding.map_or(DEFAULT_MAX_BASELINE_AGE, |suite| suite.max_baseline_age);
-        let policies = match manifest.kind {
-            RunKind::Imported => imported::policies(manifest, binding, baseline.as_ref()).collect(),
-            _ => manifest.cells.iter().filter_map(policy_of).collect(),
-        };
-        let cells = current.iter().flat_map(|suite| &suite.cells);
-        let referred = cells.filter(|cell| !cell.references.is_empty());
-        let waivers = binding.iter().flat_map(|suite| &suite.waivers);
-        let applies =
-            |waiver: &&Waiver| waiver.hardware.as_ref().is_none_or(|key| *key == manifest.hardware);
-        Ok(Criteria {
-            waivers: waivers.filter(applies).cloned().collect(),
-            today: today(),
-            policies,
-            references: referred.map(|cell| (cell.id.clone(), cell.references.clone())).collect(),
-            baseline,
-            max_baseline_age_days: max_age.as_secs() / (24 * 3600),
-            notes,
-            program: project.program().to_owned(),
-            global_flags: project.global_flags(),
-            server_flags: Vec::new(),
-            judging_flags: self.choice.flags(),
-        })
-    }
-
-    fn why_none(&self, manifest: &Manifest) -> Result<Option<String>> {
-        let names = |names: Vec<String>| format!("`{}`", names.join("`, `"));
-        let versions = self.store.shelf(&manifest.suite, &manifest.hardware)?.versions()?;
-        if let Some(requirement) = self.choice.requirement.as_ref().filter(|_| !versions.is_empty())
-        {
-            let versions = names(versions.iter().map(ToString::to_string).collect());
-            return Ok(Some(format!("No baseline matches `{requirement}`; there is {versions}.")));
-        }
-        let others: Vec<String> =
-            self.store.shelves(&manifest.suite)?.into_iter().map(|s| s.hardware).collect();
-        Ok((!others.is_empty()).then(|| {
-            format!(
-                "There is no comparable baseline for `{}`, only for {}.",
-                manifest.hardware,
-                names(others)
-            )
-        }))
-    }
-
-    /// A change that moves the goalposts is judged by the old ones, and its reviewer is told.
-    fn changes_to_standards(&self, project: &Project, manifest: &Manifest) -> Result<Vec<String>> {
-        let Some(reference) = &self.choice.reference else { return Ok(Vec::new()) };
-        let all = |store: &Store| -> Result<Vec<Vec<Baseline>>> {
-            store.shelves(&manifest.suite)?.iter().map(Shelf::read_all).collect()
-        };
-        let mut changed = Vec::new();
-        if all(&project.store()).ok() != Some(all(&self.store)?) {
-            changed.push("the baselines".to_owned());
-        }
-        if let (Some(theirs), Some(ours)) = (&self.suite, project.known_suite(&manifest.suite)) {
-            changed.extend((ours.waivers != theirs.waivers).then(|| "the waivers".to_owned()));
-            for cell in &theirs.cells {
-                match ours.cells.iter().find(|ours| ours.id == cell.id) {
-                    None => changed.push(format!("the matrix, dropping `{}`", cell.id)),
-                    Some(ours) if ours.tiers != cell.tiers => {
-                        changed.push(format!("the tiers of `{}`", cell.case))
-                    }
-                    Some(ours) if ours.policy != cell.policy => {
-                        changed.push(format!("the tolerances or objectives of `{}`", cell.case));
-                    }
-                    Some(_) => {}
-                }
-            }
-        }
-        changed.dedup();
-        let note = format!(
-            "This change itself changes {}. It was judged by those of `{reference}`.",
-            changed.join("; ")
-        );
-        Ok((!changed.is_empty()).then_some(note).into_iter().collect())
-    }
-}
-
-/// A case that was renamed or removed is no longer gated, which should not go unseen.
-fn dropped_cells(baseline: &Baseline, suite: &Suite, manifest: &Manifest) -> Option<String> {
-    let is_dropped = |id: &&String| suite.cells.iter().all(|cell| cell.id != **id);
-    let dropped: Vec<&str> = baseline.cells.keys().filter(is_dropped).map(String::as_str).collect();
-    (manifest.kind != RunKind::Imported && !dropped.is_empty()).then(|| {
-        format!("The baseline has `{}`, which the suite no longer measures.", dropped.join("`, `"))
-    })
 }
 
 pub fn today() -> Date {

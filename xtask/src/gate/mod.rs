@@ -1,6 +1,7 @@
 //! Runs the other modules in order. It knows nothing of argument parsing.
 
 mod accept;
+mod admission;
 mod advice;
 mod announce;
 mod assess;
@@ -10,6 +11,7 @@ mod cell;
 mod check;
 mod checkout;
 mod criteria;
+mod differences;
 mod explain;
 mod git;
 mod history;
@@ -29,6 +31,7 @@ mod session;
 mod shard;
 mod side;
 mod sign_off;
+mod standards;
 mod stored;
 mod waivers;
 
@@ -36,7 +39,6 @@ pub use accept::{Acceptance, update};
 pub use bench::{BenchOptions, bench};
 pub use bisect::{BisectOptions, bisect};
 pub use check::{CheckOptions, check};
-pub use criteria::BaselineChoice;
 pub use history::{HistoryOptions, history};
 pub use output::{post, read_report};
 pub use project::Project;
@@ -48,6 +50,7 @@ pub use session::RunOptions;
 pub use shard::Share;
 pub use side::plan;
 pub use sign_off::{SignOffOptions, sign_off};
+pub use standards::BaselineChoice;
 
 /// Marks an error as the machine's rather than the user's, so that CI retries it.
 #[derive(Debug)]

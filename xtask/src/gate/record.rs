@@ -2,10 +2,12 @@
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::accept::{self, Acceptance};
-use super::criteria::{BaselineChoice, Criteria, Standards};
+use super::accept::Acceptance;
+use super::admission;
+use super::criteria::Criteria;
 use super::project::SIM;
 use super::session::{RunOptions, Session};
+use super::standards::{BaselineChoice, Standards};
 use super::stored::Stored;
 use super::{CannotMeasure, Project, assess, output};
 use crate::record::{Progress, Purpose, RunKind, file};
@@ -50,7 +52,7 @@ pub fn record(
     if let Progress::Error { message } = &session.manifest.progress {
         return Err(anyhow!("{message}").context(CannotMeasure));
     }
-    if let Some(flaw) = accept::flaw(&session.manifest, &criteria) {
+    if let Some(flaw) = admission::flaw(&session.manifest, &criteria) {
         output::show(&report, &path);
         console::tell(&format!("error: no baseline was written: {flaw}"));
         return Ok(Verdict::Failed);
@@ -73,7 +75,7 @@ fn passes(session: &mut Session, criteria: &Criteria, runs: u32) -> Result<()> {
             !manifest.simulated || manifest.hardware == SIM,
             "the server is the simulator; give the suite `simulated = true`"
         );
-        if accept::failed_cell(manifest, criteria).is_some() {
+        if admission::failed_cell(manifest, criteria).is_some() {
             break;
         }
     }

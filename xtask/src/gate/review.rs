@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 
 use super::Project;
-use super::accept::{Acceptance, admissible};
-use super::criteria::{BaselineChoice, Standards};
+use super::accept::Acceptance;
+use super::admission::admissible;
+use super::standards::{BaselineChoice, Standards};
 use crate::baseline::{Baseline, Requirement, Shelf};
 use crate::config::Role;
 use crate::metrics::{self, Metric};

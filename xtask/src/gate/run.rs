@@ -4,10 +4,11 @@ use anyhow::{Context, Result};
 
 use super::assess::{self, evidence};
 use super::checkout::Worktree;
-use super::criteria::{BaselineChoice, Criteria, Standards};
+use super::criteria::Criteria;
 use super::git::Repository;
 use super::project::flag;
 use super::session::{RunOptions, Session};
+use super::standards::{BaselineChoice, Standards};
 use super::{CannotMeasure, Project, output};
 use crate::config::Cell;
 use crate::record::{BaseBuild, Purpose, RunKind, file};
@@ -44,6 +45,11 @@ pub fn run(
     criteria
         .judging_flags
         .extend(flag("--against", against.as_ref().map(|against| &against.commit)));
+    // The base branch may name a percentile that this checkout does not, so its policy says what is worked out.
+    for cell in session.candidate.plan.suite.cells.iter_mut().filter(|_| choice.reference.is_some())
+    {
+        cell.policy = criteria.policy(&cell.id);
+    }
     if let Some(share) = options.shard {
         let expected_s =
             |cell: &Cell| Some(criteria.baseline.as_ref()?.time_for(cell)?.as_secs_f64());

@@ -1,7 +1,7 @@
 //! One suite's runs on one kind of hardware, as a series for each cell, workload and metric.
 
 use crate::config::{Role, Rule};
-use crate::gate::accept::failed_cell;
+use crate::gate::admission::failed_cell;
 use crate::gate::stored::Stored;
 use crate::metrics::Metric;
 use crate::record::{CellInfo, Manifest, Measurement, Progress, Purpose};
