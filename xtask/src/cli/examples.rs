@@ -26,7 +26,7 @@ Example:
 
 pub const BENCH: &str = "\
 Example:
-  perf-gate bench --port 8000 --backend openai-audio-speech --num-prompts 20 --max-concurrency 4";
+  perf-gate bench --backend openai-audio-speech --dataset-name sentences --num-prompts 8";
 
 pub const CHECK: &str = "\
 Examples:
