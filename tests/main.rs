@@ -22,6 +22,7 @@ mod probes;
 mod profile;
 mod prometheus;
 mod publish;
+mod reports;
 mod server;
 mod shards;
 mod sign_off;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand};
 
 use super::baseline::BaselineCommand;
 use super::bisect::BisectFlags;
@@ -52,15 +52,9 @@ pub enum Command {
     /// Decide whether a release may go out, from stored runs of the release tier
     #[command(after_help = examples::SIGN_OFF)]
     SignOff(super::sign_off::SignOffFlags),
-    /// Print a stored run's report
+    /// Print a stored run's report, or write its files again
     #[command(after_help = examples::REPORT)]
-    Report {
-        /// A run folder
-        path: PathBuf,
-        /// For a terminal, or as the comment would read
-        #[arg(long, value_enum, default_value_t = Format::Text)]
-        format: Format,
-    },
+    Report(super::report::ReportFlags),
     /// Post a stored run's report as a pull request comment and a commit status; needs GITHUB_TOKEN
     #[command(after_help = examples::PUBLISH)]
     Publish {
@@ -101,12 +95,6 @@ pub enum Command {
     },
     #[command(hide = true)]
     Watchdog(server::WatchdogOptions),
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Format {
-    Text,
-    Markdown,
 }
 
 #[derive(Args, Default, PartialEq)]

@@ -27,7 +27,7 @@ pub struct HistoryFlags {
     /// Print JSON instead of text
     #[arg(long)]
     json: bool,
-    /// Also write history.json into this folder
+    /// Also write history.json and history.html into this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 }

@@ -10,6 +10,7 @@ mod examples;
 mod exit;
 mod history;
 mod init;
+mod report;
 mod sign_off;
 mod task;
 
@@ -21,12 +22,12 @@ use anyhow::Result;
 use clap::Parser;
 
 pub use arguments::Arguments;
-use arguments::{CheckFlags, Command, Format, RunFlags};
+use arguments::{CheckFlags, Command, RunFlags};
 use exit::Exit;
 
 use crate::gate::{self, CheckOptions, Project};
 use crate::publish::{Destination, State, job};
-use crate::report::{self, Report, console};
+use crate::report::{Report, console};
 use crate::{server, sim};
 
 pub fn main() -> ExitCode {
@@ -61,14 +62,7 @@ fn dispatch(program: &'static str, arguments: Arguments) -> Result<Exit> {
         Command::Check(flags) => check(&project()?, flags),
         Command::Baseline(command) => baseline::dispatch(&project()?, command),
         Command::SignOff(flags) => sign_off::sign_off(&project()?, flags),
-        Command::Report { path, format } => {
-            let report = gate::read_report(&path)?;
-            console::show(&match format {
-                Format::Text => report::terminal(&report),
-                Format::Markdown => report::markdown(&report, usize::MAX),
-            });
-            Ok(Exit::Done)
-        }
+        Command::Report(flags) => report::run(flags),
         Command::Publish { path, suite, destination } => {
             crate::interrupt::listen()?;
             match gate::publish(&path, suite.as_deref(), &destination)? {

@@ -27,7 +27,7 @@ pub fn check(project: &Project, options: &CheckOptions) -> Result<Report> {
 
     let out = options.out.clone().unwrap_or_else(|| project.default_out(&stored.manifest.suite));
     let folder = result_folder(&out, &options.paths, &stored)?;
-    output::save(&folder, &criteria, &report).context(CannotMeasure)?;
+    output::save(&folder, &stored.manifest, &criteria, &report).context(CannotMeasure)?;
     output::show(&report, &out);
     Ok(report)
 }

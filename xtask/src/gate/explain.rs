@@ -42,7 +42,7 @@ pub fn explanation(
     }
 }
 
-fn medians(runs: Vec<&Values>) -> Values {
+pub fn medians(runs: Vec<&Values>) -> Values {
     let names: BTreeSet<&String> = runs.iter().flat_map(|values| values.keys()).collect();
     let median = |name: &String| {
         let sample = Sample::new(runs.iter().filter_map(|values| values.get(name).copied()))?;

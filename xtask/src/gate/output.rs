@@ -6,16 +6,29 @@ use anyhow::{Result, ensure};
 
 use super::announce;
 use super::criteria::Criteria;
+use super::details;
 use crate::publish::{self, BODY_LIMIT, Destination, Post, job};
-use crate::record::{RunFolder, file};
+use crate::record::{Manifest, RunFolder, file};
+use crate::report::html::{self, Details};
 use crate::report::{self, Report, console};
 
 const VERDICT: &str = "verdict.json";
 
-pub fn save(folder: &RunFolder, criteria: &Criteria, report: &Report) -> Result<()> {
+pub fn save(
+    folder: &RunFolder,
+    manifest: &Manifest,
+    criteria: &Criteria,
+    report: &Report,
+) -> Result<()> {
     criteria.save(folder)?;
-    file::write(&folder.path().join("report.md"), report::markdown(report, BODY_LIMIT))?;
-    file::write_json(&folder.path().join(VERDICT), report)
+    file::write_json(&folder.path().join(VERDICT), report)?;
+    write_reports(folder.path(), report, &details::gather(folder, manifest, criteria, report))
+}
+
+pub fn write_reports(out: &Path, report: &Report, details: &Details) -> Result<()> {
+    file::write(&out.join("report.md"), report::markdown(report, BODY_LIMIT))?;
+    file::write(&out.join("junit.xml"), report::junit(report)?)?;
+    file::write(&out.join("report.html"), html::run(report, details))
 }
 
 pub fn show(report: &Report, folder: &Path) {
@@ -43,6 +56,15 @@ pub fn verdict_file(path: &Path) -> PathBuf {
 /// The commit that a report vouches for.
 pub fn head(report: &Report) -> Option<String> {
     report.head.clone().or(report.commit.clone())
+}
+
+/// Empty for a `verdict.json` alone.
+pub fn read_details(path: &Path, report: &Report) -> Result<Details> {
+    if !RunFolder::is_at(path) {
+        return Ok(Details::default());
+    }
+    let folder = RunFolder::open(path)?;
+    Ok(details::gather(&folder, &folder.manifest()?, &Criteria::read(&folder)?, report))
 }
 
 /// Renders the comment afresh: a stored `report.md` is only as trustworthy as the job that wrote it.

@@ -36,7 +36,9 @@ pub fn add(session: &mut Session, criteria: &Criteria, report: &mut Report) {
     session.manifest.profile = Some(profile.clone());
     report.profile = Some(profile);
     let saved = session.folder.save_manifest(&session.manifest);
-    if let Err(error) = saved.and_then(|()| output::save(&session.folder, criteria, report)) {
+    if let Err(error) =
+        saved.and_then(|()| output::save(&session.folder, &session.manifest, criteria, report))
+    {
         console::warn(&format!("the saved report does not name the profile: {error:#}"));
     }
 }

@@ -47,7 +47,7 @@ pub fn record(
     let work = passes(&mut session, &criteria, runs);
     session.close(work)?;
     let report = assess::report(&session.manifest, &criteria);
-    output::save(&session.folder, &criteria, &report).context(CannotMeasure)?;
+    output::save(&session.folder, &session.manifest, &criteria, &report).context(CannotMeasure)?;
     let path = file::near(session.folder.path());
     if let Progress::Error { message } = &session.manifest.progress {
         return Err(anyhow!("{message}").context(CannotMeasure));

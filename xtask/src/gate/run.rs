@@ -57,13 +57,20 @@ pub fn run(
         session.manifest.cells.retain(|cell| mine.contains(&cell.id));
     }
     // Until the run ends its folder says `error`, so that a killed gate leaves no doubt.
-    output::save(&session.folder, &criteria, &assess::report(&session.manifest, &criteria))
-        .context(CannotMeasure)?;
+    output::save(
+        &session.folder,
+        &session.manifest,
+        &criteria,
+        &assess::report(&session.manifest, &criteria),
+    )
+    .context(CannotMeasure)?;
 
     let work = surveyed.and_then(|()| measure(project, &mut session, &criteria, against));
     let saved = session.close(work);
     let mut report = assess::report(&session.manifest, &criteria);
-    let saved = saved.and(output::save(&session.folder, &criteria, &report).context(CannotMeasure));
+    let saved = saved.and(
+        output::save(&session.folder, &session.manifest, &criteria, &report).context(CannotMeasure),
+    );
     // After the verdict is safe on disk, since a profiler can fill it or outlast the job.
     if options.profile && saved.is_ok() {
         super::profile::add(&mut session, &criteria, &mut report);

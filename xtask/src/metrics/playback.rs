@@ -5,13 +5,15 @@ use crate::record::Response;
 /// Below this a stall is rounding error.
 const SHORTEST_STALL_MS: f64 = 1e-9;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Playback {
     pub first_ms: f64,
     pub last_ms: f64,
     pub duration_ms: f64,
     /// The silences heard by a player that starts on the first chunk and pauses when it runs dry.
     pub stalls_ms: Vec<f64>,
+    /// When each of them ended.
+    pub resumed_ms: Vec<f64>,
 }
 
 impl Playback {
@@ -19,12 +21,12 @@ impl Playback {
     pub fn of(response: &Response) -> Option<Self> {
         let rate = f64::from(response.audio_format?.sample_rate);
         let first_ms = response.audio_chunks.first()?.at_ms;
-        let mut playback =
-            Self { first_ms, last_ms: first_ms, duration_ms: 0.0, stalls_ms: vec![] };
+        let mut playback = Self { first_ms, last_ms: first_ms, ..Self::default() };
         let mut runs_dry_ms = first_ms;
         for chunk in &response.audio_chunks {
             if chunk.at_ms - runs_dry_ms > SHORTEST_STALL_MS {
                 playback.stalls_ms.push(chunk.at_ms - runs_dry_ms);
+                playback.resumed_ms.push(chunk.at_ms);
                 runs_dry_ms = chunk.at_ms;
             }
             let length_ms = chunk.samples as f64 * 1000.0 / rate;

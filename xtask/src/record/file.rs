@@ -89,6 +89,21 @@ pub fn read_json_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
     read_text(path)?.lines().enumerate().map(parse).collect()
 }
 
+/// Lines from all over the file that fit in about `most_bytes`, and the bytes that they took.
+pub fn sample_json_lines<T: DeserializeOwned>(
+    path: &Path,
+    most_bytes: usize,
+) -> Result<(Vec<T>, usize)> {
+    // Multiples of the golden ratio spread evenly, yet never fall in step with a periodic fault.
+    const GOLDEN: f64 = 0.618_033_988_749_895;
+    let text = read_text(path)?;
+    let share = most_bytes as f64 / text.len() as f64;
+    let chosen =
+        text.lines().enumerate().filter(|(index, _)| (*index as f64 * GOLDEN).fract() < share);
+    let rows = chosen.map(|(_, line)| parse_json(path, line)).collect::<Result<_>>()?;
+    Ok((rows, text.len().min(most_bytes)))
+}
+
 fn parse_json<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
     let damaged = || format!("{} is damaged or not perf-gate's; fetch it again", path.display());
     serde_json::from_str::<Stamp>(text).with_context(damaged)?.check(path)?;

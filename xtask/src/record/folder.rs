@@ -14,6 +14,8 @@ const MANIFEST: &str = "manifest.json";
 const CONTENTS: &[&str] = &[
     "verdict.json",
     "report.md",
+    "report.html",
+    "junit.xml",
     "criteria.json",
     "bisect.json",
     "stage-config.yaml",
@@ -101,6 +103,15 @@ impl RunFolder {
 
     pub fn requests(&self, of: &Measurement) -> Result<Vec<RequestRecord>> {
         file::read_json_lines(&self.requests_path(of))
+    }
+
+    /// An even sample that fits in about `most_bytes`, and the bytes that it took.
+    pub fn some_requests(
+        &self,
+        of: &Measurement,
+        most_bytes: usize,
+    ) -> Result<(Vec<RequestRecord>, usize)> {
+        file::sample_json_lines(&self.requests_path(of), most_bytes)
     }
 
     pub fn save_requests(&self, of: &Measurement, requests: &[RequestRecord]) -> Result<()> {

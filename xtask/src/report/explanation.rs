@@ -42,7 +42,7 @@ fn pair(Pair { before, now }: Pair) -> Option<String> {
     Some(before + &milliseconds(now?))
 }
 
-fn milliseconds(time: f64) -> String {
+pub fn milliseconds(time: f64) -> String {
     if time < 10.0 { format!("{time:.1}") } else { format!("{time:.0}") }
 }
 

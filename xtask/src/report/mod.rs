@@ -9,6 +9,8 @@ pub mod console;
 mod explanation;
 pub mod figures;
 pub mod history;
+pub mod html;
+mod junit;
 mod markdown;
 mod model;
 pub mod plan;
@@ -17,6 +19,7 @@ pub mod sign_off;
 mod terminal;
 mod wording;
 
+pub use junit::junit;
 pub use markdown::markdown;
 pub use model::{
     BaseInfo, BaselineInfo, CellReport, Explanation, Figure, NextStep, ReferenceFigure, Report,

@@ -47,6 +47,10 @@ impl Row<'_> {
             && !matches!(self.finding.status, Status::Same | Status::New)
     }
 
+    pub fn is_gated(&self) -> bool {
+        matches!(self.finding.role, Role::Blocking { .. } | Role::Advisory { .. })
+    }
+
     pub fn blocks(&self) -> bool {
         self.is_notable() && matches!(self.finding.status, Status::Regressed | Status::Invalid)
     }

@@ -39,11 +39,9 @@ fn heading(report: &Report) -> String {
 
 /// The gated metrics and whatever else is notable; `report.md` has the rest.
 fn results(report: &Report) -> String {
-    let is_gated =
-        |row: &Row| matches!(row.finding.role, Role::Blocking { .. } | Role::Advisory { .. });
     let mut lines = Vec::new();
     for cell in &report.cells {
-        let shown = rows::of_cell(cell).filter(|row| is_gated(row) || row.is_notable());
+        let shown = rows::of_cell(cell).filter(|row| row.is_gated() || row.is_notable());
         for (index, row) in shown.enumerate() {
             let id = if index == 0 { row.cell.id.clone() } else { String::new() };
             let mut line =

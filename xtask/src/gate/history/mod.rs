@@ -8,11 +8,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
+pub(super) use series::analyse;
+
 use super::Project;
 use crate::config::{metric_named, source::unknown};
 use crate::record::file;
-use crate::report::console;
 use crate::report::history::{History, Suite};
+use crate::report::{console, html};
 
 const FILE_NAME: &str = "history.json";
 
@@ -71,6 +73,7 @@ pub fn history(project: &Project, options: &HistoryOptions) -> Result<History> {
     let history = History { suites, skipped };
     if let Some(out) = &options.out {
         file::write_json(&out.join(FILE_NAME), &history)?;
+        file::write(&out.join("history.html"), html::history(&history))?;
         console::tell(&format!("Saved in {}\n", out.display()));
     }
     Ok(history)

@@ -36,8 +36,7 @@ pub fn suite(runs: &[Stored], named: &[Metric]) -> Suite {
     }
     series.retain(|series| series.points.iter().any(|point| point.value.is_some()));
     let gated = series.iter().filter(|series| series.role != Role::Informs).count();
-    let allowance = FALSE_ALARMS / gated.max(LEAST_SERIES) as f64;
-    series.iter_mut().for_each(|series| analyse(series, allowance));
+    series.iter_mut().for_each(|series| analyse(series, gated));
     let Manifest { suite, hardware, simulated, .. } = &runs[0].manifest;
     Suite {
         suite: suite.clone(),
@@ -114,7 +113,9 @@ fn reading(run: &Stored, cell: &str, metric: &Metric) -> Option<(State, Option<f
     Some((State::Measured, Some(values.median())))
 }
 
-fn analyse(series: &mut Series, allowance: f64) {
+/// Finds its segments and spikes, as one `among` so many series.
+pub fn analyse(series: &mut Series, among: usize) {
+    let allowance = FALSE_ALARMS / among.max(LEAST_SERIES) as f64;
     let floor = series.metric.floor;
     let measured = series.points.iter().enumerate();
     let (places, levels): (Vec<usize>, Vec<f64>) =

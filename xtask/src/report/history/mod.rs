@@ -1,6 +1,7 @@
 //! A history, as stored in `history.json`. Its fields are public contract.
 
 mod terminal;
+pub(super) mod wording;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,7 @@ pub use terminal::terminal;
 use crate::config::Role;
 use crate::metrics::{Direction, Metric};
 use crate::record::Identity;
+use crate::stats::Sample;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct History {
@@ -132,6 +134,27 @@ pub enum Effect {
     /// An amount of output, which is neither better nor worse.
     Moved,
     Better,
+}
+
+impl Suite {
+    /// The series of each cell and workload.
+    pub fn cells(&self) -> impl Iterator<Item = &[Series]> {
+        self.series.chunk_by(|a, b| (&a.cell, &a.workload) == (&b.cell, &b.workload))
+    }
+}
+
+impl Series {
+    /// How far apart its highest and lowest lasting levels are, as a logarithm.
+    pub fn reach(&self) -> f64 {
+        let ends = self.segments.iter().flat_map(|part| [part.first_value, part.last_value]);
+        Sample::new(ends).map_or(0.0, |ends| Move::new(self, ends.min(), ends.max()).size())
+    }
+}
+
+impl Change {
+    pub fn has(&self, effect: Effect) -> bool {
+        self.moves.iter().any(|moved| moved.effect == effect)
+    }
 }
 
 impl Move {

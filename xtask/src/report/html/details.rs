@@ -1,0 +1,40 @@
+//! What a page draws beyond the report, which has no single requests and no past runs.
+
+use std::collections::BTreeMap;
+
+use crate::record::{Response, Values};
+use crate::report::history::Series;
+
+#[derive(Default)]
+pub struct Details {
+    /// By cell, and only for those that get charts.
+    pub cells: BTreeMap<String, CellDetails>,
+    pub sweeps: Vec<Sweep>,
+}
+
+#[derive(Default)]
+pub struct CellDetails {
+    /// The candidate's last measurement.
+    pub now: Observed,
+    /// The base build's last measurement, or else the medians of the baseline's runs.
+    pub before: Observed,
+    pub before_is_base: bool,
+    /// The baseline's runs and then this one, for some of the gated metrics.
+    pub trends: Vec<Series>,
+}
+
+#[derive(Default)]
+pub struct Observed {
+    pub values: Values,
+    /// How many requests the values rest on.
+    pub completed: u32,
+    /// The measured requests that succeeded, or a sample of them, or none.
+    pub responses: Vec<Response>,
+}
+
+/// Cells that differ only in their concurrency.
+pub struct Sweep {
+    pub name: String,
+    /// Concurrency and cell, the lowest first.
+    pub cells: Vec<(u32, String)>,
+}
