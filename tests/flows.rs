@@ -96,11 +96,11 @@ impl Machine {
         shell
     }
 
-    /// Starts a step, and returns once the run in `out` has a server.
-    fn start_measuring(&self, step: &mut Command, out: &str) -> Child {
-        let step = step.spawn().unwrap();
-        let log = self.0.path(&format!("{out}/logs/server-01.log"));
-        wait_until("the server starts", || log.exists() && self.processes() >= 2);
+    /// Starts a step, and returns once its server is ready. Its standard error goes to `log`.
+    fn start_measuring(&self, step: &mut Command) -> Child {
+        let step = step.stderr(fs::File::create(self.0.path("log")).unwrap()).spawn().unwrap();
+        wait_until("the server is ready", || self.0.read("log").contains("ready in"));
+        assert!(self.processes() >= 2);
         step
     }
 

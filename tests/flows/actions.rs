@@ -81,9 +81,10 @@ fn a_cancel_reaches_the_gate_through_the_steps_shell() {
     let world = World::of(Project::new(&endless()));
     let head = world.propose("acme", &endless());
     let job = world.pull_request_job(&head);
-    let step = job.machine.start_measuring(&mut job.step("Measure"), "temp/run");
+    let step = job.machine.start_measuring(&mut job.step("Measure"));
     kill_process(Pid::from_child(&step), Signal::INT).unwrap();
-    Ran::from(step.wait_with_output().unwrap()).exits(130).says("::endgroup::");
+    Ran::from(step.wait_with_output().unwrap()).exits(130);
+    assert!(job.machine.0.read("log").contains("::endgroup::"));
     wait_until("the server is gone", || job.machine.processes() == 0);
     assert_eq!(["verdict", "exit-status"].map(|it| job.output(it).unwrap()), ["error", "130"]);
     assert!(job.summary().contains("interrupted by SIGINT"));

@@ -59,14 +59,14 @@ fn a_night_without_a_baseline_is_undecided() {
 fn a_cancel_of_the_process_group_stops_the_server_and_never_passes() {
     let world = World::of(Project::new(&endless()));
     let mut step = world.step("nightly", "Measure").parallel_job(0);
-    let out = "checkout/perf-gate-out/shards/0";
-    let job = step.machine.start_measuring(step.command.process_group(0), out);
+    let job = step.machine.start_measuring(step.command.process_group(0));
     kill_process_group(Pid::from_child(&job), Signal::TERM).unwrap();
     Ran::from(job.wait_with_output().unwrap()).exits(143);
     wait_until("the server is gone", || step.machine.processes() == 0);
     step.upload();
     world.step("nightly", "Merge").play().exits(4);
-    assert!(only_annotation(&world, "error").contains("interrupted by SIGTERM"));
+    let annotation = only_annotation(&world, "error");
+    assert!(annotation.contains("interrupted by SIGTERM"), "{annotation}");
 }
 
 #[test]
