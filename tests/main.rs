@@ -10,6 +10,7 @@ mod config;
 mod datasets;
 mod derived;
 mod flows;
+mod formats;
 mod gate;
 mod gpu;
 mod help;
