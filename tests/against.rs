@@ -75,7 +75,8 @@ fn a_slow_runner_is_cleared() {
 #[test]
 fn two_sides_that_run_the_same_code_stop_the_gate() {
     let project = repository();
-    project.edit("perf-gate.toml", "'echo', '{checkout}/cost'", "'echo', '/site-packages/model'");
+    let logs_first = "'sh', '-c', 'echo INFO process $$; echo /site-packages/model'";
+    project.edit("perf-gate.toml", "'echo', '{checkout}/cost'", logs_first);
     project.commit("installed");
     run(&project, "--against HEAD~1 --out out", "1")
         .exits(4)

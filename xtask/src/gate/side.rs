@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use super::Project;
 use super::git::Repository;
@@ -159,27 +159,24 @@ impl Side {
     /// What the suite's version command prints, if it has one.
     pub fn release(&self, folder: &RunFolder) -> Result<Option<String>> {
         let command = self.plan.suite.server.version_command();
-        let printed = command
-            .map(|command| self.run("version", &command, folder, QUESTION_LIMIT))
-            .transpose()?;
-        Ok(printed.and_then(|printed| Some(printed.lines().last()?.to_owned())))
+        command.map_or(Ok(None), |command| self.ask("version", &command, folder))
     }
 
     /// The version of torch that the server runs on. It is only a label, so it never fails a run.
     pub fn torch(&self, folder: &RunFolder) -> Option<String> {
         let command = self.plan.suite.server.torch_command()?;
-        let printed = self.run("torch", &command, folder, QUESTION_LIMIT).ok()?;
-        printed.lines().last().map(str::to_owned)
+        self.ask("torch", &command, folder).ok()?
     }
 
     /// What `command` says about the code that this side runs.
     pub fn identify(&self, command: &[String], folder: &RunFolder) -> Result<String> {
-        let printed = self.run("identify", command, folder, QUESTION_LIMIT)?;
-        ensure!(
-            !printed.is_empty(),
-            "the `identify_command` printed nothing; make it print what code is in use"
-        );
-        Ok(printed)
+        self.ask("identify", command, folder)?
+            .context("the `identify_command` printed nothing; make it print what code is in use")
+    }
+
+    /// The answer is the last line: importing vLLM first logs lines that hold the time of day.
+    fn ask(&self, job: &str, command: &[String], folder: &RunFolder) -> Result<Option<String>> {
+        Ok(self.run(job, command, folder, QUESTION_LIMIT)?.lines().last().map(str::to_owned))
     }
 
     fn run(
