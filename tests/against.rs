@@ -118,3 +118,13 @@ fn a_base_that_cannot_be_had_is_never_a_pass() {
         .says("no compiler");
     Project::new(&sim_suite("", STEADY_CASE)).run("--against main").exits(2).says("needs git");
 }
+
+#[test]
+fn both_sides_serve_one_model_and_the_run_can_start_a_baseline() {
+    let project = repository();
+    project.edit("perf-gate.toml", "model = 'm'", "model = 'small'");
+    run(&project, "--against HEAD --out out", "1").exits(0).says("names the model `m`");
+    let sent = project.json_lines("out-sent.jsonl");
+    assert!(sent.iter().all(|sent| sent["body"]["model"] == "small"));
+    project.run("baseline update out").exits(0).says("with 1 run.");
+}

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use semver::Version;
 
 use super::{Baseline, CellRuns, Run};
-use crate::record::{Identity, Manifest, Purpose, Values, file};
+use crate::record::{Identity, Manifest, Measurement, Purpose, Values, file};
 
 /// Enough to know the noise, and few enough to follow a machine pool that changes.
 const MOST_RUNS: usize = 20;
@@ -20,8 +20,17 @@ pub struct Addition {
 
 impl Addition {
     /// The manifest's whole passes. Repeats are left out, since only suspect cells get them.
+    /// A cell that had nothing to be screened against has its first round instead.
     pub fn all_of(manifest: &Manifest, keep: impl Fn(&str, &str) -> bool) -> Vec<Self> {
-        let passes = manifest.measurements.iter().filter(|m| m.purpose == Purpose::Screen);
+        let is_first = |taken: &Measurement| {
+            let mut all = manifest.measurements_of(&taken.cell);
+            all.all(|other| other.purpose == Purpose::Base || other.start >= taken.start)
+        };
+        let passes = manifest.measurements.iter().filter(|taken| match taken.purpose {
+            Purpose::Screen => true,
+            Purpose::Candidate => is_first(taken),
+            Purpose::Repeat | Purpose::Base => false,
+        });
         let starts: BTreeSet<u32> = passes.clone().map(|measurement| measurement.start).collect();
         let pass = |number: u32| {
             let cells = manifest.cells.iter().filter_map(|cell| {

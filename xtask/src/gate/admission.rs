@@ -58,6 +58,9 @@ pub fn flaw(manifest: &Manifest, criteria: &Criteria) -> Option<String> {
     if manifest.simulated && manifest.hardware != SIM {
         return Some(format!("it is simulated, and cannot stand for `{}`", manifest.hardware));
     }
+    if manifest.measurements.is_empty() {
+        return Some("it measured nothing".to_owned());
+    }
     failed_cell(manifest, criteria)
 }
 

@@ -65,6 +65,13 @@ impl Worktree {
             current.clone()
         });
         suite.cells = ours.suite.cells.clone();
+        // Like the cells, the model is part of the workload: two models are not comparable.
+        if suite.model != ours.suite.model {
+            warnings.push(format!(
+                "The other commit names the model `{}`, but runs with this checkout's.",
+                std::mem::replace(&mut suite.model, ours.suite.model.clone())
+            ));
+        }
         let server = &mut suite.server;
         server.prepare_command =
             server.prepare_command.take().or(current.server.prepare_command.clone());
