@@ -242,3 +242,28 @@ fn a_change_cannot_loosen_the_gate_that_judges_it() {
     project.run("check out").exits(1);
     project.run("--baseline-ref nowhere").exits(2).says("`nowhere` is not a commit");
 }
+
+#[test]
+fn only_a_later_run_changes_a_cells_workload() {
+    let project = with_run("");
+    for (name, year) in [("earlier", 2020), ("later", 2120)] {
+        variant(&project, name, |manifest| {
+            manifest["starts"][0]["started"] = format!("{year}-01-01T00:00:00Z").into();
+            manifest["cells"][0]["workload"]["requests"] = "9".into();
+        });
+    }
+    project.run("baseline update out").exits(0);
+    let before = project.read(FILE);
+    project.run("baseline update earlier").exits(0).says("later runs have another workload");
+    assert_eq!(project.read(FILE), before);
+    project.run("baseline update later").exits(0).says("its earlier runs were dropped");
+}
+
+#[test]
+fn a_folder_of_run_folders_gives_each_run() {
+    let project = with_run("");
+    variant(&project, "nights/1/artifact", |_| {});
+    variant(&project, "nights/2/artifact", |_| {});
+    variant(&project, "nights/idle", |manifest| manifest["measurements"] = serde_json::json!([]));
+    project.run("baseline update nights").exits(0).says("with 2 runs").says("measured nothing");
+}

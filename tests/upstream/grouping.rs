@@ -93,3 +93,21 @@ fn what_is_not_a_result_is_bad_input() {
     project.run("check all/1").exits(3).says("meta.json");
     project.run("check all/1 --out all/1").exits(2).says("another --out");
 }
+
+#[test]
+fn an_earlier_check_inside_a_folder_does_not_stand_in_for_its_results() {
+    let project = with_baseline(|day| speech(day, 1.0));
+    let slow = speech(12, 1.5).to_string();
+    for (result, status) in [(&*speech(11, 1.0).to_string(), 0), (&slow, 1), (&slow[..50], 2)] {
+        project.write("night/result.json", result);
+        project.run("check night --hardware h100 --out night/gate").exits(status);
+    }
+}
+
+#[test]
+fn result_files_beside_a_run_folder_are_not_passed_over() {
+    let project = Project::new(&crate::support::steady_suite(""));
+    project.run("--out night/run").exits(3);
+    project.write("night/result.json", speech(11, 1.0).to_string());
+    project.run("check night").exits(2).says("one kind at a time");
+}

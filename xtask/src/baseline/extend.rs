@@ -74,6 +74,14 @@ impl Baseline {
         for (id, workload, values) in cells {
             let mut cell = self.cells.remove(&id).unwrap_or_default();
             if cell.run_count() > 0 && cell.workload != workload {
+                if self.runs_of(&cell).any(|(known, _)| known.date > run.date) {
+                    notices.push(format!(
+                        "`{id}` of the run of {} is left out: later runs have another workload.",
+                        run.date
+                    ));
+                    self.cells.insert(id, cell);
+                    continue;
+                }
                 notices
                     .push(format!("`{id}` has a new workload, so its earlier runs were dropped."));
                 cell = CellRuns::default();

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::criteria::Criteria;
 use super::project::SIM;
-use super::{Project, imported};
+use super::{Project, bisect, imported};
 use crate::metrics;
-use crate::record::{Manifest, Measurement, RequestRecord, RunFolder};
+use crate::record::{Manifest, Measurement, RequestRecord, RunFolder, RunKind};
 use crate::upstream::{self, Imported};
 
 pub struct Stored {
@@ -33,16 +33,16 @@ impl Stored {
 
     /// Several paths as one run: shards, of `suite` where they are of several, or upstream's files.
     pub fn read_together(paths: &[PathBuf], suite: Option<&str>) -> Result<Self> {
-        let found: Vec<Vec<PathBuf>> = paths.iter().map(|path| RunFolder::find(path)).collect();
-        if found.iter().all(Vec::is_empty) {
-            return Ok(Self::of_files(upstream::read_one(paths)?));
+        let (mut parts, theirs) = Self::sort_out(paths)?;
+        if !theirs.is_empty() {
+            let files = Self::of_files(upstream::read_one(&theirs)?);
+            let Some(ours) = parts.first() else { return Ok(files) };
+            bail!(
+                "{} is a run folder and {} holds result files; check one kind at a time",
+                ours.path.display(),
+                files.path.display()
+            );
         }
-        let folders = paths
-            .iter()
-            .zip(found)
-            .flat_map(|(path, found)| if found.is_empty() { vec![path.clone()] } else { found });
-        let mut parts =
-            folders.map(|folder| Self::of_folder(&folder)).collect::<Result<Vec<_>>>()?;
         let is_chosen = |part: &Self| suite == Some(&part.manifest.suite);
         if parts.iter().any(is_chosen) {
             parts.retain(is_chosen);
@@ -52,10 +52,31 @@ impl Stored {
 
     /// Every run among run folders, upstream's result files, and folders of those at any depth.
     pub fn read_all(paths: &[PathBuf]) -> Result<Vec<Self>> {
-        let (ours, theirs): (Vec<_>, Vec<_>) =
-            paths.iter().cloned().partition(|path| RunFolder::is_at(path));
-        let imported = upstream::read_runs(&theirs)?.into_iter().map(Self::of_files).map(Ok);
-        ours.iter().map(|path| Self::of_folder(path)).chain(imported).collect()
+        let (mut runs, theirs) = Self::sort_out(paths)?;
+        runs.extend(upstream::read_runs(&theirs)?.into_iter().map(Self::of_files));
+        Ok(runs)
+    }
+
+    /// The run folders at or below `paths`, and the paths to read as upstream's results.
+    fn sort_out(paths: &[PathBuf]) -> Result<(Vec<Self>, Vec<PathBuf>)> {
+        let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+        for path in paths {
+            if RunFolder::is_at(path) {
+                ours.push(Self::of_folder(path)?);
+                continue;
+            }
+            let mut folders = RunFolder::find(path);
+            folders.retain(|folder| !folder.join(bisect::FILE_NAME).exists());
+            let mut runs =
+                folders.iter().map(|folder| Self::of_folder(folder)).collect::<Result<Vec<_>>>()?;
+            if runs.is_empty() || upstream::holds_results(path)? {
+                // What an earlier `check` left beside the files must not stand in for them.
+                runs.retain(|run| run.manifest.kind != RunKind::Imported);
+                theirs.push(path.clone());
+            }
+            ours.extend(runs);
+        }
+        Ok((ours, theirs))
     }
 
     /// Upstream's files take the suite and hardware that they are given; a run folder must have them.

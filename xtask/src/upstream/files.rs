@@ -48,6 +48,11 @@ pub fn batches(paths: &[PathBuf]) -> Result<Vec<Batch>> {
     Ok(batches)
 }
 
+/// Whether any lie at any depth, outside run folders.
+pub fn holds_results(folder: &Path) -> Result<bool> {
+    Ok(!walk(folder, &mut BTreeSet::new())?.is_empty())
+}
+
 /// `seen` stops a loop of links.
 fn walk(folder: &Path, seen: &mut BTreeSet<PathBuf>) -> Result<Vec<Batch>> {
     let cannot = || format!("cannot read {}", folder.display());

@@ -12,6 +12,7 @@ mod runs;
 mod save;
 mod serving;
 
+pub use files::holds_results;
 pub use goodput::goodput_limit;
 pub use policy::policy;
 pub use reading::TEXT_ONLY;
