@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use super::project::{flag, shell_line};
+use super::project::command_line;
 use crate::baseline::Baseline;
 use crate::config::{Policy, Reference, Waiver};
 use crate::record::{RunFolder, file};
@@ -58,16 +58,7 @@ impl Criteria {
 
     /// A command for the user to run: the verb, the suite, and further flags.
     pub fn command(&self, verb: &str, suite: &str, flags: &[&[String]]) -> String {
-        let suite = flag("--suite", Some(suite));
-        let flags = shell_line(
-            self.global_flags.iter().chain(&suite).chain(flags.iter().copied().flatten()),
-        );
-        [self.program.as_str(), verb, &flags]
-            .iter()
-            .filter(|part| !part.is_empty())
-            .copied()
-            .collect::<Vec<_>>()
-            .join(" ")
+        command_line(&self.program, &self.global_flags, verb, suite, &flags.concat())
     }
 }
 

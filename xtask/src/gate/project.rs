@@ -85,13 +85,25 @@ impl Project {
 
     /// A command for the user to run.
     pub fn command(&self, verb: &str, suite: &str, flags: &[String]) -> String {
-        let flags = [&self.global_flags, &flag("--suite", Some(suite)), flags].concat();
-        format!("{} {verb} {}", self.program, shell_line(&flags))
+        command_line(self.program, &self.global_flags, verb, suite, flags)
     }
 
     pub fn global_flags(&self) -> Vec<String> {
         self.global_flags.clone()
     }
+}
+
+/// `verb` is empty for a run.
+pub fn command_line(
+    program: &str,
+    global_flags: &[String],
+    verb: &str,
+    suite: &str,
+    flags: &[String],
+) -> String {
+    let flags = shell_line(&[global_flags, &flag("--suite", Some(suite)), flags].concat());
+    let parts = [program, verb, &flags].into_iter().filter(|part| !part.is_empty());
+    parts.collect::<Vec<_>>().join(" ")
 }
 
 /// A flag and its value, or nothing.

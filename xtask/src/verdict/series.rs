@@ -208,9 +208,7 @@ impl Series {
 
 /// `None` when the value is absent or invalid.
 pub fn level(metric: &Metric, values: &Values) -> Option<f64> {
-    let value = *values.get(&metric.name)?;
-    let level = sign(metric) * (value + metric.floor).ln();
-    (value >= 0.0 && level.is_finite()).then_some(level)
+    metric.valid_in(values).map(|value| sign(metric) * (value + metric.floor).ln())
 }
 
 /// The ratio of values that a difference of levels stands for.

@@ -2,7 +2,6 @@
 
 use super::evidence::{CellEvidence, Means};
 use super::outcome::ObjectiveCheck;
-use super::series::level;
 use crate::config::{Objective, Role};
 use crate::metrics::Metric;
 use crate::record::{Failure, Measurement, Purpose};
@@ -37,7 +36,7 @@ fn fault(cell: &CellEvidence, measurement: &Measurement) -> Option<String> {
 
 fn invalid(metric: &Metric, measurement: &Measurement) -> Option<String> {
     let name = &metric.name;
-    level(metric, &measurement.values).is_none().then(|| match measurement.values.get(name) {
+    metric.valid_in(&measurement.values).is_none().then(|| match measurement.values.get(name) {
         Some(value) => format!("{name} is {value}, which is not a valid value"),
         None => format!("{name} is missing"),
     })
@@ -65,9 +64,7 @@ pub struct Trial {
 impl Trial {
     pub fn new(objective: &Objective, cell: &CellEvidence, means: Means) -> Self {
         let metric = &objective.metric;
-        let valid = |taken: &Measurement| {
-            level(metric, &taken.values).and(taken.values.get(&metric.name).copied())
-        };
+        let valid = |taken: &Measurement| metric.valid_in(&taken.values);
         // One invalid value spoils the lot: a zero would meet any upper limit.
         let values: Vec<f64> =
             cell.of_candidate().map(valid).collect::<Option<_>>().unwrap_or_default();
