@@ -239,7 +239,9 @@ fn a_change_cannot_loosen_the_gate_that_judges_it() {
     project.run("--baseline-ref main --out out").exits(1).says("Verdict: regressed");
     let note = "This change itself changes the baselines; the tolerances or objectives of `c`";
     assert!(project.read("out/report.md").contains(note));
-    project.run("check out").exits(1);
+    project.run("check out").exits(1).says("only once it is on the base branch");
+    project.edit("perf-gate.toml", "simulated = true", "simulated = true\ndefault_tier = 'pr'");
+    project.run("check out --baseline-ref main").exits(1).says("the default tier");
     project.run("--baseline-ref nowhere").exits(2).says("`nowhere` is not a commit");
 }
 

@@ -249,3 +249,14 @@ fn a_seed_means_the_same_prompts_in_every_release() {
     );
     assert_eq!(prompts("openai-chat", "input_tokens = 6")[0], "bag oil iron hair full heat");
 }
+
+#[test]
+fn a_server_that_counts_no_tokens_is_told_so() {
+    let stub = Stub::start(|stream| {
+        send_head(stream, EVENTS);
+        send(stream, REPLY.replace(",\"usage\":{\"completion_tokens\":1}", ""));
+    });
+    let project =
+        Project::new(&sim_suite("", &case("openai-chat", "concurrency = 1\nrequests = 2")));
+    project.run(&format!("--url {}", stub.url)).exits(1).says("sent no `usage`");
+}

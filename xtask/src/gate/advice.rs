@@ -27,6 +27,14 @@ pub fn next_step(report: &Report, manifest: &Manifest, criteria: &Criteria) -> O
         Verdict::Failed => {
             step("Fix what failed; a failing server's speed means nothing.", reproduce)
         }
+        Verdict::Regressed
+            if criteria.judging_flags.iter().any(|flag| flag == "--baseline-ref") =>
+        {
+            step(
+                "Fix the slowdown. A new baseline or a waiver accepts it only once it is on the base branch.",
+                reproduce,
+            )
+        }
         Verdict::Regressed => step(
             "Fix the slowdown, or accept it by recording a new baseline in this change.",
             reproduce,

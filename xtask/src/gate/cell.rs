@@ -58,6 +58,7 @@ impl Bench<'_> {
         };
         let mut warnings = probing.conclude(&mut measurement);
         warnings.extend(lateness(cell, &measurement.values));
+        warnings.extend(uncounted(&measurement.values));
         let mut measured =
             Measured { warnings, measurement, requests }.with_activity(cell, &activity);
         cell.policy.derive(&mut measured.measurement.values);
@@ -146,4 +147,13 @@ fn lateness(cell: &Cell, values: &Values) -> Option<String> {
         _ => "the load generator was short of CPU",
     };
     Some(format!("`{}` sent requests up to {lag:.0} ms late: {cause}.", cell.id))
+}
+
+fn uncounted(values: &Values) -> Option<String> {
+    let has = |name| values.contains_key(name);
+    (has("mean_ttft_ms") && !has("mean_output_tokens")).then(|| {
+        "The server sent no `usage`, so TPOT and token throughput are unknown. Have it honour \
+         `stream_options.include_usage`, or set those tolerances to \"off\"."
+            .to_owned()
+    })
 }

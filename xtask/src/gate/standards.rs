@@ -145,6 +145,8 @@ impl Standards {
         }
         if let (Some(theirs), Some(ours)) = (&self.suite, project.known_suite(&manifest.suite)) {
             changed.extend((ours.waivers != theirs.waivers).then(|| "the waivers".to_owned()));
+            let tier_moved = ours.default_tier != theirs.default_tier;
+            changed.extend(tier_moved.then(|| "the default tier".to_owned()));
             for cell in &theirs.cells {
                 match ours.cells.iter().find(|ours| ours.id == cell.id) {
                     None => changed.push(format!("the matrix, dropping `{}`", cell.id)),
