@@ -1,5 +1,8 @@
 //! `--against`: base and candidate on the same machine.
 
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+
 use crate::support::{Project, Ran, STEADY_CASE, sim_suite};
 
 /// The "code" is the file `cost`. `RUNNER` slows the machine, and so both sides.
@@ -127,4 +130,24 @@ fn both_sides_serve_one_model_and_the_run_can_start_a_baseline() {
     let sent = project.json_lines("out-sent.jsonl");
     assert!(sent.iter().all(|sent| sent["body"]["model"] == "small"));
     project.run("baseline update out").exits(0).says("with 1 run.");
+}
+
+#[test]
+fn a_spelt_out_vllm_command_is_asked_like_the_default() {
+    let server = "command = ['vllm', 'serve', '--omni', '--port', '{port}']";
+    let suite = sim_suite("", STEADY_CASE).replace("simulated = true", server);
+    let project = Project::new(&suite);
+    let script = |name: &str, line: &str| {
+        project.write(name, format!("#!/bin/sh\n{line}\n"));
+        fs::set_permissions(project.path(name), Permissions::from_mode(0o755)).unwrap();
+    };
+    script("bin/vllm", "exit 9");
+    script("bin/python3", "echo /site-packages/vllm_omni");
+    project.commit("base");
+    project.run("--against HEAD").exits(4).says("would run the same code");
+    project.run("baseline record").exits(2).says("is not a version");
+
+    script("bin/python3", "exit 1");
+    project.run("--against HEAD").says("Nothing shows").says("exited with status 9");
+    project.run("baseline record").says("exited with status 9");
 }

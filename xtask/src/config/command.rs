@@ -34,8 +34,8 @@ pub struct ServerSpec {
     pub extra_args: Vec<String>,
     pub stop_command: Option<Vec<String>>,
     pub prepare_command: Option<Vec<String>>,
-    pub(super) identify_command: Option<Vec<String>>,
-    pub(super) version_command: Option<Vec<String>>,
+    pub identify_command: Option<Vec<String>>,
+    pub version_command: Option<Vec<String>>,
     torch_command: Option<Vec<String>>,
     pub env: BTreeMap<String, String>,
     pub api_key_env: String,
@@ -112,8 +112,8 @@ impl ServerSpec {
     pub fn torch_command(&self) -> Option<Vec<String>> {
         let ask = r#"python=$(sed -n '1s/^#!\(.*python\)/\1/p' "$(command -v vllm)"); exec ${python:-python3} -c "$0""#;
         let script = "import importlib.metadata as m; print(m.version('torch'))";
-        let is_vllm_omni = self.command.is_none() && !self.simulated;
-        let default = is_vllm_omni.then(|| ["sh", "-c", ask, script].map(String::from).to_vec());
+        let default =
+            self.is_vllm_omni().then(|| ["sh", "-c", ask, script].map(String::from).to_vec());
         self.torch_command.clone().or(default)
     }
 
@@ -125,8 +125,22 @@ impl ServerSpec {
     fn ask_vllm_omni(&self, script: &str) -> Option<Vec<String>> {
         // `python3 -c` looks in the working directory first, which `vllm` does not.
         let script = format!("import sys; del sys.path[0]; {script}");
-        let is_vllm_omni = self.command.is_none() && !self.simulated;
-        is_vllm_omni.then(|| vec!["python3".to_owned(), "-c".to_owned(), script])
+        self.is_vllm_omni().then(|| vec!["python3".to_owned(), "-c".to_owned(), script])
+    }
+
+    /// The default command, or one that spells it out.
+    fn is_vllm_omni(&self) -> bool {
+        let is_spelt_out = |words: &Vec<String>| {
+            words.first().is_some_and(|program| program == "vllm")
+                && words.iter().any(|word| word == "--omni")
+        };
+        !self.simulated && self.command.as_ref().is_none_or(is_spelt_out)
+    }
+
+    /// Whether the default that stands in for `given` may fail: with a suite's own command,
+    /// `python3` need not be the server's interpreter.
+    pub fn is_a_guess(&self, given: Option<&Vec<String>>) -> bool {
+        given.is_none() && self.command.is_some()
     }
 
     fn default_command(&self, schema: Option<Schema>) -> Vec<String> {

@@ -179,13 +179,18 @@ impl Session {
 
     /// A server that imports an installed package runs the same code from any checkout.
     pub fn check_apart(&mut self, [one, other]: [&Side; 2], both: &str) -> Result<()> {
-        let Some(command) = self.candidate.plan.suite.server.identify_command() else {
+        let server = &self.candidate.plan.suite.server;
+        let answers = server.identify_command().map(|command| -> Result<_> {
+            Ok((other.identify(&command, &self.folder)?, one.identify(&command, &self.folder)?))
+        });
+        let may_fail = server.is_a_guess(server.identify_command.as_ref());
+        let Some(answers) = answers.filter(|answers| answers.is_ok() || !may_fail) else {
             self.warn(&format!("Nothing shows that {both} ran different code; give the suite an `identify_command`."));
             return Ok(());
         };
-        let printed = other.identify(&command, &self.folder)?;
+        let (printed, beside) = answers?;
         ensure!(
-            one.identify(&command, &self.folder)? != printed,
+            beside != printed,
             "{both} would run the same code: the `identify_command` prints `{printed}` for both. \
              Use {{checkout}} in the suite's `command` or `env`, as in PYTHONPATH = \"{{checkout}}\""
         );

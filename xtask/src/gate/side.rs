@@ -158,8 +158,12 @@ impl Side {
 
     /// What the suite's version command prints, if it has one.
     pub fn release(&self, folder: &RunFolder) -> Result<Option<String>> {
-        let command = self.plan.suite.server.version_command();
-        command.map_or(Ok(None), |command| self.ask("version", &command, folder))
+        let server = &self.plan.suite.server;
+        let Some(command) = server.version_command() else { return Ok(None) };
+        match self.ask("version", &command, folder) {
+            Err(_) if server.is_a_guess(server.version_command.as_ref()) => Ok(None),
+            answer => answer,
+        }
     }
 
     /// The version of torch that the server runs on. It is only a label, so it never fails a run.
