@@ -157,3 +157,14 @@ fn the_server_leads_its_own_group_and_gets_sigterm_after_the_stop_command() {
     let (pid, group) = ids.trim().split_once(' ').unwrap();
     assert_eq!(pid, group);
 }
+
+#[test]
+fn a_recording_that_is_killed_leaves_a_folder_that_says_so() {
+    let project = suite("echo > up; exec sleep 300", "");
+    let gate = Running::spawn(&mut project.command("baseline record --out out"));
+    wait_for_line(&project, "up");
+    kill_process(gate.pid(), Signal::KILL).unwrap();
+    gate.finish();
+    project.run("check out").exits(4).says("did not finish");
+    project.run("baseline update out").exits(2).says("did not finish");
+}

@@ -44,6 +44,11 @@ pub fn record(
         ..criteria
     };
 
+    // Until the passes end the folder says `error`, so that a killed gate leaves no doubt.
+    let unfinished = assess::report(&session.manifest, &criteria);
+    output::save(&session.folder, &session.manifest, &criteria, &unfinished)
+        .context(CannotMeasure)?;
+
     let work = passes(&mut session, &criteria, runs);
     session.close(work)?;
     let report = assess::report(&session.manifest, &criteria);
