@@ -269,3 +269,13 @@ fn a_folder_of_run_folders_gives_each_run() {
     variant(&project, "nights/idle", |manifest| manifest["measurements"] = serde_json::json!([]));
     project.run("baseline update nights").exits(0).says("with 2 runs").says("measured nothing");
 }
+
+#[test]
+fn a_cell_is_not_held_to_the_metrics_of_its_former_backend() {
+    let project = with_run("");
+    project.commit("speech");
+    let text = "backend = 'openai-chat'\nconcurrency = 1\nrequests = 2\noutput_tokens = 8";
+    project.write("perf-gate.toml", crate::support::sim_suite("", text));
+    project.run("--baseline-ref main").exits(3).says("Verdict: no-baseline");
+    project.run("check out").exits(3).says("Verdict: no-baseline");
+}

@@ -10,7 +10,7 @@ use super::git::Repository;
 use super::project::flag;
 use super::{Project, imported, probes};
 use crate::baseline::{Baseline, Requirement, Shelf, Store};
-use crate::config::{Config, DEFAULT_MAX_BASELINE_AGE, Suite, Waiver};
+use crate::config::{Cell, Config, DEFAULT_MAX_BASELINE_AGE, Suite, Waiver};
 use crate::record::{CellInfo, Manifest, RunKind, file};
 
 /// `--baseline` and `--baseline-ref`.
@@ -78,7 +78,7 @@ impl Standards {
         let binding = self.suite.as_ref().or(current);
         let policy_of = |info: &CellInfo| {
             let mut cells = [binding, current].into_iter().flatten().flat_map(|suite| &suite.cells);
-            let policy = cells.find(|cell| cell.id == info.id)?.policy.clone();
+            let policy = cells.find(|cell| describes(cell, info))?.policy.clone();
             let policy = if manifest.attached { probes::on_running_server(policy) } else { policy };
             Some((info.id.clone(), policy.with_subtasks(&info.subtasks)))
         };
@@ -167,6 +167,12 @@ impl Standards {
         );
         Ok((!changed.is_empty()).then_some(note).into_iter().collect())
     }
+}
+
+/// A namesake that asks for other output names metrics that the measured cell cannot have.
+fn describes(cell: &Cell, measured: &CellInfo) -> bool {
+    let agrees = |key: &&str| cell.workload.identity().get(*key) == measured.workload.get(*key);
+    cell.id == measured.id && ["backend", "extra_body.modalities"].iter().all(agrees)
 }
 
 /// A case that was renamed or removed is no longer gated, which should not go unseen.
