@@ -77,18 +77,66 @@ fn an_approval_records_what_it_judged_and_promotes_it() {
     project.run("baseline update runs/b --version 1.1.0 --replace").exits(0);
     project.run("baseline update runs/b --version 1.1.0-rc.1").exits(0);
     project.run(SIGN_OFF).exits(1);
+    project.run("sign-off runs --version 1.1.0 --baseline 1").exits(1).says("got slower");
+    let ran = project.run("sign-off runs --version 1.1.0 --baseline 1.1.0");
+    ran.exits(1).says("not that of an earlier release").says("compared with itself");
+    project.run("baseline update runs/b --version 1.0.0 --replace").exits(0);
+    project.run(SIGN_OFF).exits(1).says("compared with itself");
+}
+
+#[test]
+fn a_spike_that_repeats_disproved_is_not_promoted() {
+    let project = project();
+    release(&project, 100.0, |run| {
+        let measurement = |start: u32, purpose: &str, value: f64| {
+            let mut taken = run["measurements"][0].clone();
+            (taken["start"], taken["purpose"]) = (start.into(), purpose.into());
+            taken["values"][METRIC] = value.into();
+            taken
+        };
+        let repeats = [(2, 101.0), (3, 102.0), (4, 103.0)];
+        let repeats = repeats.map(|(start, value)| measurement(start, "repeat", value));
+        run["measurements"] = [&[measurement(1, "screen", 250.0)], &repeats[..]].concat().into();
+    });
+    project.run(SIGN_OFF).exits(0);
+    assert!(project.read("baselines/s/gpu-b/1.1.0.toml").contains(&format!("{METRIC} = [102.0]")));
+}
+
+#[test]
+fn an_earlier_approval_does_not_outlive_a_sign_off_that_stops() {
+    let project = project();
+    release(&project, 100.0, |_| {});
+    project.run(SIGN_OFF).exits(0);
+    project.write("runs/b/manifest.json", "{");
+    project.run(SIGN_OFF).exits(2);
+    assert!(!project.path("record/sign-off.json").exists());
+    assert!(!project.path("record/sign-off.md").exists());
+}
+
+#[test]
+fn the_record_says_what_it_cannot_vouch_for() {
+    let project = project();
+    release(&project, 100.0, |run| run["attached"] = true.into());
+    let ran = project.run(SIGN_OFF).exits(0).says("a checkout with uncommitted changes");
+    ran.says("`gpu-b`: It ran with `--url`");
+    project.commit("later");
+    project.run(SIGN_OFF).exits(0).says("a checkout at commit");
+    project.edit("perf-gate.toml", "model = 'm'", "model = 'm'\nasync_chunk = false");
+    project.run(SIGN_OFF).exits(1).says("its stage config is unknown");
 }
 
 #[test]
 fn anything_less_is_refused_and_promotes_nothing() {
     type Change = fn(&mut Value);
-    let flaws: [(Change, &str); 10] = [
+    let flaws: [(Change, &str); 12] = [
         (|run| run["measurements"][0]["values"][METRIC] = 500.0.into(), "got slower"),
         (|run| run["measurements"][0]["values"][METRIC] = 0.0.into(), "not a valid value"),
         (|run| run["measurements"][0]["values"][METRIC] = (-3.0).into(), "not a valid value"),
         (|run| run["measurements"][0]["values"] = serde_json::json!({}), "is missing"),
         (|run| run["measurements"] = serde_json::json!([]), "lacks the release tier's `c/c1`"),
         (|run| run["simulated"] = true.into(), "It is simulated"),
+        (|run| run["model"] = "smaller".into(), "another model"),
+        (|run| run["setup"]["stage_config"] = "stages: []".into(), "another stage config"),
         (|run| run["dirty"] = true.into(), "uncommitted changes"),
         (|run| run["commit"] = Value::Null, "commit is unknown"),
         (|run| run["commit"] = "f00d".into(), "several commits"),
@@ -116,7 +164,7 @@ fn every_required_suite_and_hardware_must_be_there_once() {
         .run("sign-off runs --version 0.9.0")
         .exits(3)
         .says("refused")
-        .says("No comparable baseline");
+        .says("No baseline is earlier than 0.9.0; there is `1.0.0`");
     append(&project, "\n[release]\ns = ['gpu-a']\n");
     project.run("sign-off runs/a --version 1.1.0").exits(0);
     project.edit("perf-gate.toml", "['gpu-a']", "['gpu-a', 'gpu-c']");
@@ -139,6 +187,7 @@ fn a_waiver_holds_up_to_its_bound_and_until_it_expires() {
         project.json("record/sign-off.json")["entries"][1]["report"]["waivers"][0]["state"],
         "used"
     );
+    project.run(SIGN_OFF).exits(0).says("the waived slowdown is part of the baseline");
     release(&project, 900.0, |_| {});
     project.run(SIGN_OFF).exits(1).says("exceeded");
     release(&project, 500.0, |_| {});

@@ -20,6 +20,8 @@ pub struct SignOff {
     pub config: Digest,
     /// Those that concern the runs together.
     pub refusals: Vec<String>,
+    /// What does not refuse the release, but weakens an approval.
+    pub notes: Vec<String>,
     pub entries: Vec<Entry>,
     /// The baselines written.
     pub promoted: Vec<Digest>,
@@ -39,6 +41,7 @@ pub struct Entry {
     pub hardware: String,
     /// Why its run cannot stand for the release, whatever its verdict.
     pub refusals: Vec<String>,
+    pub notes: Vec<String>,
     /// The manifests and the baseline that the report rests on.
     pub judged: Vec<Digest>,
     pub report: Option<Report>,
@@ -79,13 +82,27 @@ impl Entry {
                     wording::problems(cell).iter().map(|problem| format!("{id}: {problem}")),
                 );
             }
+            reasons.extend(without_baseline(report));
         }
         reasons
+    }
+
+    /// The report's own too, since a dropped cell or an old baseline is no reason to refuse.
+    fn notes(&self) -> Vec<String> {
+        let of_report = self.report.iter().flat_map(|report| &report.notes);
+        self.notes.iter().chain(of_report).cloned().collect()
     }
 
     fn waivers(&self) -> Vec<String> {
         self.report.iter().flat_map(|report| &report.waivers).map(wording::waiver).collect()
     }
+}
+
+fn without_baseline(report: &Report) -> Option<String> {
+    let cells = report.cells.iter().filter(|cell| cell.outcome.verdict == Verdict::NoBaseline);
+    let names: Vec<String> = cells.map(|cell| wording::name(&cell.outcome.id)).collect();
+    (report.baseline.is_some() && !names.is_empty())
+        .then(|| format!("The baseline has nothing to compare {} with.", names.join(", ")))
 }
 
 const HEADINGS: [&str; 4] = ["Suite", "Hardware", "Baseline", "Verdict"];
@@ -159,6 +176,7 @@ pub fn lists(record: &SignOff) -> Vec<(&'static str, Vec<String>)> {
     let lists = [
         ("Why it is refused", [record.refusals.clone(), of_entries(Entry::reasons)].concat()),
         ("Waivers", of_entries(Entry::waivers)),
+        ("Notes", [record.notes.clone(), of_entries(Entry::notes)].concat()),
         (
             "Baselines written, to be committed",
             record.promoted.iter().map(|file| wording::name(&file.path)).collect(),

@@ -1,6 +1,7 @@
 //! `sign-off`: the release decision, from stored runs, with a record that can be audited.
 
 mod entry;
+mod promotion;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -9,14 +10,19 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use semver::Version;
 
-use super::accept::Acceptance;
+use super::git::Repository;
+use super::project::SIM;
 use super::stored::Stored;
 use super::{CannotMeasure, Project, merge};
 use crate::baseline::Requirement;
 use crate::record::{RunFolder, file};
 use crate::report::console;
+use crate::report::figures::short_commit;
 use crate::report::sign_off::{self, Decision, Digest, Entry, SignOff};
 use crate::verdict::Verdict;
+
+const MARKDOWN: &str = "sign-off.md";
+const JSON: &str = "sign-off.json";
 
 pub struct SignOffOptions {
     pub paths: Vec<PathBuf>,
@@ -32,6 +38,7 @@ type Target = (String, String);
 
 pub fn sign_off(project: &Project, options: &SignOffOptions) -> Result<SignOff> {
     let config = project.config()?;
+    options.out.as_deref().map(clear).transpose().context(CannotMeasure)?;
     let runs = gather(&options.paths)?;
     let mut entries = Vec::new();
     let mut judged = Vec::new();
@@ -54,20 +61,24 @@ pub fn sign_off(project: &Project, options: &SignOffOptions) -> Result<SignOff> 
     let verdict =
         entries.iter().map(Entry::verdict).chain(refusals.iter().map(|_| Verdict::Failed)).max();
     let verdict = verdict.unwrap_or(Verdict::Failed);
+    let commit = commits.first().copied().filter(|_| commits.len() == 1);
     let mut record = SignOff {
         decision: if verdict == Verdict::Pass { Decision::Approved } else { Decision::Refused },
         verdict,
         version: options.version.to_string(),
-        commit: commits.first().filter(|_| commits.len() == 1).map(|commit| (*commit).to_owned()),
+        commit: commit.map(str::to_owned),
         decided: Timestamp::now(),
         tool_version: env!("CARGO_PKG_VERSION").to_owned(),
         config: digest(&config.path)?,
         refusals: refusals.into_iter().collect(),
+        notes: commit.and_then(|commit| checkout_note(project, commit)).into_iter().collect(),
         entries,
         promoted: Vec::new(),
     };
     if options.promote && record.decision == Decision::Approved {
-        record.promoted = promote(project, &options.version, judged)?;
+        record.promoted = promotion::promote(project, &options.version, judged).context(
+            "the release would be approved, but --promote failed, so no record was written",
+        )?;
     }
     let out = options.out.clone().unwrap_or_else(|| project.default_out("sign-off"));
     save(&record, &out).context(CannotMeasure)?;
@@ -81,6 +92,7 @@ fn gather(paths: &[PathBuf]) -> Result<BTreeMap<Target, Vec<Stored>>> {
     let mut runs: BTreeMap<Target, Vec<Stored>> = BTreeMap::new();
     for path in paths {
         let folders = RunFolder::find(path);
+        ensure!(path.exists(), "{} does not exist", path.display());
         ensure!(
             !folders.is_empty(),
             "{} holds no run folder; give what `run --tier release --out` wrote",
@@ -108,31 +120,39 @@ fn required(project: &Project) -> Result<Vec<Target>> {
         .filter(|suite| !suite.server.simulated && entry::release_cells(suite).next().is_some())
     {
         let shelves = project.store().shelves(&suite.name)?;
-        targets.extend(shelves.into_iter().map(|shelf| (shelf.suite, shelf.hardware)));
+        let real = shelves.into_iter().filter(|shelf| shelf.hardware != SIM);
+        targets.extend(real.map(|shelf| (shelf.suite, shelf.hardware)));
     }
     Ok(targets)
 }
 
-fn promote(project: &Project, version: &Version, runs: Vec<Stored>) -> Result<Vec<Digest>> {
-    let reason = Some(format!("Signed off as {version}"));
-    let acceptance = Acceptance { version: Some(version.clone()), reason, replace: false };
-    let runs: Vec<[Stored; 1]> = runs.into_iter().map(|run| [run]).collect();
-    // All or nothing: half a release's baselines would leave the next one judged by two releases.
-    for run in &runs {
-        let (shelf, _) = acceptance.destination(project, run)?;
-        acceptance.apply(shelf.find(version)?, version, run)?;
-    }
-    let write = |run: &[Stored; 1]| {
-        let (shelf, _) = acceptance.destination(project, run)?;
-        shelf.change(version, |existing| acceptance.apply(existing, version, run))?;
-        digest(&shelf.path(version))
+/// The config decides, so a reader must know when it is not the released commit's own.
+fn checkout_note(project: &Project, commit: &str) -> Option<String> {
+    let repository = Repository::around(project.root());
+    let head = repository.as_ref().and_then(|repository| repository.commit("HEAD").ok());
+    let checkout = match repository.zip(head) {
+        None => "outside git".to_owned(),
+        Some((_, head)) if head != commit => format!("at commit `{}`", short_commit(&head)),
+        Some((repository, _)) if repository.is_dirty() => "with uncommitted changes".to_owned(),
+        Some(_) => return None,
     };
-    runs.iter().map(write).collect()
+    Some(format!(
+        "The config and baselines are those of a checkout {checkout}, and may not be the measured commit's."
+    ))
+}
+
+/// Whatever stops this decision, an earlier approval must not be left to pass for it.
+fn clear(out: &Path) -> Result<()> {
+    let cannot = || format!("cannot use {} for the record", out.display());
+    for path in [MARKDOWN, JSON].map(|name| out.join(name)).iter().filter(|path| path.exists()) {
+        std::fs::remove_file(path).with_context(cannot)?;
+    }
+    std::fs::create_dir_all(out).with_context(cannot)
 }
 
 fn save(record: &SignOff, out: &Path) -> Result<()> {
-    file::write(&out.join("sign-off.md"), sign_off::markdown(record))?;
-    file::write_json(&out.join("sign-off.json"), record)
+    file::write(&out.join(MARKDOWN), sign_off::markdown(record))?;
+    file::write_json(&out.join(JSON), record)
 }
 
 fn digest(path: &Path) -> Result<Digest> {
