@@ -50,6 +50,14 @@ fn shards_split_by_time_and_merge_only_when_whole() {
     project.run("check out/1 out/2 out/2").exits(1).says("Shard 2/2 is there 2 times");
     project.run("check out/1 out/2 --out out/1").exits(2).says("another --out");
 
+    project.edit("out/2/manifest.json", "\"head\": null", "\"head\": \"f00d\"");
+    project.run("check out/1 out/2").exits(0);
+    project.edit("out/1/manifest.json", "\"head\": null", "\"head\": \"beef\"");
+    project.run("check out/1 out/2").exits(1).says("`f00d` rather than `beef`");
+    project.edit("out/1/manifest.json", "\"head\": \"beef\"", "\"head\": null");
+    project.edit("out/2/manifest.json", "\"attached\": false", "\"attached\": true");
+    project.run("check out/1 out/2").exits(1).says("only one of the two ran with `--url`");
+
     project.commit("later");
     project.run("--shard 2/2 --out out-later").exits(0);
     project.run("check out/1 out-later").exits(1).says("from another commit");
@@ -60,7 +68,8 @@ fn one_bad_shard_decides_the_whole() {
     let project = measured_in_shards(2);
     project.write("perf-gate.toml", suite("--slowdown 4"));
     project.run("--shard 2/2 --out out/2").exits(1);
-    project.run("check out").exits(1).says("Verdict: regressed");
+    let ran = project.run("check out").exits(1).says("Verdict: regressed");
+    ran.says("Shard 2/2 differs from the first in the command");
     project.write("perf-gate.toml", suite("--fault die-after=0"));
     project.run("--shard 2/2 --out out/2").exits(4);
     project.run("check out").exits(4).says("Shard 2/2: the server");
@@ -70,7 +79,11 @@ fn one_bad_shard_decides_the_whole() {
 fn a_shard_with_nothing_to_do_starts_no_server_and_git_is_not_needed() {
     let project = Project::new(&steady_suite(""));
     project.run("--shard 1/2 --out out/1").exits(3);
-    project.run("--shard 2/2 --out out/2").exits(0).never_says("Server 1");
+    project
+        .run("--shard 2/2 --out out/2")
+        .exits(0)
+        .never_says("Server 1")
+        .says("no cell to measure");
     project.run("check out").exits(3).says("commit unknown").says("no-baseline");
     project.run("check out/2").exits(1).says("Shard 1/2 is missing");
 }

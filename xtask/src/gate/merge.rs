@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
 
+use super::differences;
 use super::stored::Stored;
 use crate::record::{Manifest, Progress};
 use crate::report::figures::short_commit;
@@ -55,21 +56,18 @@ fn shard_faults(parts: &[Stored]) -> Vec<String> {
 fn mismatch(first: &Manifest, other: &Manifest) -> Option<String> {
     let split = |run: &Manifest| run.shard.clone().map(|shard| (shard.count, shard.matrix));
     let base = |run: &Manifest| run.base.as_ref().map(|base| base.commit.clone());
-    let commit = |run: &Manifest| run.commit.as_deref().map_or("unknown".to_owned(), short_commit);
     // A job that could not probe its GPU has only an error to add.
     let is_error =
         |run: &Manifest| matches!(run.progress, Progress::Error { .. } | Progress::Running);
     let measured = !is_error(first) && !is_error(other);
-    if (&first.commit, &first.head) != (&other.commit, &other.head) {
-        Some(format!(
-            "it is from another commit, `{}` rather than `{}`",
-            commit(other),
-            commit(first)
-        ))
+    if let Some([ours, theirs]) = other_commit(first, other) {
+        Some(format!("it is from another commit, `{theirs}` rather than `{ours}`"))
     } else if split(first) != split(other) || first.kind != other.kind {
         Some("it is from another split of the matrix".to_owned())
     } else if measured && (&first.hardware, first.simulated) != (&other.hardware, other.simulated) {
         Some(format!("it ran on `{}` rather than `{}`", other.hardware, first.hardware))
+    } else if measured && first.attached != other.attached {
+        Some("only one of the two ran with `--url`".to_owned())
     } else if measured && first.setup.stage_config != other.setup.stage_config {
         Some("it ran under another stage config".to_owned())
     } else if measured && !other.cells.is_empty() && base(first) != base(other) {
@@ -79,10 +77,20 @@ fn mismatch(first: &Manifest, other: &Manifest) -> Option<String> {
     }
 }
 
+/// Only CI names a head, so a shard that was run again by hand at the same commit has none.
+fn other_commit(first: &Manifest, other: &Manifest) -> Option<[String; 2]> {
+    let heads_count = first.commit.is_none() || (first.head.is_some() && other.head.is_some());
+    let heads = heads_count.then_some([&first.head, &other.head]);
+    let mut pairs = [[&first.commit, &other.commit]].into_iter().chain(heads);
+    let pair = pairs.find(|[ours, theirs]| ours != theirs)?;
+    Some(pair.map(|commit| commit.as_deref().map_or("unknown".to_owned(), short_commit)))
+}
+
 /// Letting the better of two results stand would reward running until it passes.
 fn overlap(whole: &Manifest, other: &Manifest) -> Option<String> {
-    let again = other.cells.iter().find(|cell| whole.measurements_of(&cell.id).next().is_some())?;
-    other.measurements_of(&again.id).next().map(|_| format!("it repeats `{}`", again.id))
+    let is_known = |cell: &str| whole.measurements_of(cell).next().is_some();
+    let again = other.measurements.iter().find(|measurement| is_known(&measurement.cell))?;
+    Some(format!("it repeats `{}`", again.cell))
 }
 
 /// Start numbers stay as they are: they name request files, and each shard's first is one pass.
@@ -92,6 +100,11 @@ fn absorb(whole: &mut Stored, part: Stored) {
     if ours.measurements.is_empty() && !theirs.measurements.is_empty() {
         (ours.hardware, ours.setup, ours.base) = (theirs.hardware, theirs.setup, theirs.base);
         whole.criteria.baseline = part.criteria.baseline;
+    } else {
+        // The merged run has room for one set-up, which must not seem to be that of every part.
+        let changes = differences::of_setup(&ours.setup, &theirs.setup);
+        let warning = |change| format!("{name} differs from the first in {change}.");
+        ours.warnings.extend(changes.iter().map(warning));
     }
     ours.progress = match (std::mem::take(&mut ours.progress), theirs.progress) {
         (error @ (Progress::Error { .. } | Progress::Running), _) | (error, Progress::Finished) => {
@@ -103,6 +116,7 @@ fn absorb(whole: &mut Stored, part: Stored) {
         (_, progress) => progress,
     };
     ours.started = ours.started.min(theirs.started);
+    ours.head = ours.head.take().or(theirs.head);
     ours.dirty |= theirs.dirty;
     ours.profile = ours.profile.take().or(theirs.profile);
     ours.simulated |= theirs.simulated;

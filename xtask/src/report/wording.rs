@@ -26,6 +26,7 @@ pub fn headline(report: &Report) -> String {
         Verdict::Failed if !report.faults.is_empty() => {
             "The results are not one whole run.".to_owned()
         }
+        Verdict::Pass if report.cells.is_empty() => "This shard had no cell to measure.".to_owned(),
         Verdict::Pass if report.waivers.iter().any(|waiver| waiver.state == WaiverState::Used) => {
             format!("Nothing blocks in {total}, but only because of a waiver.")
         }
