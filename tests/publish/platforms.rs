@@ -23,7 +23,10 @@ fn a_push_sets_only_the_status_of_what_was_measured() {
 fn flags_beat_the_event_and_the_run() {
     let scene = Scene::new();
     let arguments = format!("publish run --pr 9 --sha {OTHER_HEAD}");
-    scene.on_actions("pull_request", &pull_request(), &arguments).exits(0);
+    scene
+        .on_actions("pull_request", &pull_request(), &arguments)
+        .exits(0)
+        .says("the run measured aaaaaaa");
     assert_eq!(scene.github.comments()[0].pr, 9);
     assert_eq!(scene.statuses("sha"), [OTHER_HEAD]);
 }

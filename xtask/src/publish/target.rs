@@ -42,11 +42,21 @@ impl Target {
             return Ok(Self { repo, pr, head: given.or(Some(run.head)), run_url });
         }
         let head = match given {
-            Some(given) => Some(given),
+            Some(given) => {
+                warnings.extend(other_commit(post, &given));
+                Some(given)
+            }
             None => post.head.as_deref().or(head.as_deref()).map(Commit::parse).transpose()?,
         };
         Ok(Self { repo, pr: destination.pr.or(pr), head, run_url })
     }
+}
+
+/// `--sha` decides, but a status vouches for the commit that it is on.
+fn other_commit(post: &Post, given: &Commit) -> Option<String> {
+    let measured = Commit::parse(post.head.as_deref()?).ok()?;
+    let warning = format!("--sha is {}, but the run measured {}", given.short(), measured.short());
+    (!Commit::same(&Some(measured), &Some(given.clone()))).then_some(warning)
 }
 
 fn check_repo(repo: &str) -> Result<()> {
