@@ -218,6 +218,21 @@ fn a_waiver_applies_on_a_pull_request_once_the_base_has_it() {
     project.run("--baseline-ref main --out out").exits(0).says("waived");
     let comment = project.read("out/report.md");
     assert!(comment.split("<details").next().unwrap().contains("New vocoder"), "{comment}");
+
+    // A waived slowdown, however large, does not make its cell the gravest.
+    let mut report = project.json("out/verdict.json");
+    report["cells"][0]["verdict"] = "regressed".into();
+    let mut other = report["cells"][0].clone();
+    other["id"] = "other/c1".into();
+    for finding in other["findings"].as_array_mut().unwrap() {
+        if finding["status"] == "waived" {
+            (finding["status"], finding["change"]["estimate"]) = ("regressed".into(), 0.7.into());
+        }
+    }
+    report["cells"].as_array_mut().unwrap().push(other);
+    project.write("out/verdict.json", report.to_string());
+    let shown = project.run("report out").exits(0).stdout;
+    assert!(shown.find("other/c1: regressed").unwrap() < shown.find("c/c1: regressed").unwrap());
 }
 
 #[test]

@@ -43,7 +43,10 @@ jobs:
       - name: Measure
         id: gate
         continue-on-error: true
-        run: exec cargo xtask perf-gate --suite "$SUITE" --tier pr --baseline-ref HEAD^1 --against HEAD^1 --budget 90m --out "$RUNNER_TEMP/run"
+        # By its hash, since the report's commands are run in other checkouts, where HEAD^1 is another commit.
+        run: |
+          base=$(git rev-parse HEAD^1)
+          exec cargo xtask perf-gate --suite "$SUITE" --tier pr --baseline-ref "$base" --against "$base" --budget 90m --out "$RUNNER_TEMP/run"
       - uses: actions/upload-artifact@v4
         if: always()
         with:

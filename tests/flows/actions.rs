@@ -18,6 +18,9 @@ fn a_slow_pull_request_fails_against_its_base_and_is_posted_by_the_second_workfl
     assert_eq!(outputs, ["regressed", "1", "s", "sim"]);
     let verdict = job.machine.0.json(&format!("{}/verdict.json", job.output("folder").unwrap()));
     assert_eq!(verdict["base"]["commit"], world.origin.git("rev-parse main"));
+    assert!(
+        job.summary().contains(&format!("--baseline-ref {}", world.origin.git("rev-parse main")))
+    );
     assert!(world.github.requests("").is_empty());
 
     let posting = world.posting_job("acme", &head, "failure").passes();

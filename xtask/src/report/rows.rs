@@ -31,8 +31,10 @@ pub fn of_cell(cell: &CellReport) -> impl Iterator<Item = Row<'_>> {
 
 /// The largest worsening among the metrics that can block.
 pub fn worst_change(cell: &CellOutcome) -> f64 {
-    let blocking = cell.findings.iter().filter(|f| matches!(f.role, Role::Blocking { .. }));
-    blocking.map(worsening).fold(0.0, f64::max)
+    let can_block = |finding: &&Finding| {
+        matches!(finding.role, Role::Blocking { .. }) && finding.status != Status::Waived
+    };
+    cell.findings.iter().filter(can_block).map(worsening).fold(0.0, f64::max)
 }
 
 /// On a log scale, so that a doubled latency and a halved throughput rank alike.
