@@ -128,7 +128,7 @@ fn the_record_says_what_it_cannot_vouch_for() {
 #[test]
 fn anything_less_is_refused_and_promotes_nothing() {
     type Change = fn(&mut Value);
-    let flaws: [(Change, &str); 12] = [
+    let flaws: [(Change, &str); 13] = [
         (|run| run["measurements"][0]["values"][METRIC] = 500.0.into(), "got slower"),
         (|run| run["measurements"][0]["values"][METRIC] = 0.0.into(), "not a valid value"),
         (|run| run["measurements"][0]["values"][METRIC] = (-3.0).into(), "not a valid value"),
@@ -137,6 +137,7 @@ fn anything_less_is_refused_and_promotes_nothing() {
         (|run| run["simulated"] = true.into(), "It is simulated"),
         (|run| run["model"] = "smaller".into(), "another model"),
         (|run| run["setup"]["stage_config"] = "stages: []".into(), "another stage config"),
+        (|run| run["cells"][0]["workload"]["backend"] = "openai".into(), "the config describes"),
         (|run| run["dirty"] = true.into(), "uncommitted changes"),
         (|run| run["commit"] = Value::Null, "commit is unknown"),
         (|run| run["commit"] = "f00d".into(), "several commits"),

@@ -54,6 +54,12 @@ pub fn judge(
         refusals
             .push("Its baseline holds this very run, so it would be compared with itself.".into());
     }
+    // Without a policy, a cell would be held to nothing.
+    let unknown =
+        run.manifest.cells.iter().filter(|cell| !criteria.policies.contains_key(&cell.id));
+    refusals.extend(
+        unknown.map(|cell| format!("Its `{}` is not a cell that the config describes.", cell.id)),
+    );
     run.fill_in(&criteria);
     let report = assess::report(&run.manifest, &criteria);
     let notes = notes(&run.manifest, &report, chosen.as_ref(), options);
