@@ -166,7 +166,9 @@ fn every_required_suite_and_hardware_must_be_there_once() {
         .exits(3)
         .says("refused")
         .says("No baseline is earlier than 0.9.0; there is `1.0.0`");
-    append(&project, "\n[release]\ns = ['gpu-a']\n");
+    append(&project, "\n[release]");
+    project.run("sign-off runs/a --version 1.1.0").exits(1);
+    append(&project, "\ns = ['gpu-a']\n");
     project.run("sign-off runs/a --version 1.1.0").exits(0);
     project.edit("perf-gate.toml", "['gpu-a']", "['gpu-a', 'gpu-c']");
     project.run("sign-off runs --version 1.1.0").exits(1).says("`gpu-c`");

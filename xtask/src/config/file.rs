@@ -92,7 +92,10 @@ fn release(
     keys: &FileKeys,
     suites: &BTreeMap<String, Suite>,
 ) -> Result<Option<BTreeMap<String, Vec<String>>>> {
-    let Some(table) = &keys.release else { return Ok(None) };
+    // An empty table must not mean that nothing is required.
+    let Some(table) = keys.release.as_ref().filter(|table| !table.is_empty()) else {
+        return Ok(None);
+    };
     let mut required = BTreeMap::new();
     for (suite, hardware) in table {
         if !suites.contains_key(suite.get_ref()) {
