@@ -169,7 +169,8 @@ impl Engine {
     fn admit(&self, number: u64, work: &Work) -> Duration {
         let mut state = self.state();
         state.open.insert(number, None);
-        let batch = state.running();
+        // Counted in order of arrival, so that requests which arrive together skip no size.
+        let batch = state.open.range(..=number).count();
         let is_new_batch = state.warm_batches.insert(batch);
         let is_new_size = work.canvas.is_some_and(|c| state.warm_sizes.insert((c.width, c.height)));
         self.faults.cold_shape * u32::from(is_new_batch || is_new_size)
