@@ -54,8 +54,14 @@ pub fn mig_slices(cards: &[Gpu]) -> Vec<Gpu> {
 
 /// The newest CUDA version that the driver supports.
 pub fn cuda_version() -> Option<String> {
-    let summary = run(&[]).ok()??;
-    let version = summary.split_once("CUDA Version:")?.1.split_whitespace().next()?;
+    parse_cuda_version(&run(&[]).ok()??)
+}
+
+fn parse_cuda_version(summary: &str) -> Option<String> {
+    // The label changed with driver 610.
+    let labels = ["CUDA UMD Version:", "CUDA Version:"];
+    let (_, rest) = labels.into_iter().find_map(|label| summary.split_once(label))?;
+    let version = rest.split_whitespace().next()?;
     version.starts_with(|first: char| first.is_ascii_digit()).then(|| version.to_owned())
 }
 
@@ -153,6 +159,17 @@ mod tests {
         let cards = parse_cards(table).unwrap();
         let values: Vec<_> = cards.iter().map(|it| (it.driver.as_deref(), it.used_mb)).collect();
         assert_eq!(values, [(Some("590.48.01"), Some(0.0)), (None, None)]);
+    }
+
+    #[test]
+    fn the_cuda_version_is_read_under_either_label() {
+        for (banner, version) in [
+            ("| Driver Version: 580.95.05    CUDA Version: 13.0 |", Some("13.0")),
+            ("| KMD Version: 610.43.02     CUDA UMD Version: 13.3     |", Some("13.3")),
+            ("| Driver Version: 580.95.05    CUDA Version: N/A |", None),
+        ] {
+            assert_eq!(parse_cuda_version(banner).as_deref(), version, "{banner}");
+        }
     }
 
     #[test]
