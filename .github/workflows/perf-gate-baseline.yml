@@ -33,7 +33,7 @@ jobs:
     env:
       SUITE: ${{ matrix.target.suite }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - run: |
@@ -41,7 +41,7 @@ jobs:
       # The runner signals only the step's own process, so `exec` is what lets a cancel stop the server.
       - name: Record
         run: exec cargo xtask perf-gate baseline record --suite "$SUITE" --tier release --version "$VERSION" --out "$RUNNER_TEMP/run"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: perf-gate-${{ matrix.target.suite }}-on-${{ matrix.target.runner }}
@@ -57,12 +57,12 @@ jobs:
       contents: write
       pull-requests: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - run: |
           cargo build --release --locked --package perf-gate
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           pattern: perf-gate-*
           path: ${{ runner.temp }}/runs

@@ -45,7 +45,7 @@ jobs:
       SUITE: ${{ matrix.target.suite }}
       SHARD: ${{ matrix.shard }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - run: |
@@ -53,7 +53,7 @@ jobs:
       # The runner signals only the step's own process, so `exec` is what lets a cancel stop the server.
       - name: Measure
         run: exec cargo xtask perf-gate --suite "$SUITE" --tier nightly --shard "$SHARD/$SHARDS" --budget 3h --out "$RUNNER_TEMP/run"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: perf-gate-shard-${{ matrix.shard }}-of-${{ matrix.target.suite }}-on-${{ matrix.target.runner }}
@@ -78,12 +78,12 @@ jobs:
       SUITE: ${{ matrix.target.suite }}
       TARGET: ${{ matrix.target.suite }}-on-${{ matrix.target.runner }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - run: |
           cargo build --release --locked --package perf-gate
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           pattern: perf-gate-shard-*-of-${{ env.TARGET }}
           path: ${{ runner.temp }}/shards
@@ -91,7 +91,7 @@ jobs:
         env:
           GITHUB_TOKEN: ${{ github.token }}
         run: exec cargo xtask perf-gate check "$RUNNER_TEMP/shards" --suite "$SUITE" --post --out "$RUNNER_TEMP/nights/tonight"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: perf-gate-night-${{ env.TARGET }}
@@ -111,7 +111,7 @@ jobs:
       - name: History
         if: ${{ !cancelled() }}
         run: exec cargo xtask perf-gate history "$RUNNER_TEMP/nights" --suite "$SUITE" --out "$RUNNER_TEMP/history"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: perf-gate-history-${{ env.TARGET }}

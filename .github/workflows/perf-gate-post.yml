@@ -31,13 +31,13 @@ jobs:
       SUITE: ${{ matrix.target.suite }}
     steps:
       # The default branch. Never give this a `ref`, and restore no cache here.
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - run: |
           cargo build --release --locked --package perf-gate
       # Outside the checkout, where it cannot replace any code.
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           name: perf-gate-${{ matrix.target.suite }}-on-${{ matrix.target.runner }}
           path: ${{ runner.temp }}/run

@@ -33,7 +33,7 @@ jobs:
       SUITE: ${{ matrix.target.suite }}
     steps:
       # This is the pull request merged into its base, so HEAD^1 is that base without the change.
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           fetch-depth: 2
           persist-credentials: false
@@ -47,7 +47,7 @@ jobs:
         run: |
           base=$(git rev-parse HEAD^1)
           exec cargo xtask perf-gate --suite "$SUITE" --tier pr --baseline-ref "$base" --against "$base" --budget 90m --out "$RUNNER_TEMP/run"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: perf-gate-${{ matrix.target.suite }}-on-${{ matrix.target.runner }}

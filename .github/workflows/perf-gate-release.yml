@@ -34,7 +34,7 @@ jobs:
     env:
       SUITE: ${{ matrix.target.suite }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - run: |
@@ -42,7 +42,7 @@ jobs:
       # The runner signals only the step's own process, so `exec` is what lets a cancel stop the server.
       - name: Measure
         run: exec cargo xtask perf-gate --suite "$SUITE" --tier release --baseline "$PREVIOUS" --budget 6h --out "$RUNNER_TEMP/run"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: perf-gate-run-${{ matrix.target.suite }}-on-${{ matrix.target.runner }}
@@ -56,24 +56,24 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - run: |
           cargo build --release --locked --package perf-gate
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           pattern: perf-gate-run-*
           path: ${{ runner.temp }}/runs
       - name: Sign off
         run: exec cargo xtask perf-gate sign-off "$RUNNER_TEMP/runs" --version "$VERSION" --baseline "$PREVIOUS" --promote --out "$RUNNER_TEMP/sign-off"
       - name: Keep the promoted baselines, to be committed
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: perf-gate-baselines
           path: baselines
           overwrite: true
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: perf-gate-sign-off

@@ -165,11 +165,13 @@ impl Job<'_> {
 
     fn download(&self, pattern: &str, into: &Path) {
         let (start, end) = pattern.split_once('*').unwrap();
-        for artifact in fs::read_dir(self.world.artifacts.path("")).unwrap().flatten() {
-            let name = artifact.file_name().into_string().unwrap();
-            if name.starts_with(start) && name.ends_with(end) {
-                copy(&artifact.path(), into.join(name));
-            }
+        let artifacts = fs::read_dir(self.world.artifacts.path("")).unwrap().flatten();
+        let mut names = Vec::from_iter(artifacts.map(|it| it.file_name().into_string().unwrap()));
+        names.retain(|name| name.starts_with(start) && name.ends_with(end));
+        for name in &names {
+            // The action gives a lone match no folder of its own.
+            let place = if names.len() == 1 { into.to_owned() } else { into.join(name) };
+            copy(&self.world.artifacts.path(name), place);
         }
     }
 
