@@ -25,7 +25,7 @@ steps:
           git fetch origin "refs/heads/$$BUILDKITE_PULL_REQUEST_BASE_BRANCH"
           buildkite-agent meta-data set "perf-gate-base-${PERF_GATE_SUITE}" "$$(git rev-parse FETCH_HEAD)"
 
-      # Buildkite checks out the pull request's head, so the merge base is that code without the change.
+      # Buildkite checks out the pull request's head or its test merge, so the merge base is that code without the change.
       - <<: *gpu
         label: Measure
         key: perf-gate-measure-${PERF_GATE_SUITE}
@@ -36,7 +36,7 @@ steps:
           git fetch origin "refs/heads/$$BUILDKITE_PULL_REQUEST_BASE_BRANCH"
           fork_point=$$(git merge-base HEAD "$$base")
           cargo build --release --locked --package perf-gate
-          exec cargo xtask perf-gate --suite "${PERF_GATE_SUITE}" --tier pr --baseline-ref "$$base" --against "$$fork_point" --budget 90m --out "perf-gate-out/shards/$$BUILDKITE_PARALLEL_JOB"
+          exec cargo xtask perf-gate --suite "${PERF_GATE_SUITE}" --tier pr --baseline-ref "$$base" --against "$$fork_point" --budget 90m --out "perf-gate-out/shards/${PERF_GATE_SUITE}/$$BUILDKITE_PARALLEL_JOB"
         artifact_paths: perf-gate-out/shards/**/*
         soft_fail:
           - exit_status: 3
@@ -46,6 +46,7 @@ steps:
             - { exit_status: -1, limit: 2 }
 
       # The one step that holds the token. It builds the base branch, never the pull request's code.
+      # Shards are found by path: with --step, a download gets only the parallel job that ended last.
       - <<: *cpu
         label: Merge and comment
         depends_on: perf-gate-measure-${PERF_GATE_SUITE}
@@ -55,10 +56,11 @@ steps:
           git fetch origin "refs/heads/$$BUILDKITE_PULL_REQUEST_BASE_BRANCH"
           git checkout --force --detach FETCH_HEAD
           cargo build --release --locked --package perf-gate
-          buildkite-agent artifact download "perf-gate-out/shards/*" . --step "perf-gate-measure-${PERF_GATE_SUITE}"
+          buildkite-agent artifact download "perf-gate-out/shards/${PERF_GATE_SUITE}/*" .
           GITHUB_TOKEN=$$(buildkite-agent secret get PERF_GATE_GITHUB_TOKEN) || true
           export GITHUB_TOKEN
-          exec cargo xtask perf-gate check perf-gate-out/shards --suite "${PERF_GATE_SUITE}" --post --sha "$$BUILDKITE_COMMIT" --out "perf-gate-out/merged/${PERF_GATE_SUITE}"
+          head=$${BUILDKITE_PULL_REQUEST_HEAD_COMMIT:-$$BUILDKITE_COMMIT}
+          exec cargo xtask perf-gate check "perf-gate-out/shards/${PERF_GATE_SUITE}" --suite "${PERF_GATE_SUITE}" --post --sha "$$head" --out "perf-gate-out/merged/${PERF_GATE_SUITE}"
         artifact_paths: perf-gate-out/merged/**/*
         soft_fail:
           - exit_status: 3

@@ -3,16 +3,27 @@
 use super::*;
 use crate::support::{all_under, shipped};
 
-/// Keeps the build's state in the folder `$BUILD`.
+/// Keeps the build's state in the folder `$BUILD`, and another build's in `build-ID` below it.
 const AGENT: &str = r#"set -e
 case "$1 $2" in
   "annotate --style") { echo "$3 $4 $5"; cat; } > "$BUILD/annotation-${5//\//-}" ;;
   "meta-data set") echo "$4" > "$BUILD/data-$3" ;;
   "meta-data get") cat "$BUILD/data-$3" ;;
   "secret get") cat "$BUILD/secret-$3" ;;
-  "artifact download") mkdir -p "$4/${3%/\*}"; cp -R "$BUILD/"$3 "$4/${3%/\*}" ;;
+  "artifact download")
+    if [ "$5" = --build ] && [ "$6" != "$BUILDKITE_BUILD_ID" ]; then BUILD=$BUILD/build-$6; fi
+    found=("$BUILD/"$3)
+    # Of a parallel step, only the job that ended last is searched.
+    if [ "$5" = --step ]; then found=("${found[-1]}"); fi
+    mkdir -p "$4/${3%/\*}"; cp -R "${found[@]}" "$4/${3%/\*}" ;;
   *) exit 64 ;;
 esac"#;
+
+/// Stands for the REST API, which lists the builds in the file `builds.json`.
+const CURL: &str = r#"set -e
+[ "$(cat)" = "Authorization: Bearer reader" ]
+[[ "$*" = *" branch=main "*/organizations/acme/pipelines/nightly/builds\?* ]]
+cat "$BUILD/builds.json""#;
 
 pub struct Step {
     pub machine: Machine,
@@ -33,6 +44,7 @@ impl World {
         let (branch, pr) = if file == "pr" { ("change", "7") } else { ("main", "false") };
         let machine = self.machine(branch);
         machine.install("buildkite-agent", AGENT);
+        machine.install("curl", CURL);
         let script = interpolate(definition["command"].as_str().unwrap());
         let mut command = machine.shell(&script, &self.github);
         command.env("BUILD", self.artifacts.path("")).envs([
@@ -42,6 +54,10 @@ impl World {
             ("BUILDKITE_PULL_REQUEST_BASE_BRANCH", "main"),
             ("BUILDKITE_COMMIT", &self.origin.git(&format!("rev-parse {branch}"))),
             ("BUILDKITE_BUILD_URL", "https://ci.example/builds/3"),
+            ("BUILDKITE_BRANCH", branch),
+            ("BUILDKITE_ORGANIZATION_SLUG", "acme"),
+            ("BUILDKITE_PIPELINE_SLUG", "nightly"),
+            ("BUILDKITE_BUILD_ID", "tonight"),
             ("BUILDKITE_JOB_ID", "job"),
             ("PERF_GATE_VERSION", "1.1.0"),
             ("PERF_GATE_PREVIOUS", "1.0.0"),

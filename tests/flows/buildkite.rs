@@ -30,7 +30,10 @@ fn three_shards_of_a_pull_request_make_one_annotation_and_one_comment() {
 
     world.step("pr", "Merge").play().exits(1).says("not posted");
     world.artifacts.write("secret-PERF_GATE_GITHUB_TOKEN", TOKEN);
-    let merge = world.step("pr", "Merge");
+    let mut merge = world.step("pr", "Merge");
+    // As when the pipeline builds the test merge.
+    merge.command.env("BUILDKITE_COMMIT", world.origin.git("rev-parse merge"));
+    merge.command.env("BUILDKITE_PULL_REQUEST_HEAD_COMMIT", &head);
     merge.machine.install("cargo", &format!("echo \"builds $(git rev-parse HEAD)\"; {CARGO}"));
     let main = world.origin.git("rev-parse main");
     merge.play().exits(1).says(&format!("builds {main}")).never_says(&format!("builds {head}"));
@@ -53,6 +56,32 @@ fn a_night_without_a_baseline_is_undecided() {
     world.step("nightly", "Merge").play().exits(3);
     only_annotation(&world, "warning --context perf-gate/s/sim\n");
     assert_eq!(world.statuses(), json!([[world.origin.git("rev-parse main"), "pending"]]));
+}
+
+#[test]
+fn the_history_has_tonight_and_the_scheduled_builds_before_it() {
+    let world = World::of(Project::new(&steady_suite("")));
+    for (index, build) in ["", "build-earlier/", "build-by-hand/"].into_iter().enumerate() {
+        let out = format!("out-{index}");
+        world.origin.run(&format!("--out {out}")).exits(3);
+        let merged = world.artifacts.path(&format!("{build}perf-gate-out/merged/s"));
+        copy(&world.origin.path(&out), merged);
+    }
+    let builds = json!([
+        { "id": "tonight", "source": "schedule" },
+        { "id": "by-hand", "source": "ui" },
+        { "id": "earlier", "source": "schedule" },
+        { "id": "expired", "source": "schedule" },
+    ]);
+    world.artifacts.write("builds.json", builds.to_string());
+    let runs_after = |words| {
+        world.step("nightly", "History").play().exits(0).says(words);
+        let history = world.artifacts.json("perf-gate-out/history/s/history.json");
+        history["suites"][0]["runs"].as_array().unwrap().len()
+    };
+    assert_eq!(runs_after("Earlier nights cannot be listed"), 1);
+    world.artifacts.write("secret-PERF_GATE_BUILDKITE_TOKEN", "reader");
+    assert_eq!(runs_after("Build expired has no result"), 2);
 }
 
 #[test]

@@ -87,7 +87,9 @@ fn buildkite(variable: Variables, checked_out: fn() -> Option<String>) -> Ci {
     let pr = variable("BUILDKITE_PULL_REQUEST").and_then(|number| number.parse().ok());
     let is_merge = pr.is_some()
         && variable("BUILDKITE_PULL_REQUEST_USING_MERGE_REFSPEC").as_deref() == Some("true");
-    let head = match variable("BUILDKITE_COMMIT") {
+    // Where the test merge is built, BUILDKITE_COMMIT can be that merge.
+    let proposed = variable("BUILDKITE_PULL_REQUEST_HEAD_COMMIT");
+    let head = match proposed.or_else(|| variable("BUILDKITE_COMMIT")) {
         Some(commit) if commit.bytes().all(|byte| byte.is_ascii_hexdigit()) => Some(commit),
         // A build started by hand or by a schedule says `HEAD`.
         Some(_) if !is_merge => checked_out(),
@@ -181,6 +183,17 @@ mod tests {
         assert_eq!(detect("7", "aaaa", "true"), (Some(7), Some("aaaa".to_owned())));
         assert_eq!(detect("false", "HEAD", "false"), (None, Some("cccc".to_owned())));
         assert_eq!(detect("7", "HEAD", "true"), (Some(7), None));
+    }
+
+    #[test]
+    fn buildkites_test_merge_is_not_the_head() {
+        let pairs = [
+            ("BUILDKITE_PULL_REQUEST", "7"),
+            ("BUILDKITE_PULL_REQUEST_USING_MERGE_REFSPEC", "true"),
+            ("BUILDKITE_PULL_REQUEST_HEAD_COMMIT", "aaaa"),
+            ("BUILDKITE_COMMIT", "ffff"),
+        ];
+        assert_eq!(buildkite(&variables(&pairs), || None).head.as_deref(), Some("aaaa"));
     }
 
     #[test]
