@@ -76,6 +76,21 @@ pub fn overrides(node: &Node, warnings: &mut Vec<String>) -> Result<()> {
     stage(node, warnings)
 }
 
+/// A stage's own keys reach the server only in a file, never in `--stage-overrides`.
+pub fn overrides_in_flag(id: &str, settings: &serde_json::Value, warnings: &mut Vec<String>) {
+    let names = settings.as_object().into_iter().flat_map(|settings| settings.keys());
+    for key in names.filter(|key| keys::kind(&[keys::STAGE], key).is_some()) {
+        let (fate, fix) = match key.as_str() {
+            "default_sampling_params" | "async_chunk" => ("ignores", "set `stage_config`"),
+            "engine_args" | "engine_extras" | "runtime" => ("refuses", "write its keys flat"),
+            _ => ("refuses", "set `stage_config`"),
+        };
+        warnings.push(format!(
+            "overrides of stage {id}: vLLM-Omni {fate} `{key}` on its bundled config; {fix}"
+        ));
+    }
+}
+
 fn top_level(root: &Node, known: &[Table], warnings: &mut Vec<String>) -> Result<()> {
     if let Some(Node { place, .. }) = root.get("async_chunk").filter(|node| node.is_null()) {
         bail!("{place}: `async_chunk` has no value; write true or false");

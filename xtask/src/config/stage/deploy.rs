@@ -30,7 +30,8 @@ pub fn resolve(
     if let Some(section) = root.take("platforms").and_then(|mut all| all.take(platform.name())) {
         apply_platform(&mut root, &section, warnings);
     }
-    if let Some(runner) = root.get("model_runner").filter(|runner| runner.text() == Some("v2"))
+    let levels = [&root].into_iter().chain(root.items("stages"));
+    if let Some(runner) = levels.filter_map(|level| level.get("model_runner")).find(|it| is_v2(it))
         && matches!(platform, Platform::Npu | Platform::Xpu)
     {
         let (place, name) = (&runner.place, platform.name());
@@ -124,7 +125,9 @@ fn overlay(parent: &mut Node, child: Node) {
                 }
             }
             ("platforms" | "connectors", Value::Null) => {}
-            ("connectors", value) => parent.merge_key(&key, Node { value, place: node.place }),
+            ("connectors" | "speech_cache", value) => {
+                parent.merge_key(&key, Node { value, place: node.place })
+            }
             (_, value) => parent.set(&key, Node { value, place: node.place }),
         }
     }
@@ -149,8 +152,16 @@ fn overlay_stages(parent: &mut Node, later_stages: Vec<Node>) {
 }
 
 fn apply_platform(root: &mut Node, section: &Node, warnings: &mut Vec<String>) {
-    if let Some(runner) = section.get("model_runner") {
-        root.set("model_runner", runner.clone());
+    for key in ["model_runner", "cuda_mps"] {
+        if let Some(setting) = section.get(key) {
+            root.set(key, setting.clone());
+        }
+    }
+    // A platform that falls back to v1 does so for the stages that chose v2 as well.
+    if section.get("model_runner").and_then(Node::text) == Some("v1") {
+        for stage in root.items_mut("stages") {
+            stage.retain(|key, setting| !(key == "model_runner" && is_v2(setting)));
+        }
     }
     for entry in section.items("stages") {
         let stages = root.items_mut("stages");
@@ -162,6 +173,10 @@ fn apply_platform(root: &mut Node, section: &Node, warnings: &mut Vec<String>) {
             )),
         }
     }
+}
+
+fn is_v2(runner: &Node) -> bool {
+    runner.text() == Some("v2")
 }
 
 fn apply_platform_entry(stage: &mut Node, mut entry: Node, warnings: &mut Vec<String>) {

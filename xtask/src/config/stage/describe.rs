@@ -9,13 +9,14 @@ use super::{CodecChunks, Schema, Stage, legacy};
 use crate::config::nearest;
 
 /// Their product is the number of devices that one replica needs.
-const PARALLEL_SIZES: [&str; 6] = [
+const PARALLEL_SIZES: [&str; 7] = [
     "tensor_parallel_size",
     "pipeline_parallel_size",
     "data_parallel_size",
     "cfg_parallel_size",
     "ulysses_degree",
     "ring_degree",
+    "allgather_degree",
 ];
 const MOST_REPLICAS: u32 = 1024;
 
@@ -90,7 +91,7 @@ pub fn codec_chunks(root: &Node, schema: Schema, warnings: &mut Vec<String>) -> 
     let mut sizes = extras.map(|extra| CodecChunks {
         initial_frames: extra.get("initial_codec_chunk_frames").and_then(Node::count),
         frames: extra.get("codec_chunk_frames").and_then(Node::count),
-        ramp: extra.items("codec_chunk_ramp").iter().filter_map(Node::count).collect(),
+        ramp: extra.get("codec_chunk_ramp").and_then(Node::counts).unwrap_or_default(),
     });
     sizes.find(|sizes| *sizes != CodecChunks::default()).unwrap_or_default()
 }

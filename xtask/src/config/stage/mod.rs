@@ -62,6 +62,9 @@ pub fn bundled(tuning: &Tuning) -> Result<StageConfig> {
             "`stage_update` and `stage_delete` edit a file; set `stage_config`, or use `stage_overrides`"
         );
     }
+    for (id, settings) in &tuning.overrides {
+        check::overrides_in_flag(id, settings, &mut warnings);
+    }
     let mut root = Node::new(Value::Map(Map::new()), "the bundled stage config");
     let mut stages = Vec::new();
     for (id, mut settings) in overrides(tuning, &mut warnings)? {

@@ -67,11 +67,19 @@ impl Node {
         if let Value::Text(text) = &self.value { Some(text) } else { None }
     }
 
+    /// A list of whole numbers, or a text that has them between commas.
+    pub fn counts(&self) -> Option<Vec<u32>> {
+        match &self.value {
+            Value::List(items) => items.iter().map(Self::count).collect(),
+            _ => self.text()?.split(',').map(|count| count.trim().parse().ok()).collect(),
+        }
+    }
+
     /// A `devices` value: one index, indices between commas, or `cpu`.
     pub fn devices(&self) -> Option<Vec<u32>> {
         match self.text() {
             Some("cpu") => Some(Vec::new()),
-            Some(list) => list.split(',').map(|index| index.trim().parse().ok()).collect(),
+            Some(_) => self.counts(),
             None => self.count().map(|index| vec![index]),
         }
     }

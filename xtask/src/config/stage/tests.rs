@@ -158,6 +158,46 @@ fn the_bundled_config_is_described_by_its_overrides() {
 }
 
 #[test]
+fn overrides_that_the_servers_flag_cannot_carry_are_named() {
+    let settings = json!({"0": {
+        "default_sampling_params": {"seed": 42}, "subtalker_sampling_params": {"top_k": 1},
+        "engine_args": {"max_num_seqs": 8}, "devices": "1", "env": {"A": "a"},
+    }});
+    let tuning = overriding(settings);
+    let mut warnings = bundled(&tuning).unwrap().warnings;
+    warnings.sort();
+    let [ignored, refused] = &warnings[..] else { panic!("{warnings:?}") };
+    assert_starts(ignored, "overrides of stage 0: vLLM-Omni ignores `default_sampling_params`");
+    assert_starts(refused, "overrides of stage 0: vLLM-Omni refuses `engine_args`");
+    assert!(load_files(&[("a.yaml", PARENT)], &tuning).unwrap().warnings.is_empty());
+}
+
+#[test]
+fn a_platform_sets_mps_and_takes_stages_back_to_the_first_runner() {
+    let file = one_stage("model_runner: v2")
+        + "platforms: {cuda: {cuda_mps: true}, npu: {model_runner: v1}}";
+    let on = |platform| load_files(&[("a.yaml", &file)], &Tuning { platform, ..Tuning::default() });
+    let cuda = on(Platform::Cuda).unwrap().resolved;
+    assert!(cuda.contains("cuda_mps: true") && cuda.contains("model_runner: v2"), "{cuda}");
+    assert!(!on(Platform::Npu).unwrap().resolved.contains("v2"));
+    assert_starts(&on(Platform::Xpu).unwrap_err(), "a.yaml:3: `model_runner` v2 does not run");
+    assert!(load_text(&one_stage("model_runner: null")).is_ok());
+}
+
+#[test]
+fn caches_merge_extras_beat_fields_and_a_ramp_may_be_text() {
+    let stage = one_stage("lora_scale: 1\nengine_extras: {lora_scale: 2}");
+    let parent = format!("speech_cache: {{a: 1, b: 1}}\n{stage}");
+    let child = "base_config: b.yaml\nspeech_cache: {b: 2}\n\
+                 connectors: {shm: {extra: {codec_chunk_ramp: '6, 8,12'}}}";
+    let config = load_files(&[("a.yaml", child), ("b.yaml", &parent)], &Tuning::default()).unwrap();
+    assert!(config.resolved.contains("speech_cache:\n  a: 1\n  b: 2\n"), "{}", config.resolved);
+    assert!(config.resolved.contains("lora_scale: 2"));
+    assert_eq!(config.codec_chunks.ramp, [6, 8, 12]);
+    assert!(load_text("connectors: {shm: {extra: {codec_chunk_ramp: '6,0'}}}").is_err());
+}
+
+#[test]
 fn scalars_keep_their_yaml_1_1_meaning() {
     for (written, resolved) in [
         ("on", "true"),
