@@ -166,6 +166,7 @@ fn a_video_job_is_timed_to_its_last_byte() {
     // Thirty-two frames cost two images: 20 ms, and 10 steps of 16 ms, for 4 s of video.
     assert_near(project.value("out", "mean_video_generation_ms"), 180.0);
     assert_near(project.value("out", "mean_video_rtf"), 0.18 / 4.0);
+    assert_near(project.value("out", "mean_denoise_step_latency_ms"), 180.0 / 10.0);
     assert_eq!(project.value("out", "mean_video_duration_s"), 4.0);
     assert_eq!(project.value("out", "mean_video_frames"), 32.0);
     assert_near(project.value("out", "video_throughput"), 8.0 / project.value("out", "duration"));
@@ -175,6 +176,19 @@ fn a_video_job_is_timed_to_its_last_byte() {
         .run("")
         .exits(1)
         .says("the video job failed: ");
+}
+
+#[test]
+fn a_videos_picture_by_url_goes_in_the_field_that_the_route_reads() {
+    for field in ["url = 'data:,a'", "image_reference = { image_url = 'data:,a' }"] {
+        let keys =
+            format!("{ONE}\ninput_images = 1\nextra_body = {{ num_inference_steps = 1, {field} }}");
+        let project = project("", "videos", &keys);
+        project.run("--out out").exits(3);
+        let sent = &project.json_lines("sent.jsonl")[0]["body"];
+        assert_eq!(sent["image_reference"], r#"{"image_url":"data:,a"}"#);
+        assert!(sent["url"].is_null() && sent["input_reference"].is_null(), "{sent}");
+    }
 }
 
 /// Serves one job that ends as `status`, and lists the calls made about it.

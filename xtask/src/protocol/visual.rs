@@ -15,6 +15,8 @@ use crate::workload::{Attachment, Prompt};
 /// Left to the server, the seed would be random, and a new default of steps a change in speed.
 const SEED: u32 = 42;
 const STEPS: u32 = 20;
+/// Fields that name the input, in place of a file.
+const REFERENCES: [&str; 3] = ["url", "image_reference", "video_reference"];
 
 pub(super) fn body(model: &str, workload: &Workload, visual: &Visual, prompt: &Prompt) -> Body {
     let mut fields = Map::new();
@@ -24,14 +26,21 @@ pub(super) fn body(model: &str, workload: &Workload, visual: &Visual, prompt: &P
     set("size", json!(visual.size.to_string()));
     set("num_inference_steps", json!(STEPS));
     set("seed", json!(SEED));
+    set("return_stage_metrics", json!(true));
     if workload.backend != Backend::Videos {
         set("response_format", json!("b64_json"));
-        set("return_stage_metrics", json!(true));
     }
     fields.extend(workload.extra_body.clone());
     fields.extend(prompt.fields.clone());
+    // The video route has no `url`, and would quietly draw from the text alone.
+    if workload.backend == Backend::Videos
+        && let Some(url) = fields.remove("url")
+    {
+        fields.insert("image_reference".to_owned(), json!({ "image_url": url }));
+    }
     let of_case = Vec::from_iter(visual.pictures.iter().map(attachment));
-    let has_own = !prompt.media.is_empty() || fields.contains_key("url");
+    let has_own =
+        !prompt.media.is_empty() || REFERENCES.iter().any(|key| fields.contains_key(*key));
     let pictures = if has_own { &prompt.media } else { &of_case };
     match workload.backend {
         Backend::ImageEdits => form::body(&fields, "image", pictures),

@@ -8,12 +8,14 @@ use tokio::sync::Mutex;
 
 use super::images::{self, LONGEST_SIDE};
 use super::reply::{self, Answer, FAILURE, Refusal};
-use super::{count, now, submit};
+use super::{count, flag, now, submit};
 use crate::sim::accounts::PEAK_MEMORY_MB;
 use crate::sim::engine::{Call, Engine, Event, Job};
+use crate::sim::timing::Work;
 
 /// An MP4 file's opening box and a note, with no pictures.
 const CONTENT: &[u8] = b"\0\0\0\x14ftypisom\0\0\x02\0isom\0\0\0\x11freesimulated";
+const NO_AUDIO: u32 = 0;
 
 #[derive(Default)]
 pub struct Library(Mutex<HashMap<String, Video>>);
@@ -22,6 +24,8 @@ struct Video {
     job: Job,
     frames: usize,
     fps: usize,
+    /// Kept only if the request asked for the stage's snapshot.
+    reported: Option<Work>,
     status: Value,
 }
 
@@ -37,19 +41,23 @@ impl Library {
         let frames = count(body, "num_frames", 10_000)?.unwrap_or(seconds * fps);
         canvas.video_frames = Some(frames);
 
-        let job = submit(engine, call, &images::work(body, canvas)?)?;
+        let work = images::work(body, canvas)?;
+        let reports_stages = flag(body, "return_stage_metrics")?;
+        let job = submit(engine, call, &work)?;
+        let reported = reports_stages.then_some(work);
         let id = format!("video_sim_{}", job.number);
         let status = json!({
             "id": id, "object": "video", "model": engine.model(), "created_at": now(),
             "status": "queued", "progress": 0, "error": null,
         });
         let reply = reply::json(200, &status);
-        self.0.lock().await.insert(id, Video { job, frames, fps, status });
+        self.0.lock().await.insert(id, Video { job, frames, fps, reported, status });
         Ok(reply)
     }
 
     pub async fn status(&self, id: &str) -> Answer {
-        Ok(reply::json(200, &self.poll(id).await?))
+        let job = self.poll(id).await?;
+        Ok(reply::json(if job["status"] == "failed" { 500 } else { 200 }, &job))
     }
 
     pub async fn content(&self, id: &str) -> Answer {
@@ -66,7 +74,8 @@ impl Library {
 
     async fn poll(&self, id: &str) -> Result<Value, Refusal> {
         let mut videos = self.0.lock().await;
-        let Video { job, frames, fps, status } = videos.get_mut(id).ok_or_else(|| unknown(id))?;
+        let Video { job, frames, fps, reported, status } =
+            videos.get_mut(id).ok_or_else(|| unknown(id))?;
         while let Ok(event) = job.events.try_recv() {
             match event {
                 Event::Admitted => status["status"] = json!("in_progress"),
@@ -77,6 +86,9 @@ impl Library {
                     status["duration_s"] = json!(*frames as f64 / *fps as f64);
                     status["num_frames"] = json!(frames);
                     status["fps"] = json!(fps);
+                    if let Some(work) = reported {
+                        status["metrics"]["stage_metrics"]["0"] = stage.snapshot(work, NO_AUDIO);
+                    }
                 }
                 Event::Done => {
                     status["status"] = json!("completed");
