@@ -177,3 +177,16 @@ fn a_signal_ends_the_wait_for_a_hung_nvidia_smi() {
     kill_process(gate.pid(), Signal::TERM).unwrap();
     gate.finish().exits(143).never_says("did not answer");
 }
+
+#[test]
+fn a_gpu_that_still_looks_idle_is_not_shared_with_another_gate() {
+    let project = machine(&format!("mkdir first && exec sleep 300\n{SIM}"), "");
+    let mut command = project.command("run");
+    let first = Running::spawn(command.env("CUDA_VISIBLE_DEVICES", "0"));
+    crate::support::wait_until("the first is loading", || project.path("first").exists());
+    run(&project, "1,0").exits(4).says("another perf-gate is measuring on GPU 0");
+    run(&project, "1").exits(3);
+    kill_process(first.pid(), Signal::KILL).unwrap();
+    first.finish();
+    run(&project, "0").exits(3);
+}

@@ -9,6 +9,8 @@ mod commands;
 mod config;
 mod datasets;
 mod derived;
+#[cfg(target_os = "linux")]
+mod faults;
 mod flows;
 mod formats;
 mod gate;

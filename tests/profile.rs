@@ -31,7 +31,11 @@ fn the_measured_requests_are_traced_in_every_stage() {
         // One log more than there are measurements: the profiled start left none.
         let logs = std::fs::read_dir(project.path("out/logs")).unwrap().count();
         assert_eq!(project.measurements("out").len(), logs - 1);
-        project.run("check out").exits(1).says("Profile of `c/c1`");
+        std::os::unix::fs::symlink(project.path("stages.yaml"), project.path("out/logs/link"))
+            .unwrap();
+        project.run("check out --out copy").exits(1).says("Profile of `c/c1`");
+        assert!(traces.iter().all(|it| project.path("copy").join(it.as_str().unwrap()).exists()));
+        assert!(!project.path("copy/logs/link").exists());
 
         project.write("perf-gate.toml", project.read("perf-gate.toml").replace("\"4\"", "\"1\""));
         project.run("--profile --out out").exits(0).never_says("Profil");

@@ -42,6 +42,14 @@ fn shards_split_by_time_and_merge_only_when_whole() {
         "the merged folder has every shard's requests"
     );
     project.run("check out-all").exits(0);
+    for shard in 1..=2 {
+        let log = project.read(&format!("out-all/logs/shard-{shard}/server-01.log"));
+        assert_eq!(log, project.read(&format!("out/{shard}/logs/server-01.log")));
+    }
+    let sounds = |out| std::fs::read_dir(project.path(out).join("audio")).unwrap().count();
+    assert_eq!(sounds("out-all"), sounds("out/1") + sounds("out/2"));
+    project.run("baseline update out/1").exits(2).says("no usable shard 2/2");
+    project.run("baseline update out --version 0.0.1").exits(0).says("c/c1").says("c/c4");
 
     project.run("check out/1 --out out-half").exits(1).says("Shard 2/2 is missing");
     assert!(project.read("out-half/report.md").contains("No shard brought `c/c2`"));
@@ -86,6 +94,7 @@ fn a_shard_with_nothing_to_do_starts_no_server_and_git_is_not_needed() {
         .says("no cell to measure");
     project.run("check out").exits(3).says("commit unknown").says("no-baseline");
     project.run("check out/2").exits(1).says("Shard 1/2 is missing");
+    project.run("baseline update out").exits(0).says("with 1 run");
 }
 
 #[test]

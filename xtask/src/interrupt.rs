@@ -1,10 +1,11 @@
-//! SIGINT and SIGTERM, turned into a flag that every wait in the gate polls.
+//! What ends a run early, for every wait in the gate to poll: a signal, or the end of its budget.
 
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use anyhow::{Context, Result, bail, ensure};
+use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::flag;
 use signal_hook::iterator::Signals;
 
@@ -30,6 +31,11 @@ pub fn listen() -> Result<()> {
     Ok(())
 }
 
+/// From now on a write past `ulimit -f` fails as on a full disk, where it would end the process.
+pub fn survive_file_size_limit() {
+    let _ = flag::register(SIGXFSZ, Arc::default());
+}
+
 /// The number of the first signal received.
 pub fn signal() -> Option<i32> {
     let noted = [FIRST_SIGNAL.load(Ordering::SeqCst), LAST_SIGNAL.load(Ordering::SeqCst)];
@@ -47,5 +53,38 @@ pub fn check() -> Result<()> {
         None => Ok(()),
         Some(SIGINT) => bail!("interrupted by SIGINT"),
         Some(_) => bail!("interrupted by SIGTERM"),
+    }
+}
+
+/// The time that a run may take; by default, any.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Budget {
+    deadline: Option<Instant>,
+}
+
+/// The one error that leaves a run inconclusive rather than broken.
+#[derive(Debug)]
+pub struct OutOfBudget;
+
+impl Budget {
+    pub fn from_now(time: Option<Duration>) -> Self {
+        Self { deadline: time.and_then(|time| Instant::now().checked_add(time)) }
+    }
+
+    pub fn left(self) -> Duration {
+        self.deadline.map_or(Duration::MAX, |end| end.saturating_duration_since(Instant::now()))
+    }
+
+    /// Fails once a signal has arrived or the time is up.
+    pub fn check(self) -> Result<()> {
+        check()?;
+        ensure!(!self.left().is_zero(), OutOfBudget);
+        Ok(())
+    }
+}
+
+impl std::fmt::Display for OutOfBudget {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("the budget ran out")
     }
 }

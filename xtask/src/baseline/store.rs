@@ -112,6 +112,7 @@ impl Shelf {
         // The folder itself is the lock, which leaves no file behind to be committed.
         let lock = File::open(&self.folder).with_context(cannot)?;
         lock.lock().with_context(cannot)?;
+        file::remove_unfinished(&self.folder);
         let baseline = change(self.find(version)?)?;
         file::write(&self.path(version), baseline.to_toml()?)?;
         Ok(baseline)

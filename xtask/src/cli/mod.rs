@@ -6,6 +6,7 @@ mod bench;
 mod bench_datasets;
 mod bisect;
 mod completions;
+mod earlier;
 mod examples;
 mod exit;
 mod history;
@@ -31,12 +32,19 @@ use crate::report::{Report, console};
 use crate::{server, sim};
 
 pub fn main() -> ExitCode {
+    crate::interrupt::survive_file_size_limit();
     let words: Vec<OsString> = std::env::args_os().skip(1).collect();
     let (program, words) = match task::split(&words) {
         ControlFlow::Continue(call) => call,
         ControlFlow::Break(answer) => return exit::conclude(answer.map(|()| Exit::Done)).into(),
     };
-    let arguments = Arguments::parse_from([&[program.into()], words].concat());
+    let words = [&[program.into()], words].concat();
+    let arguments = Arguments::try_parse_from(&words);
+    let asks_for_help = arguments.as_ref().is_err_and(|error| !error.use_stderr());
+    if !asks_for_help {
+        let _ = earlier::withdraw(&words, arguments.is_ok());
+    }
+    let arguments = arguments.unwrap_or_else(|error| error.exit());
     let speaks_to_ci = arguments.speaks_to_ci();
     let result = dispatch(program, arguments);
     let error = result.as_ref().err().map(|error| format!("{error:#}"));

@@ -30,7 +30,7 @@ enum Format {
 }
 
 pub fn run(ReportFlags { path, format, out }: ReportFlags) -> Result<Exit> {
-    let report = gate::read_report(&path)?;
+    let report = gate::reassessed_report(&path)?;
     let details = || gate::read_details(&path, &report);
     if let Some(out) = out {
         gate::write_reports(&out, &report, &details()?)?;

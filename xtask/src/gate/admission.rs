@@ -8,7 +8,7 @@ use super::Project;
 use super::criteria::Criteria;
 use super::project::SIM;
 use super::stored::Stored;
-use crate::record::{Manifest, Measurement, Progress, Purpose, RunKind};
+use crate::record::{Manifest, Measurement, Progress, Purpose, RunKind, Shard};
 use crate::report::console;
 use crate::verdict::{self, CellEvidence, Evidence, Means, Verdict};
 
@@ -20,14 +20,15 @@ pub fn admissible(
 ) -> Result<Vec<Stored>> {
     let mut found = Stored::read_all(paths)?;
     Stored::file_under(&mut found, project, suite)?;
+    let gaps: Vec<_> = found.iter().map(|run| missing_shard(&run.manifest, &found)).collect();
     let mut runs = Vec::new();
-    for run in found {
+    for (run, gap) in found.into_iter().zip(gaps) {
         let path = &run.path;
         if run.manifest.kind == RunKind::Imported {
             run.manifest.warnings.iter().for_each(|warning| console::warn(warning));
         }
 
-        match flaw(&run.manifest, &run.criteria) {
+        match flaw(&run.manifest, &run.criteria).or(gap) {
             Some(flaw) => console::warn(&format!("{} is left out: {flaw}", path.display())),
             None => runs.push(run),
         }
@@ -45,6 +46,23 @@ pub fn admissible(
         );
     }
     Ok(runs)
+}
+
+/// A shard enters only with all the others of its run, or the baseline would lack their cells.
+fn missing_shard(manifest: &Manifest, among: &[Stored]) -> Option<String> {
+    let Shard { index: own, count, matrix } = manifest.shard.as_ref()?;
+    let key = |run: &Manifest| (run.suite.clone(), run.hardware.clone(), run.commit.clone());
+    let is_there = |index: &u32| {
+        let wanted = Some(Shard { index: *index, count: *count, matrix: matrix.clone() });
+        among.iter().any(|Stored { manifest: other, criteria, .. }| {
+            let had_no_cells = || other.cells.is_empty() && other.progress == Progress::Finished;
+            other.shard == wanted
+                && key(other) == key(manifest)
+                && (had_no_cells() || flaw(other, criteria).is_none())
+        })
+    };
+    let missing = (1..=*count).find(|index| !is_there(index))?;
+    Some(format!("it is shard {own}/{count}, and no usable shard {missing}/{count} came with it"))
 }
 
 /// Why a run cannot enter any baseline.

@@ -7,9 +7,9 @@ use anyhow::{Context, Result, ensure};
 use super::criteria::{Criteria, today};
 use super::standards::{BaselineChoice, Standards};
 use super::stored::Stored;
-use super::{CannotMeasure, Project, assess, output};
+use super::{CannotMeasure, Project, assess, captures, output};
 use crate::record::RunFolder;
-use crate::report::Report;
+use crate::report::{Report, console};
 
 pub struct CheckOptions {
     pub paths: Vec<PathBuf>,
@@ -28,6 +28,10 @@ pub fn check(project: &Project, options: &CheckOptions) -> Result<Report> {
     let out = options.out.clone().unwrap_or_else(|| project.default_out(&stored.manifest.suite));
     let folder = result_folder(&out, &options.paths, &stored)?;
     output::save(&folder, &stored.manifest, &criteria, &report).context(CannotMeasure)?;
+    // After the verdict is safe on disk, since traces can fill it.
+    if let Err(error) = captures::gather(&stored, &folder) {
+        console::warn(&format!("{} lacks some logs, audio or traces: {error:#}", out.display()));
+    }
     output::show(&report, &out);
     Ok(report)
 }
@@ -74,7 +78,7 @@ fn result_folder(out: &Path, paths: &[PathBuf], stored: &Stored) -> Result<RunFo
             "{} holds the results; give another --out",
             out.display()
         );
-        return RunFolder::open(out);
+        return RunFolder::open(out)?.locked().context(CannotMeasure);
     }
     let folder = RunFolder::create(out).context(CannotMeasure)?;
     stored.copy_to(&folder).context(CannotMeasure)?;

@@ -1,43 +1,16 @@
-//! Another commit, checked out beside the user's and made ready to serve.
+//! Making another commit's worktree ready to serve.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
-use tempfile::TempDir;
 
 use super::Project;
-use super::git::Repository;
 use super::session::Session;
 use super::side::Side;
+use super::worktree::Worktree;
 use crate::config::{Config, Plan, Selection, Suite};
 
-/// A git worktree outside the user's checkout, removed on drop.
-pub struct Worktree {
-    repository: Repository,
-    top: PathBuf,
-    _folder: TempDir,
-}
-
 impl Worktree {
-    pub fn add(repository: &Repository, commit: &str) -> Result<Self> {
-        let folder =
-            TempDir::with_prefix("perf-gate-").context("cannot make a temporary folder")?;
-        let top = folder.path().canonicalize()?.join("checkout");
-        let worktree = Self { repository: repository.clone(), top, _folder: folder };
-        // The user's hooks are for the user's checkouts.
-        let path = worktree.top.to_string_lossy();
-        repository.git(&[
-            "-c",
-            "core.hooksPath=/dev/null",
-            "worktree",
-            "add",
-            "--detach",
-            &path,
-            commit,
-        ])?;
-        Ok(worktree)
-    }
-
     /// Makes it ready to serve the session's cells. `tag` starts the names of its files.
     pub fn prepare(
         &self,
@@ -50,7 +23,7 @@ impl Worktree {
         warnings.iter().for_each(|warning| session.warn(warning));
         let side = Side::base(plan, name, tag, &self.top, session.folder.path())?;
         side.save_stage_config(&session.folder)?;
-        side.prepare(&session.folder, session.time_left())?;
+        side.prepare(&session.folder, session.budget)?;
         Ok(side)
     }
 
@@ -92,11 +65,4 @@ fn own_suite(root: &Path, config: &Config, current: &Suite) -> Result<Suite> {
     let path = root.join(config.path.file_name().unwrap_or_default());
     let mut theirs = Config::load(&path).ok().context("its config is missing or unreadable")?;
     theirs.suites.remove(&current.name).context("its config has no such suite")
-}
-
-impl Drop for Worktree {
-    fn drop(&mut self) {
-        let _ =
-            self.repository.git(&["worktree", "remove", "--force", &self.top.to_string_lossy()]);
-    }
 }

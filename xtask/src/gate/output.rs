@@ -4,9 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::announce;
 use super::criteria::Criteria;
-use super::details;
+use super::{announce, assess, details};
 use crate::publish::{self, BODY_LIMIT, Destination, Post, job};
 use crate::record::{Manifest, RunFolder, file};
 use crate::report::html::{self, Details};
@@ -14,6 +13,7 @@ use crate::report::{self, Report, console};
 
 const VERDICT: &str = "verdict.json";
 
+/// The verdict comes last, so that a folder never passes unless all of it was written.
 pub fn save(
     folder: &RunFolder,
     manifest: &Manifest,
@@ -21,14 +21,14 @@ pub fn save(
     report: &Report,
 ) -> Result<()> {
     criteria.save(folder)?;
-    file::write_json(&folder.path().join(VERDICT), report)?;
-    write_reports(folder.path(), report, &details::gather(folder, manifest, criteria, report))
+    write_reports(folder.path(), report, &details::gather(folder, manifest, criteria, report))?;
+    file::write_json(&folder.path().join(VERDICT), report)
 }
 
 pub fn write_reports(out: &Path, report: &Report, details: &Details) -> Result<()> {
+    file::write(&out.join("report.html"), html::run(report, details))?;
     file::write(&out.join("report.md"), report::markdown(report, BODY_LIMIT))?;
-    file::write(&out.join("junit.xml"), report::junit(report)?)?;
-    file::write(&out.join("report.html"), html::run(report, details))
+    file::write(&out.join("junit.xml"), report::junit(report)?)
 }
 
 pub fn show(report: &Report, folder: &Path) {
@@ -36,6 +36,21 @@ pub fn show(report: &Report, folder: &Path) {
     console::tell(&format!("Saved in {}\n", folder.display()));
     console::show(&report::terminal(report));
     announce::verdict(report, folder);
+}
+
+pub fn show_unsaved(report: &Report) {
+    job::begin_result();
+    console::show(&report::terminal(report));
+}
+
+/// A gate that was killed, or had no room left, saved its cells in the manifest alone.
+pub fn reassessed_report(path: &Path) -> Result<Report> {
+    let stored = read_report(path)?;
+    if stored.error.is_none() || !stored.cells.is_empty() || !RunFolder::is_at(path) {
+        return Ok(stored);
+    }
+    let folder = RunFolder::open(path)?;
+    Ok(assess::report(&folder.manifest()?, &Criteria::read(&folder)?))
 }
 
 /// From a run folder, or its `verdict.json` alone.

@@ -11,6 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use hyper::{Method, StatusCode};
 use serde_json::json;
 
+use super::captures::files_in;
 use super::cell::Bench;
 use super::criteria::Criteria;
 use super::output;
@@ -70,8 +71,7 @@ fn run(session: &Session, id: &str, folder: &Path) -> Result<()> {
     session.go_on()?;
     let side = profiled_side(session, id, folder)?;
     let meter = Meter::waiting(&format!("Profiling {id}: starting"));
-    let launch =
-        side.launch(session.folder.log("server-profile"), &session.gpus, session.time_left());
+    let launch = side.launch(session.folder.log("server-profile"), &session.gpus, session.budget);
     let server = Server::start(&launch).context("see logs/server-profile.log")?;
     drop(meter);
     console::tell(&format!("Profiling {id}"));
@@ -132,13 +132,4 @@ fn post(bench: &Bench, route: &str) -> Result<()> {
     ensure!(status != StatusCode::NOT_FOUND, "the server has no {route}");
     ensure!(status.is_success(), "{route} answered {status}");
     Ok(())
-}
-
-fn files_in(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let files = entries.map(|entry| match entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-        true => files_in(&entry.path()),
-        false => vec![entry.path()],
-    });
-    files.flatten().collect()
 }

@@ -3,15 +3,15 @@
 use anyhow::{Context, Result};
 
 use super::assess::{self, evidence};
-use super::checkout::Worktree;
 use super::criteria::Criteria;
 use super::git::Repository;
+use super::options::RunOptions;
 use super::project::flag;
-use super::session::{RunOptions, Session};
+use super::session::Session;
 use super::standards::{BaselineChoice, Standards};
+use super::worktree::Worktree;
 use super::{CannotMeasure, Project, output};
 use crate::config::Cell;
-use crate::interrupt;
 use crate::record::{BaseBuild, Purpose, RunKind, file};
 use crate::report::{Report, console};
 use crate::verdict::{self, Step};
@@ -67,26 +67,20 @@ pub fn run(
     .context(CannotMeasure)?;
 
     let work = surveyed.and_then(|()| measure(project, &mut session, &criteria, against));
-    let was_interrupted = interrupt::signal().is_some();
-    let (mut report, mut saved) = conclude(&mut session, &criteria, work);
-    // A signal to the whole group can end a helper of ours before the gate has noted its own.
-    if report.error.is_some() && !was_interrupted && interrupt::signal().is_some() {
-        (report, saved) = conclude(&mut session, &criteria, interrupt::check());
+    let closed = session.close(work);
+    let mut report = assess::report(&session.manifest, &criteria);
+    let save = || output::save(&session.folder, &session.manifest, &criteria, &report);
+    if let Err(error) = closed.and_then(|()| save().context(CannotMeasure)) {
+        // The log is now the only place for what was measured. CI hears of the error alone.
+        output::show_unsaved(&report);
+        return Err(error);
     }
     // After the verdict is safe on disk, since a profiler can fill it or outlast the job.
-    if options.profile && saved.is_ok() {
+    if options.profile {
         super::profile::add(&mut session, &criteria, &mut report);
     }
     output::show(&report, &file::near(session.folder.path()));
-    saved.map(|()| report)
-}
-
-/// The report, and whether it could be saved.
-fn conclude(session: &mut Session, criteria: &Criteria, work: Result<()>) -> (Report, Result<()>) {
-    let closed = session.close(work);
-    let report = assess::report(&session.manifest, criteria);
-    let saved = output::save(&session.folder, &session.manifest, criteria, &report);
-    (report, closed.and(saved.context(CannotMeasure)))
+    Ok(report)
 }
 
 fn measure(

@@ -1,38 +1,22 @@
 //! A run in progress: it starts servers, measures cells on them, and saves as it goes.
 
-use std::path::PathBuf;
-use std::time::{Duration, Instant};
-
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
 use super::cell::{Bench, Measured};
-use super::git::Repository;
 use super::progress::Meter;
-use super::project::{SIM, flag};
-use super::shard::Share;
+use super::project::SIM;
+use super::provenance::first_manifest;
 use super::side::Side;
-use super::{CannotMeasure, Project, probes};
-use crate::config::{Cell, Plan, Selection, Tier};
+use super::silence::Silence;
+use super::{CannotMeasure, Project, RunOptions, probes, worktree};
+use crate::config::{Cell, Plan};
+use crate::interrupt::{self, Budget, OutOfBudget};
 use crate::load::http::Target;
-use crate::publish::Ci;
 use crate::publish::job::Group;
-use crate::record::{CellInfo, Manifest, Progress, Purpose, RunFolder, RunKind, Setup, Start};
+use crate::record::{Manifest, Progress, Purpose, RunFolder, RunKind, Setup, Start};
 use crate::report::{console, figures};
-use crate::server::{self, Gpu, Server};
-use crate::{interrupt, workload};
-
-/// What to measure, and where.
-#[derive(Debug, Clone, Default)]
-pub struct RunOptions {
-    pub suite: Option<String>,
-    pub selection: Selection,
-    pub url: Option<String>,
-    pub budget: Option<Duration>,
-    pub profile: bool,
-    pub shard: Option<Share>,
-    pub out: Option<PathBuf>,
-}
+use crate::server::{self, Claim, Gpu, Server};
 
 pub struct Session {
     pub folder: RunFolder,
@@ -41,38 +25,8 @@ pub struct Session {
     pub base: Option<Side>,
     attached: Option<Target>,
     pub gpus: Vec<Gpu>,
-    deadline: Option<Instant>,
-}
-
-impl RunOptions {
-    /// Finds every mistake that can be found without a server.
-    pub fn plan(&self, project: &Project) -> Result<Plan> {
-        let config = project.config()?;
-        let suite = config.suite(self.suite.as_deref())?;
-        let default_tier = suite.default_tier.filter(|_| self.selection.cases.is_empty());
-        let selection =
-            Selection { tier: self.selection.tier.or(default_tier), ..self.selection.clone() };
-        let mut plan = Plan::new(&config.root, suite, &selection)?;
-        match &self.url {
-            Some(url) => Target::parse(url).map(drop).context("--url")?,
-            None => plan.check_command()?,
-        }
-        plan.warnings.extend(workload::open(&plan.root, &mut plan.suite.cells)?);
-        plan.warnings.iter().for_each(|warning| console::warn(warning));
-        Ok(plan)
-    }
-
-    /// The flags that choose this tier and server again.
-    pub fn server_flags(&self) -> Vec<String> {
-        let stage_config = self.selection.stage_config.as_ref().map(|path| path.display());
-        let tier = self.selection.tier.map(Tier::name);
-        [
-            flag("--tier", tier),
-            flag("--stage-config", stage_config),
-            flag("--url", self.url.as_ref()),
-        ]
-        .concat()
-    }
+    claim: Claim,
+    pub budget: Budget,
 }
 
 impl Session {
@@ -100,8 +54,10 @@ impl Session {
         };
         let attached =
             options.url.as_deref().map(|url| with_key(Target::parse(url)?)).transpose()?;
-        let deadline = options.budget.and_then(|budget| Instant::now().checked_add(budget));
-        Ok(Self { folder, manifest, candidate, base: None, attached, gpus: Vec::new(), deadline })
+        worktree::remove_abandoned(project.root());
+        let (gpus, claim) = Default::default();
+        let budget = Budget::from_now(options.budget);
+        Ok(Self { folder, manifest, candidate, base: None, attached, gpus, claim, budget })
     }
 
     /// Learns what the run is on: the hardware, and how the server is set up.
@@ -128,6 +84,7 @@ impl Session {
             self.warn("The hardware key is this machine's, not the server's; name that with `--hardware`.");
         }
         if self.attached.is_none() {
+            self.claim = Claim::on(&self.gpus)?;
             self.candidate.save_stage_config(&self.folder)?;
             self.manifest.setup.torch = self.candidate.torch(&self.folder);
         }
@@ -166,8 +123,9 @@ impl Session {
             .map_or(&mut self.manifest.setup, |b| &mut b.setup);
         setup.server_version = server.version();
 
-        let measured =
-            chosen.iter().try_for_each(|cell| self.measure_cell(&server, cell, number, purpose));
+        let mut silence = Silence::default();
+        let measure = |cell| self.measure_cell(&server, cell, number, purpose, &mut silence);
+        let measured = chosen.iter().try_for_each(measure);
 
         let peak = server.peak_memory();
         if let Some(start) = self.manifest.starts.last_mut() {
@@ -207,9 +165,7 @@ impl Session {
     pub fn close(&mut self, work: Result<()>) -> Result<()> {
         self.manifest.progress = match interrupt::check().and(work) {
             Ok(()) => Progress::Finished,
-            Err(_) if self.time_left().is_zero() && interrupt::signal().is_none() => {
-                Progress::OutOfBudget
-            }
+            Err(error) if error.is::<OutOfBudget>() => Progress::OutOfBudget,
             Err(error) => {
                 Progress::Error { message: self.candidate.secrets().redact(&format!("{error:#}")) }
             }
@@ -227,15 +183,8 @@ impl Session {
         self.attached.is_some()
     }
 
-    pub fn time_left(&self) -> Duration {
-        self.deadline
-            .map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()))
-    }
-
     pub fn go_on(&self) -> Result<()> {
-        interrupt::check()?;
-        ensure!(!self.time_left().is_zero(), "the budget ran out");
-        Ok(())
+        self.budget.check()
     }
 
     fn side(&self, purpose: Purpose) -> &Side {
@@ -258,7 +207,7 @@ impl Session {
         }
         let log = self.folder.log(&format!("server-{number:02}"));
         let meter = Meter::waiting(&format!("Server {number}, {why}: starting"));
-        let server = Server::start(&side.launch(log, &self.gpus, self.time_left()));
+        let server = Server::start(&side.launch(log, &self.gpus, self.budget));
         drop(meter);
         let server =
             if purpose == Purpose::Base { server.context(side.name.clone()) } else { server }?;
@@ -273,6 +222,7 @@ impl Session {
         cell: &Cell,
         start: u32,
         purpose: Purpose,
+        silence: &mut Silence,
     ) -> Result<()> {
         let side = self.side(purpose);
         let bench = Bench {
@@ -286,7 +236,8 @@ impl Session {
         } else {
             0
         };
-        let Measured { mut measurement, requests, warnings } = bench.measure(cell, draw as u32)?;
+        let Measured { mut measurement, requests, warnings } =
+            silence.unless_hung(cell, || bench.measure(cell, draw as u32))?;
         (measurement.start, measurement.purpose) = (start, purpose);
         console::tell(&super::progress::summary(cell, &measurement));
 
@@ -299,33 +250,5 @@ impl Session {
         warnings.iter().for_each(|warning| self.warn(warning));
         self.folder.save_manifest(&self.manifest)?;
         server.check_healthy()
-    }
-}
-
-fn first_manifest(project: &Project, plan: &Plan) -> Manifest {
-    let (suite, ci, started) = (&plan.suite, Ci::detect(), Timestamp::now());
-    let repository = Repository::around(&plan.root);
-    let info = |cell: &Cell| {
-        let mut workload = cell.workload.identity();
-        workload.insert("model".to_owned(), suite.model.clone());
-        let subtasks =
-            cell.workload.dataset.contents().map_or(Vec::new(), |it| it.subtasks.clone());
-        CellInfo { id: cell.id.clone(), workload, subtasks, ..CellInfo::default() }
-    };
-    let local_job = || format!("local {} {}", started.strftime("%FT%T"), std::process::id());
-    Manifest {
-        tool_version: env!("CARGO_PKG_VERSION").to_owned(),
-        suite: suite.name.clone(),
-        model: suite.model.clone(),
-        hardware: project.hardware.clone().unwrap_or_else(|| "unknown".to_owned()),
-        simulated: suite.server.simulated,
-        started,
-        job: ci.as_ref().and_then(|ci| ci.job.clone()).unwrap_or_else(local_job),
-        run_url: ci.as_ref().and_then(|ci| ci.run_url.clone()),
-        commit: repository.as_ref().and_then(|repository| repository.commit("HEAD").ok()),
-        dirty: repository.is_some_and(|repository| repository.is_dirty()),
-        head: ci.and_then(|ci| ci.head),
-        cells: suite.cells.iter().map(info).collect(),
-        ..Manifest::default()
     }
 }

@@ -10,6 +10,7 @@ use super::git::Repository;
 use super::project::shell_line;
 use crate::baseline::Baseline;
 use crate::config::{Placeholders, Plan, Selection};
+use crate::interrupt::Budget;
 use crate::record::{RunFolder, Setup, file};
 use crate::report::{self, console};
 use crate::server::{self, Gpu, Invocation, Launch, Secrets};
@@ -120,7 +121,7 @@ impl Side {
         }
     }
 
-    pub fn launch(&self, log: PathBuf, gpus: &[Gpu], limit: Duration) -> Launch {
+    pub fn launch(&self, log: PathBuf, gpus: &[Gpu], budget: Budget) -> Launch {
         let server = &self.plan.suite.server;
         Launch {
             invocation: self.invocation(&self.plan.command),
@@ -130,7 +131,8 @@ impl Side {
                 .map(|words| self.placeholders().fill_all(words)),
             model: self.plan.suite.model.clone(),
             api_key: self.api_key(),
-            startup_timeout: server.startup_timeout.min(limit),
+            startup_timeout: server.startup_timeout,
+            budget,
             log,
             gpus: gpus.to_vec(),
         }
@@ -150,10 +152,10 @@ impl Side {
         Secrets::new(&self.plan.suite.server.env, self.api_key().as_deref())
     }
 
-    pub fn prepare(&self, folder: &RunFolder, limit: Duration) -> Result<()> {
+    pub fn prepare(&self, folder: &RunFolder, budget: Budget) -> Result<()> {
         let Some(command) = &self.plan.suite.server.prepare_command else { return Ok(()) };
         console::tell(&format!("Preparing {}, in {}", self.name, self.checkout.display()));
-        self.run("prepare", command, folder, PREPARE_LIMIT.min(limit)).map(drop)
+        self.run("prepare", command, folder, PREPARE_LIMIT, budget).map(drop)
     }
 
     /// What the suite's version command prints, if it has one.
@@ -180,7 +182,11 @@ impl Side {
 
     /// The answer is the last line: importing vLLM first logs lines that hold the time of day.
     fn ask(&self, job: &str, command: &[String], folder: &RunFolder) -> Result<Option<String>> {
-        Ok(self.run(job, command, folder, QUESTION_LIMIT)?.lines().last().map(str::to_owned))
+        Ok(self
+            .run(job, command, folder, QUESTION_LIMIT, Budget::default())?
+            .lines()
+            .last()
+            .map(str::to_owned))
     }
 
     fn run(
@@ -189,9 +195,10 @@ impl Side {
         command: &[String],
         folder: &RunFolder,
         limit: Duration,
+        budget: Budget,
     ) -> Result<String> {
         let log = folder.log(&format!("{}{job}", self.prefix));
-        server::run_command(&self.invocation(command), &log, limit)
+        server::run_command(&self.invocation(command), &log, limit, budget)
             .with_context(|| format!("the suite's `{job}_command` failed"))
     }
 

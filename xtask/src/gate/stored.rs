@@ -10,7 +10,7 @@ use super::criteria::Criteria;
 use super::project::SIM;
 use super::{Project, bisect, imported};
 use crate::metrics;
-use crate::record::{Manifest, Measurement, RequestRecord, RunFolder, RunKind};
+use crate::record::{Manifest, Measurement, Progress, RequestRecord, RunFolder, RunKind};
 use crate::upstream::{self, Imported};
 
 pub struct Stored {
@@ -117,16 +117,20 @@ impl Stored {
 
     fn of_folder(path: &Path) -> Result<Self> {
         let folder = RunFolder::open(path)?;
-        Ok(Self {
-            path: path.to_owned(),
-            manifest: folder.manifest()?,
-            criteria: Criteria::read(&folder)?,
-            folders: vec![folder],
-        })
+        let manifest = folder.manifest()?;
+        // A gate can be killed before it knows its criteria. Its run is an error by any.
+        let is_error = matches!(manifest.progress, Progress::Running | Progress::Error { .. });
+        let criteria = match Criteria::read(&folder) {
+            Err(_) if is_error => Criteria::default(),
+            criteria => criteria?,
+        };
+        Ok(Self { path: path.to_owned(), manifest, criteria, folders: vec![folder] })
     }
 
     /// Makes `folder` a whole run folder of this run, as far as judging and reporting need.
     pub fn copy_to(&self, folder: &RunFolder) -> Result<()> {
+        // Without a manifest, the next run would take half a copy for someone's own files.
+        folder.save_manifest(&Manifest { progress: Progress::Running, ..self.manifest.clone() })?;
         for measurement in &self.manifest.measurements {
             if let Some(requests) = requests(&self.folders, measurement) {
                 folder.save_requests(measurement, &requests)?;

@@ -13,6 +13,9 @@ use sha2::{Digest, Sha256};
 /// The format that this version writes, and the newest that it reads.
 pub const FORMAT: u32 = 1;
 
+/// Starts the name of a file that is still being written.
+const UNFINISHED: &str = ".perf-gate-unfinished-";
+
 /// Content with the format number in front of its own fields.
 #[derive(Serialize)]
 pub struct Stamped<'a, T> {
@@ -52,12 +55,22 @@ pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
         fs::create_dir_all(folder)?;
         // Temporary files are private by default; an artifact uploader may be another user.
         let mode = Permissions::from_mode(0o666);
-        let mut file = tempfile::Builder::new().permissions(mode).tempfile_in(folder)?;
+        let mut file =
+            tempfile::Builder::new().prefix(UNFINISHED).permissions(mode).tempfile_in(folder)?;
         file.write_all(content.as_ref())?;
         file.persist(path)?;
         Ok(())
     };
     attempt().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Removes what a killed [`write`] left in a folder. The caller holds that folder's lock.
+pub fn remove_unfinished(folder: &Path) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.file_name().to_string_lossy().starts_with(UNFINISHED) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
 }
 
 pub fn read_text(path: &Path) -> Result<String> {

@@ -1,23 +1,23 @@
 //! The layout of a run folder.
 
-use std::fs;
+use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 
-use super::{Manifest, Measurement, Purpose, RequestRecord, file};
+use super::{Manifest, Measurement, Progress, Purpose, RequestRecord, file};
 
 const MANIFEST: &str = "manifest.json";
 
-/// All that a run writes, and so all that the next run into the same folder removes.
-const CONTENTS: &[&str] = &[
-    "verdict.json",
-    "report.md",
-    "report.html",
-    "junit.xml",
+/// What a pipeline posts or acts on.
+const CONCLUSIONS: &[&str] =
+    &["verdict.json", "report.md", "report.html", "junit.xml", "bisect.json"];
+
+/// The rest of what a run writes. The next run into the same folder removes both lists, in order.
+const EVIDENCE: &[&str] = &[
     "criteria.json",
-    "bisect.json",
     "stage-config.yaml",
     "base-stage-config.yaml",
     "requests",
@@ -28,7 +28,10 @@ const CONTENTS: &[&str] = &[
 ];
 
 #[derive(Debug, Clone)]
-pub struct RunFolder(PathBuf);
+pub struct RunFolder {
+    path: PathBuf,
+    _lock: Option<Arc<File>>,
+}
 
 #[derive(Serialize)]
 struct Row<'a> {
@@ -43,17 +46,20 @@ impl RunFolder {
     pub fn create(path: &Path) -> Result<Self> {
         let cannot = || format!("cannot use {} as the run folder", path.display());
         fs::create_dir_all(path).with_context(cannot)?;
-        let folder = Self(std::path::absolute(path).with_context(cannot)?);
+        let whole = std::path::absolute(path).with_context(cannot)?;
+        let folder = Self { path: whole, _lock: None }.locked()?;
+        let mut contents = CONCLUSIONS.iter().chain(EVIDENCE);
         if Self::is_at(path) {
             folder.manifest().with_context(cannot)?;
-            folder.clear().with_context(cannot)?;
-        } else if let Some(name) = CONTENTS.iter().find(|name| has_content(&path.join(name))) {
+            contents.try_for_each(|name| folder.remove(name)).with_context(cannot)?;
+        } else if let Some(name) = contents.find(|name| has_content(&path.join(name))) {
             bail!(
                 "{}: its `{name}` is not from a run, and would be lost; give another --out",
                 cannot()
             );
         }
-        fs::create_dir_all(folder.0.join("logs")).with_context(cannot)?;
+        file::remove_unfinished(path);
+        fs::create_dir_all(folder.path.join("logs")).with_context(cannot)?;
         Ok(folder)
     }
 
@@ -61,7 +67,34 @@ impl RunFolder {
         let name = path.display();
         ensure!(path.exists(), "{name} does not exist; give the folder that a run wrote (--out)");
         ensure!(Self::is_at(path), "{name} is not a run folder: it has no {MANIFEST}");
-        Ok(Self(path.to_owned()))
+        Ok(Self { path: path.to_owned(), _lock: None })
+    }
+
+    /// Keeps other gates from writing here while this value lives. The folder itself is the lock.
+    pub fn locked(self) -> Result<Self> {
+        let name = file::near(&self.path);
+        let lock =
+            File::open(&self.path).with_context(|| format!("cannot open {}", name.display()))?;
+        // A file system without locks is used all the same.
+        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+            bail!("another perf-gate is writing to {}; give another --out", name.display());
+        }
+        Ok(Self { _lock: Some(Arc::new(lock)), ..self })
+    }
+
+    /// Removes the verdict and the reports, which `check` can write again.
+    pub fn withdraw_conclusions(&self) -> Result<()> {
+        // Anyone's folder can hold a file of that name.
+        self.manifest()?;
+        Ok(CONCLUSIONS.iter().try_for_each(|name| self.remove(name))?)
+    }
+
+    /// From now on the run reads as an error, so that it cannot pass for the one that was to follow.
+    pub fn supersede(&self) -> Result<()> {
+        let message = "these results are an earlier run's: the command that was to replace them \
+                       stopped before it began"
+            .to_owned();
+        self.save_manifest(&Manifest { progress: Progress::Error { message }, ..self.manifest()? })
     }
 
     pub fn is_at(path: &Path) -> bool {
@@ -82,15 +115,15 @@ impl RunFolder {
     }
 
     pub fn manifest_path(&self) -> PathBuf {
-        self.0.join(MANIFEST)
+        self.path.join(MANIFEST)
     }
 
     pub fn path(&self) -> &Path {
-        &self.0
+        &self.path
     }
 
     pub fn log(&self, name: &str) -> PathBuf {
-        self.0.join("logs").join(format!("{name}.log"))
+        self.path.join("logs").join(format!("{name}.log"))
     }
 
     pub fn manifest(&self) -> Result<Manifest> {
@@ -130,20 +163,21 @@ impl RunFolder {
             let Some(wav) = &request.response.recording else { continue };
             let name =
                 format!("{build}{}-{}-{}.wav", stem(of), request.phase.name(), request.index);
-            file::write(&self.0.join("audio").join(name), wav)?;
+            file::write(&self.path.join("audio").join(name), wav)?;
         }
         Ok(())
     }
 
     fn requests_path(&self, of: &Measurement) -> PathBuf {
-        self.0.join("requests").join(format!("{:02}-{}.jsonl", of.start, stem(of)))
+        self.path.join("requests").join(format!("{:02}-{}.jsonl", of.start, stem(of)))
     }
 
-    fn clear(&self) -> std::io::Result<()> {
-        for path in CONTENTS.iter().map(|name| self.0.join(name)).filter(|path| path.exists()) {
-            if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }?;
+    fn remove(&self, name: &str) -> std::io::Result<()> {
+        match self.path.join(name) {
+            path if path.is_dir() => fs::remove_dir_all(path),
+            path if path.exists() => fs::remove_file(path),
+            _ => Ok(()),
         }
-        Ok(())
     }
 }
 

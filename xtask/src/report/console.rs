@@ -1,15 +1,27 @@
 //! All that the gate prints goes through here, since a CI log obeys commands found in it.
 
-use std::io::{IsTerminal, Write};
+use std::io::{Error, ErrorKind, IsTerminal, Write};
+use std::sync::OnceLock;
 
 use comfy_table::{CellAlignment, Table, presets};
 
 use crate::server::redact;
 
+static LOST_OUTPUT: OnceLock<Error> = OnceLock::new();
+
 /// To standard output: what a command was run for.
 pub fn show(text: &str) {
-    // A closed pipe is the reader's choice, and must not stop a teardown.
-    let _ = writeln!(std::io::stdout(), "{}", plain(text));
+    // No failure may stop a teardown, and a closed pipe is the reader's choice.
+    if let Err(error) = writeln!(std::io::stdout(), "{}", plain(text))
+        && error.kind() != ErrorKind::BrokenPipe
+    {
+        LOST_OUTPUT.get_or_init(|| error);
+    }
+}
+
+/// Why some of what was shown never arrived, as on a full disk.
+pub fn lost_output() -> Option<&'static Error> {
+    LOST_OUTPUT.get()
 }
 
 /// To standard error: progress, warnings and errors.

@@ -10,6 +10,9 @@ use super::{POLL, redact};
 use crate::interrupt;
 use crate::load::http::{Reply, Target, block_on, within};
 
+pub const HEALTH_LIMIT: Duration = Duration::from_secs(10);
+/// How long a server that stopped answering gets to recover, or to show how it exited.
+pub const DYING_TIME: Duration = Duration::from_secs(1);
 const LIMIT: Duration = Duration::from_secs(10);
 const KEY_ADVICE: &str = "set OPENAI_API_KEY to the server's key";
 

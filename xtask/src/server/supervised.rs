@@ -1,8 +1,9 @@
 //! The gate's side of a command that runs under a watchdog.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::fs::{self, File};
-use std::io::{BufReader, Read, Seek};
+use std::io::{self, BufReader, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
@@ -19,21 +20,40 @@ use rustix::process::{Pid, Signal};
 use super::secrets::{self, Secrets};
 use super::tree::Tree;
 use super::watchdog::{Event, Job, Order, receive, send};
-use super::{Invocation, POLL, log};
-use crate::interrupt;
+use super::{POLL, log};
+use crate::interrupt::{self, Budget};
 
 /// Past these, which lie just beyond the watchdog's own limits, it is taken to be stuck.
 const STOP_LIMIT: Duration = Duration::from_secs(45);
 const HURRIED_STOP_LIMIT: Duration = Duration::from_millis(4_700);
 
+/// A command. A relative program path with a slash is relative to `dir`.
+#[derive(Clone, Debug)]
+pub struct Invocation {
+    pub command: Vec<String>,
+    pub dir: PathBuf,
+    pub env: BTreeMap<String, String>,
+}
+
 /// Runs a command to its end and returns its standard output, trimmed and redacted.
 /// Whatever it leaves running is stopped.
-pub fn run_command(invocation: &Invocation, log: &Path, limit: Duration) -> Result<String> {
-    let mut stdout = tempfile::tempfile().context("cannot create a temporary file")?;
+pub fn run_command(
+    invocation: &Invocation,
+    log: &Path,
+    limit: Duration,
+    budget: Budget,
+) -> Result<String> {
+    // Through a file, a full disk would cut the answer short unnoticed.
+    let (mut reader, writer) = io::pipe()?;
     let job = Job { capture: true, ..job(invocation, None) };
-    let process = Supervised::start(&job, &invocation.dir, log, stdout.try_clone()?.into())?;
+    let process = Supervised::start(&job, &invocation.dir, log, writer.into())?;
+    let stdout = thread::spawn(move || {
+        let mut bytes = Vec::new();
+        reader.read_to_end(&mut bytes).map(|_| bytes)
+    });
     let since = Instant::now();
-    while process.exit().is_none() && since.elapsed() < limit && interrupt::check().is_ok() {
+    while process.exit().is_none() && since.elapsed() < limit {
+        budget.check()?;
         sleep(POLL / 4);
     }
     let exit = process.exit();
@@ -41,9 +61,7 @@ pub fn run_command(invocation: &Invocation, log: &Path, limit: Duration) -> Resu
     interrupt::check()?;
     let problem = match exit {
         Some(Exit::Status(status)) if status.success() => {
-            let mut bytes = Vec::new();
-            stdout.rewind()?;
-            stdout.read_to_end(&mut bytes)?;
+            let bytes = stdout.join().expect("reading does not panic")?;
             return Ok(String::from_utf8_lossy(&bytes).trim().to_owned());
         }
         Some(exit) => exit.to_string(),
@@ -178,7 +196,7 @@ fn job(invocation: &Invocation, api_key: Option<&str>) -> Job {
     }
 }
 
-fn open_log(path: &Path) -> std::io::Result<File> {
+fn open_log(path: &Path) -> io::Result<File> {
     fs::create_dir_all(path.parent().unwrap_or(Path::new(".")))?;
     File::options().create(true).append(true).open(path)
 }

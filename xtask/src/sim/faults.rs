@@ -9,7 +9,7 @@ use super::options::{duration, factor};
 use crate::config::nearest;
 
 /// Name, value and effect.
-const CATALOGUE: [(&str, &str, &str); 18] = [
+const CATALOGUE: [(&str, &str, &str); 20] = [
     ("http-500", "[=N]", "every Nth request gets status 500"),
     ("error-event", "[=N]", "every Nth stream ends early with an error"),
     ("cut-stream", "[=N]", "every Nth stream loses its connection"),
@@ -18,6 +18,8 @@ const CATALOGUE: [(&str, &str, &str); 18] = [
     ("silent-audio", "[=N]", "every Nth request's samples are all zero"),
     ("torn-frame", "[=N]", "every Nth request's audio lacks its last byte"),
     ("hang", "[=N]", "every Nth request never produces anything"),
+    ("hang-after", "=N", "no request after the Nth produces anything, yet /health gives 200"),
+    ("trickle", "[=N]", "every Nth request keeps producing, slowly and for ever"),
     ("stall", "[=DURATION[/N]]", "every Nth stream pauses midway (1s)"),
     ("cold-shape", "=DURATION", "each new batch size or image size stalls once"),
     ("cold-start", "=DURATION", "the first request stalls"),
@@ -40,6 +42,8 @@ pub struct Faults {
     pub silent_audio: Every,
     pub torn_frame: Every,
     pub hang: Every,
+    pub hang_after: Option<u64>,
+    pub trickle: Every,
     pub stall: Every,
     pub stall_length: Duration,
     pub cold_shape: Duration,
@@ -84,6 +88,8 @@ impl Faults {
             "silent-audio" => self.silent_audio = every(value)?,
             "torn-frame" => self.torn_frame = every(value)?,
             "hang" => self.hang = every(value)?,
+            "hang-after" => self.hang_after = Some(count(required)?),
+            "trickle" => self.trickle = every(value)?,
             "stall" => {
                 let (length, period) = split(value.unwrap_or("1s"), '/');
                 (self.stall_length, self.stall) = (duration(length)?, every(period)?);

@@ -25,6 +25,7 @@ use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use tokio::net::{TcpSocket, TcpStream};
 
+use crate::report::console;
 use engine::Engine;
 pub use options::Options;
 use routes::Server;
@@ -57,17 +58,17 @@ async fn listen(server: Arc<Server>) -> Result<()> {
     // The real server also holds its port, and refuses connections, until every stage has loaded.
     let delay = if faults.never_ready { Duration::MAX } else { options.startup_delay };
     if !delay.is_zero() {
-        println!("Simulated server loading at http://{address}");
+        console::show(&format!("Simulated server loading at http://{address}"));
         tokio::time::sleep(delay).await;
     }
     let listener = socket.listen(4096).with_context(cannot_listen)?;
-    println!("Simulated server ready at http://{address}");
+    console::show(&format!("Simulated server ready at http://{address}"));
     loop {
         match listener.accept().await {
             Ok((stream, _)) => drop(tokio::spawn(converse(server.clone(), stream))),
             Err(error) => {
                 // Running out of file descriptors passes as other connections close.
-                eprintln!("cannot accept a connection: {error}");
+                console::tell(&format!("cannot accept a connection: {error}"));
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
         }

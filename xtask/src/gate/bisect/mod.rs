@@ -7,8 +7,9 @@ mod search;
 use anyhow::{Context, Result, ensure};
 
 use super::git::Repository;
+use super::options::RunOptions;
 use super::project::flag;
-use super::session::{RunOptions, Session};
+use super::session::Session;
 use super::{CannotMeasure, Project};
 use crate::config::{Cell, DEFAULT_ROLE, Plan, Policy, Role, Rule, metric_named};
 use crate::metrics::Direction;

@@ -38,7 +38,7 @@ type Target = (String, String);
 
 pub fn sign_off(project: &Project, options: &SignOffOptions) -> Result<SignOff> {
     let config = project.config()?;
-    options.out.as_deref().map(clear).transpose().context(CannotMeasure)?;
+    options.out.as_deref().map(prepare).transpose().context(CannotMeasure)?;
     let runs = gather(&options.paths)?;
     let mut entries = Vec::new();
     let mut judged = Vec::new();
@@ -141,13 +141,15 @@ fn checkout_note(project: &Project, commit: &str) -> Option<String> {
     ))
 }
 
-/// Whatever stops this decision, an earlier approval must not be left to pass for it.
-fn clear(out: &Path) -> Result<()> {
-    let cannot = || format!("cannot use {} for the record", out.display());
-    for path in [MARKDOWN, JSON].map(|name| out.join(name)).iter().filter(|path| path.exists()) {
-        std::fs::remove_file(path).with_context(cannot)?;
-    }
-    std::fs::create_dir_all(out).with_context(cannot)
+/// Whatever stops a decision, an earlier approval must not be left to pass for it.
+pub fn withdraw_decision(out: &Path) -> std::io::Result<()> {
+    let files = [MARKDOWN, JSON].map(|name| out.join(name));
+    files.iter().filter(|path| path.exists()).try_for_each(std::fs::remove_file)
+}
+
+fn prepare(out: &Path) -> Result<()> {
+    let prepared = withdraw_decision(out).and_then(|()| std::fs::create_dir_all(out));
+    prepared.with_context(|| format!("cannot use {} for the record", out.display()))
 }
 
 fn save(record: &SignOff, out: &Path) -> Result<()> {

@@ -15,6 +15,7 @@ use crate::sim::{accounts, tokenizer};
 
 /// Lets the output before a failure reach the client first.
 const FAILURE_DELAY: Duration = Duration::from_millis(30);
+const TRICKLE_PAUSE: Duration = Duration::from_millis(50);
 
 pub struct Generation {
     pub engine: Arc<Engine>,
@@ -62,7 +63,7 @@ impl Generation {
         let (mut stages, _slots) = self.queue(&steps).await;
         let cold = self.engine.admit(self.number, &self.work);
         self.send(Event::Admitted);
-        if faults.hang.hits(self.number) {
+        if faults.hang.hits(self.number) || faults.hang_after.is_some_and(|n| self.number > n) {
             std::future::pending::<()>().await;
         }
 
@@ -81,6 +82,10 @@ impl Generation {
                 self.wait_until(due_ms).await;
             }
             self.note(step, due_ms, &mut stages);
+            while index == midway && faults.trickle.hits(self.number) {
+                self.emit(&Step { units: 1, ends_stage: false, ..*step }, 0);
+                sleep(TRICKLE_PAUSE).await;
+            }
             self.emit(step, units_done[step.role as usize]);
             units_done[step.role as usize] += step.units;
             if index == midway {

@@ -23,6 +23,7 @@ use super::prometheus::Registry;
 use super::timing::Work;
 use super::trace::StageTrace;
 use super::{Options, accounts};
+use crate::report::console;
 use generation::Generation;
 
 const LARGEST_LEAK: usize = 1 << 30;
@@ -118,7 +119,7 @@ impl Engine {
         let running = state.open.len() + 1;
         state.log(call, running);
         if self.faults.die_after.is_some_and(|limit| number > limit) {
-            eprintln!("Simulated fault: the engine died");
+            console::tell("Simulated fault: the engine died");
             // The real server also exits with status 0 after its engine has died.
             std::process::exit(0);
         }
@@ -192,7 +193,7 @@ impl State {
         let line = json!({"route": call.route, "body": call.body, "running": running});
         // One write, so that servers which share a log do not mix their lines.
         if let Err(error) = file.write_all(format!("{line}\n").as_bytes()) {
-            eprintln!("cannot write the request log: {error}");
+            console::tell(&format!("cannot write the request log: {error}"));
         }
     }
 

@@ -1,0 +1,41 @@
+//! Withdrawing what an earlier command concluded in `--out`, before anything can stop this one.
+//!
+//! A pipeline's next step posts whatever it finds there. This works on the bare words, since they
+//! may be the very thing that is wrong.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use anyhow::Result;
+use clap::CommandFactory;
+
+use super::Arguments;
+use crate::gate;
+use crate::record::RunFolder;
+
+/// `words` start with the program. A failure is reported later, by whatever then needs the folder.
+pub fn withdraw(words: &[OsString], are_valid: bool) -> Result<()> {
+    let Some((position, out)) = out_among(words) else { return Ok(()) };
+    let matches = Arguments::command().ignore_errors(true).try_get_matches_from(words)?;
+    let measures = match matches.subcommand().map(|(name, below)| (name, below.subcommand_name())) {
+        None | Some(("run" | "bisect", _) | ("baseline", Some("record"))) => are_valid,
+        Some(("check", _)) => false,
+        Some(("sign-off", _)) => return Ok(gate::withdraw_decision(out)?),
+        Some(_) => return Ok(()),
+    };
+    let folder = RunFolder::open(out)?.locked()?;
+    folder.withdraw_conclusions()?;
+    // `check` may judge a run into its own folder, and a misspelt command may have meant `check`.
+    let whole = out.canonicalize()?;
+    let holds_it = |word| Path::new(word).canonicalize().is_ok_and(|path| whole.starts_with(path));
+    let is_input = (1..words.len()).any(|other| other != position && holds_it(&words[other]));
+    if measures || !is_input { folder.supersede() } else { Ok(()) }
+}
+
+/// The folder, and which word names it.
+fn out_among(words: &[OsString]) -> Option<(usize, &Path)> {
+    words.iter().enumerate().find_map(|(position, word)| match word.to_str()? {
+        "--out" => Some((position + 1, Path::new(words.get(position + 1)?))),
+        word => Some((position, Path::new(word.strip_prefix("--out=")?))),
+    })
+}

@@ -1,0 +1,57 @@
+//! What the user asked to measure, and the plan that it comes to.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::Project;
+use super::project::flag;
+use super::shard::Share;
+use crate::config::{Plan, Selection, Tier};
+use crate::load::http::Target;
+use crate::report::console;
+use crate::workload;
+
+/// What to measure, and where.
+#[derive(Debug, Clone, Default)]
+pub struct RunOptions {
+    pub suite: Option<String>,
+    pub selection: Selection,
+    pub url: Option<String>,
+    pub budget: Option<Duration>,
+    pub profile: bool,
+    pub shard: Option<Share>,
+    pub out: Option<PathBuf>,
+}
+
+impl RunOptions {
+    /// Finds every mistake that can be found without a server.
+    pub fn plan(&self, project: &Project) -> Result<Plan> {
+        let config = project.config()?;
+        let suite = config.suite(self.suite.as_deref())?;
+        let default_tier = suite.default_tier.filter(|_| self.selection.cases.is_empty());
+        let selection =
+            Selection { tier: self.selection.tier.or(default_tier), ..self.selection.clone() };
+        let mut plan = Plan::new(&config.root, suite, &selection)?;
+        match &self.url {
+            Some(url) => Target::parse(url).map(drop).context("--url")?,
+            None => plan.check_command()?,
+        }
+        plan.warnings.extend(workload::open(&plan.root, &mut plan.suite.cells)?);
+        plan.warnings.iter().for_each(|warning| console::warn(warning));
+        Ok(plan)
+    }
+
+    /// The flags that choose this tier and server again.
+    pub fn server_flags(&self) -> Vec<String> {
+        let stage_config = self.selection.stage_config.as_ref().map(|path| path.display());
+        let tier = self.selection.tier.map(Tier::name);
+        [
+            flag("--tier", tier),
+            flag("--stage-config", stage_config),
+            flag("--url", self.url.as_ref()),
+        ]
+        .concat()
+    }
+}
