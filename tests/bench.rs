@@ -1,5 +1,9 @@
 //! `bench`, with the flags and the result file of `vllm bench serve`.
 
+mod flags;
+mod requests;
+mod results;
+
 use serde_json::json;
 
 use crate::support::stub::{Stub, send, send_head};
@@ -24,7 +28,7 @@ fn a_speech_result_has_upstreams_keys_and_is_read_back() {
     let audio_s = number("total_audio_frames") / 24_000.0;
     assert!((number("audio_throughput") - audio_s / number("duration")).abs() < 1e-6);
     assert!(number("p99.9_audio_rtf") >= number("p50_audio_rtf"));
-    for absent in ["mean_ttft_ms", "output_throughput", "p99_audio_rtf", "errors"] {
+    for absent in ["mean_ttft_ms", "p99_audio_rtf", "errors"] {
         assert_eq!(result.get(absent), None);
     }
     project.run("baseline update r.json").exits(0).says("upstream/sim/");
@@ -82,23 +86,4 @@ fn failed_requests_exit_1_and_their_result_fails_the_check() {
     ran.exits(1).says("4 failed");
     assert_eq!(project.json("r.json").get("median_e2el_ms"), None);
     project.run("check r.json").exits(1);
-}
-
-#[test]
-fn mistakes_are_found_before_the_server_is_asked() {
-    let sim = Sim::start("--startup-delay 1h");
-    let bench =
-        |flags: &str| Project::empty().run(&format!("bench --base-url {} {flags}", sim.url()));
-    bench("").exits(4).says("not ready");
-    for (flags, message) in [
-        ("--backend openai-caht", "did you mean `openai-chat`"),
-        ("--num-prompts 0", "from 1 to"),
-        ("--request-rate 0", "positive"),
-        ("--dataset-name nothing", "sentences"),
-        ("--extra-body []", "JSON object"),
-        ("--metric-percentiles 101", "0 to 100"),
-        ("--metadata a", "KEY=VALUE"),
-    ] {
-        bench(flags).exits(2).says(message);
-    }
 }

@@ -3,7 +3,6 @@
 mod arguments;
 mod baseline;
 mod bench;
-mod bench_datasets;
 mod bisect;
 mod completions;
 mod earlier;
@@ -66,7 +65,9 @@ fn dispatch(program: &'static str, arguments: Arguments) -> Result<Exit> {
             let project = project()?;
             gate::plan(&project, flags.suite.as_deref(), &flags.selection(&project)?).map(done)
         }
-        Command::Bench(flags) => gate::bench(&flags.options()?).map(Exit::Judged),
+        Command::Bench(flags) => {
+            gate::bench(&flags.options(arguments.config.as_deref())?).map(Exit::Judged)
+        }
         Command::Check(flags) => check(&project()?, flags),
         Command::Baseline(command) => baseline::dispatch(&project()?, command),
         Command::SignOff(flags) => sign_off::sign_off(&project()?, flags),

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{Error, Result, anyhow};
+use anyhow::{Error, Result};
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 
@@ -15,6 +15,14 @@ use crate::record::file::Stamp;
 pub struct Source<'a> {
     pub path: &'a Path,
     pub text: &'a str,
+}
+
+/// A fault in a file, with its parts kept for a caller whose user never saw that file.
+#[derive(Debug)]
+pub struct Located {
+    pub offset: usize,
+    pub message: String,
+    shown: String,
 }
 
 impl Source<'_> {
@@ -44,14 +52,23 @@ impl Source<'_> {
         let tail = after.lines().next().unwrap_or_default();
         let column = head.chars().count();
         let marks = "^".repeat(span.len().min(tail.chars().count()).max(1));
-        anyhow!(
+        let shown = format!(
             "{}:{number}:{}: {message}\n{number:>5} | {head}{tail}\n      | {:column$}{marks}",
             self.path.display(),
             column + 1,
             "",
-        )
+        );
+        Located { offset: span.start, message: message.to_string(), shown }.into()
     }
 }
+
+impl Display for Located {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.shown)
+    }
+}
+
+impl std::error::Error for Located {}
 
 /// "unknown KIND `x`; did you mean `y`?"
 pub fn unknown<'a>(kind: &str, spelt: &str, valid: impl IntoIterator<Item = &'a str>) -> String {

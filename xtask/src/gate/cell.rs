@@ -24,6 +24,8 @@ pub struct Bench<'a> {
     pub secrets: &'a Secrets,
     /// Fails when the run must stop.
     pub go_on: &'a dyn Fn() -> Result<()>,
+    /// Only a cell that will be judged is worth reading `/metrics` and counting every prompt for.
+    pub is_gated: bool,
 }
 
 pub struct Measured {
@@ -40,9 +42,11 @@ impl Bench<'_> {
         let timed_out = |r: &RequestRecord| matches!(r.response.ending, Ending::TimedOut { .. });
         // A server that answers nothing would cost a whole time-out for every further request.
         let answers = requests.is_empty() || !requests.iter().all(timed_out);
-        let (measured, activity) = prometheus::watch(self.server.target(), || {
-            if answers { probing.measure(&requests) } else { Ok(Vec::new()) }
-        });
+        let mut work = || if answers { probing.measure(&requests) } else { Ok(Vec::new()) };
+        let (measured, activity) = match self.is_gated {
+            true => prometheus::watch(self.server.target(), work),
+            false => (work(), Default::default()),
+        };
         requests.extend(measured?);
         let mut values = metrics::values(&requests, &cell.metric_names());
         values.extend(metrics::goodput(&requests, &cell.workload.goodput));
@@ -71,6 +75,7 @@ impl Bench<'_> {
         let _meter = (takes_time && console::has_person())
             .then(|| Meter::waiting(&format!("{}, encoding media", cell.id)));
         let tokenizer = Tokenizer::new(self.server.target(), self.model);
+        let tokenizer = if self.is_gated { tokenizer } else { tokenizer.for_a_sample() };
         let is_fresh = self.server.startup_s().is_some();
         let around = Surroundings {
             count_tokens: &|text| tokenizer.count(text),

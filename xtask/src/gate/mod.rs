@@ -42,7 +42,7 @@ mod waivers;
 mod worktree;
 
 pub use accept::{Acceptance, update};
-pub use bench::{BenchOptions, bench};
+pub use bench::{BenchOptions, Case, Setting, bench};
 pub use bisect::{BisectOptions, bisect};
 pub use check::{CheckOptions, check};
 pub use history::{HistoryOptions, history};

@@ -77,7 +77,13 @@ fn run(session: &Session, id: &str, folder: &Path) -> Result<()> {
     console::tell(&format!("Profiling {id}"));
 
     let (suite, go_on) = (&side.plan.suite, &|| session.go_on());
-    let bench = Bench { server: &server, model: &suite.model, secrets: &side.secrets(), go_on };
+    let bench = Bench {
+        server: &server,
+        model: &suite.model,
+        secrets: &side.secrets(),
+        go_on,
+        is_gated: true,
+    };
     let cell = suite.cells.iter().find(|cell| cell.id == id).context("it is not in the plan")?;
     let cell = &super::probes::to_profile(cell);
     let send = |phase| bench.send(cell, &bench.script(cell, phase, 0)?, Manner::default());
@@ -117,7 +123,7 @@ fn profiled_side(session: &Session, id: &str, folder: &Path) -> Result<Side> {
     Side::candidate(plan, folder)
 }
 
-fn post(bench: &Bench, route: &str) -> Result<()> {
+pub(super) fn post(bench: &Bench, route: &str) -> Result<()> {
     let reply = block_on(async {
         let fetch = bench.server.target().fetch(Method::POST, route, None);
         let mut reply = std::pin::pin!(within(ROUTE_LIMIT, fetch));

@@ -230,6 +230,7 @@ impl Session {
             model: &side.plan.suite.model,
             secrets: &side.secrets(),
             go_on: &|| self.go_on(),
+            is_gated: true,
         };
         let draw = if self.attached.is_some() {
             self.manifest.measurements_of(&cell.id).count()

@@ -45,6 +45,7 @@ pub struct Target {
     base_path: String,
     tls: Option<TlsConnector>,
     authorization: Option<HeaderValue>,
+    headers: HeaderMap,
     buffer: Option<u32>,
 }
 
@@ -57,7 +58,15 @@ pub struct Reply {
 impl Target {
     pub fn loopback(port: u16) -> Self {
         let host = "127.0.0.1".to_owned();
-        Self { host, port, base_path: String::new(), tls: None, authorization: None, buffer: None }
+        Self {
+            host,
+            port,
+            base_path: String::new(),
+            tls: None,
+            authorization: None,
+            headers: HeaderMap::new(),
+            buffer: None,
+        }
     }
 
     pub fn parse(url: &str) -> Result<Self> {
@@ -84,6 +93,7 @@ impl Target {
             base_path: path.strip_suffix("/v1").unwrap_or(path).to_owned(),
             tls,
             authorization: None,
+            headers: HeaderMap::new(),
             buffer: None,
         })
     }
@@ -93,6 +103,14 @@ impl Target {
             .map_err(|_| anyhow!("the API key holds characters that a header cannot carry"))?;
         header.set_sensitive(true);
         self.authorization = Some(header);
+        Ok(self)
+    }
+
+    /// In place of any header of that name.
+    pub fn with_header(mut self, name: &str, value: &str) -> Result<Self> {
+        let mut value = HeaderValue::try_from(value)?;
+        value.set_sensitive(true);
+        self.headers.insert(hyper::header::HeaderName::try_from(name)?, value);
         Ok(self)
     }
 
@@ -173,12 +191,14 @@ impl Target {
         if let Some(authorization) = &self.authorization {
             request = request.header(AUTHORIZATION, authorization);
         }
-        Ok(match content {
+        let mut request = match content {
             Some(Body { content_type, pieces }) => {
                 request.header(CONTENT_TYPE, content_type).body(Upload::new(pieces))?
             }
             None => request.body(Upload::default())?,
-        })
+        };
+        request.headers_mut().extend(self.headers.clone());
+        Ok(request)
     }
 }
 

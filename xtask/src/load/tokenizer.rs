@@ -11,17 +11,30 @@ use super::http::{Target, block_on, within};
 const ANSWER_LIMIT: Duration = Duration::from_secs(5);
 /// For all of one phase's prompts.
 const TOTAL_LIMIT: Duration = Duration::from_secs(120);
+const SAMPLE: u32 = 4;
 
 pub struct Tokenizer<'a> {
     target: &'a Target,
     model: &'a str,
-    /// `None` once the server has failed to answer, or taken too long in all.
+    /// `None` once the server has failed to answer, taken too long in all, or shown enough.
     time_left: Cell<Option<Duration>>,
+    /// How many more texts must have a token for each word before the rest are taken to.
+    sample_left: Cell<Option<u32>>,
 }
 
 impl<'a> Tokenizer<'a> {
     pub fn new(target: &'a Target, model: &'a str) -> Self {
-        Self { target, model, time_left: Cell::new(Some(TOTAL_LIMIT)) }
+        Self {
+            target,
+            model,
+            time_left: Cell::new(Some(TOTAL_LIMIT)),
+            sample_left: Cell::new(None),
+        }
+    }
+
+    /// Stops asking if the first few texts have a token for each word, to within one token or 1%.
+    pub fn for_a_sample(self) -> Self {
+        Self { sample_left: Cell::new(Some(SAMPLE)), ..self }
     }
 
     /// Without special tokens or a chat template.
@@ -37,7 +50,11 @@ impl<'a> Tokenizer<'a> {
             block_on(within(ANSWER_LIMIT, asking)).ok().filter(|r| r.status.is_success())?;
         let answer: Value = serde_json::from_slice(&reply.body).ok()?;
         let count = answer["tokens"].as_array().map(Vec::len).filter(|&count| count > 0)?;
-        self.time_left.set(time_left.checked_sub(began.elapsed()));
+        let agrees = count.abs_diff(text.split(' ').count()) <= (count / 100).max(1);
+        let sample_left = self.sample_left.get().filter(|_| agrees).map(|left| left - 1);
+        self.sample_left.set(sample_left);
+        self.time_left
+            .set(time_left.checked_sub(began.elapsed()).filter(|_| sample_left != Some(0)));
         u32::try_from(count).ok()
     }
 }

@@ -18,7 +18,7 @@ pub use catalogue::{Entry, Outputs, look_up, names};
 pub use goodput::{Limits, goodput, limit_names};
 pub use metric::{Direction, Metric};
 pub use playback::Playback;
-pub use request::itls_ms;
+pub use request::{audio_rtf, itls_ms, tpot_ms};
 pub use served::{served_values, skipped_audio, stage_names};
 pub use statistic::Statistic;
 pub use streaming::{ProbeKind, of_probe};

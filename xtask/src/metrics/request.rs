@@ -44,7 +44,7 @@ fn ttft_ms(response: &Response) -> Option<f64> {
 }
 
 /// Absent for one token, and for a reply that came in one piece: neither shows a pace.
-fn tpot_ms(response: &Response) -> Option<f64> {
+pub fn tpot_ms(response: &Response) -> Option<f64> {
     let span = response.text_chunks.last()?.at_ms - ttft_ms(response)?;
     let steps = response.output_tokens?.checked_sub(1)?;
     (steps > 0 && span > 0.0).then(|| span / f64::from(steps))
@@ -75,7 +75,7 @@ fn audio_duration_s(response: &Response) -> Option<f64> {
 }
 
 /// Speech runs to the end of the body; chat, whose text may go on, to its last audio.
-fn audio_rtf(response: &Response) -> Option<f64> {
+pub fn audio_rtf(response: &Response) -> Option<f64> {
     let playback = Playback::of(response)?;
     let end_ms = if response.text_chunks.is_empty() { response.end_ms } else { playback.last_ms };
     Some(end_ms / playback.duration_ms)

@@ -47,6 +47,10 @@ pub fn body(model: &str, workload: &Workload, prompt: &Prompt) -> Body {
     for (key, value) in &prompt.fields {
         body[key] = value.clone();
     }
+    // A null in `extra_body` leaves that field to the server.
+    if let Some(fields) = body.as_object_mut() {
+        fields.retain(|key, value| !value.is_null() || !workload.extra_body.contains_key(key));
+    }
     if prompt.reference.is_some() {
         body["ref_audio"] = mark(prompt.media.len()).into();
     }

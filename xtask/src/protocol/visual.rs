@@ -31,6 +31,7 @@ pub(super) fn body(model: &str, workload: &Workload, visual: &Visual, prompt: &P
         set("response_format", json!("b64_json"));
     }
     fields.extend(workload.extra_body.clone());
+    fields.retain(|_, value| !value.is_null());
     fields.extend(prompt.fields.clone());
     // The video route has no `url`, and would quietly draw from the text alone.
     if workload.backend == Backend::Videos

@@ -17,4 +17,4 @@ pub use goodput::goodput_limit;
 pub use policy::policy;
 pub use reading::TEXT_ONLY;
 pub use runs::{Imported, read_one, read_runs};
-pub use save::{Benchmark, Saving};
+pub use save::{Benchmark, Saving, Series};

@@ -1,0 +1,91 @@
+//! The flags that become fields of each request, over upstream's defaults for them.
+
+use anyhow::{Result, bail};
+use clap::Args;
+use serde_json::{Map, Value, json};
+
+use super::dataset::DatasetFlags;
+use crate::config::Backend;
+
+#[derive(Args)]
+#[command(next_help_heading = "Request fields")]
+pub struct RequestFlags {
+    /// Generate up to the limit, past any end token; always so with the random datasets
+    #[arg(long)]
+    ignore_eos: bool,
+    /// Sent as temperature [default: the server's, or 0 for openai-chat-omni]
+    #[arg(long)]
+    temperature: Option<f64>,
+    /// Sent as top_p
+    #[arg(long)]
+    top_p: Option<f64>,
+    /// Sent as top_k
+    #[arg(long)]
+    top_k: Option<i32>,
+    /// Sent as min_p
+    #[arg(long)]
+    min_p: Option<f64>,
+    /// Sent as frequency_penalty
+    #[arg(long)]
+    frequency_penalty: Option<f64>,
+    /// Sent as presence_penalty
+    #[arg(long)]
+    presence_penalty: Option<f64>,
+    /// Sent as repetition_penalty [default: the server's, or 1 for completions]
+    #[arg(long)]
+    repetition_penalty: Option<f64>,
+    /// Sent as logprobs in completions
+    #[arg(long, value_name = "N")]
+    logprobs: Option<u32>,
+    /// Sent as bot_task in image edits
+    #[arg(long, aliases = ["bot-task", "bot_task"], value_name = "TASK", default_value = "think")]
+    image_edits_bot_task: String,
+    /// An object whose fields are added to each request; null leaves a field out
+    #[arg(long, value_name = "JSON", value_parser = json_object)]
+    extra_body: Option<Map<String, Value>>,
+}
+
+impl RequestFlags {
+    /// A null takes out a field that a gated cell would send and upstream does not.
+    pub fn body(
+        &self,
+        backend: Backend,
+        dataset: &DatasetFlags,
+        stages: bool,
+    ) -> Map<String, Value> {
+        let defaults = match backend {
+            Backend::Completions => {
+                json!({ "temperature": null, "repetition_penalty": 1.0, "logprobs": self.logprobs })
+            }
+            Backend::Chat => json!({ "temperature": null }),
+            Backend::OmniChat => json!({ "return_stage_metrics": stages.then_some(true) }),
+            Backend::ImageEdits => json!({ "bot_task": self.image_edits_bot_task }),
+            Backend::Speech | Backend::Images | Backend::Videos => json!({}),
+        };
+        let is_text = backend != Backend::Speech && !backend.is_visual();
+        let ignores_eos = (self.ignore_eos || dataset.is_random()) && !backend.is_visual();
+        let flags = [
+            ("max_tokens", json!(dataset.overriding_output_len().filter(|_| is_text))),
+            ("ignore_eos", json!(ignores_eos.then_some(true))),
+            ("temperature", json!(self.temperature)),
+            ("top_p", json!(self.top_p)),
+            ("top_k", json!(self.top_k)),
+            ("min_p", json!(self.min_p)),
+            ("frequency_penalty", json!(self.frequency_penalty)),
+            ("presence_penalty", json!(self.presence_penalty)),
+            ("repetition_penalty", json!(self.repetition_penalty)),
+        ];
+        let mut body = defaults.as_object().cloned().unwrap_or_default();
+        let given = flags.into_iter().filter(|(_, value)| !value.is_null());
+        body.extend(given.map(|(key, value)| (key.to_owned(), value)));
+        body.extend(self.extra_body.clone().unwrap_or_default());
+        body
+    }
+}
+
+fn json_object(text: &str) -> Result<Map<String, Value>> {
+    match serde_json::from_str(text) {
+        Ok(Value::Object(fields)) => Ok(fields),
+        _ => bail!(r#"give a JSON object, such as '{{"voice": "Vivian"}}'"#),
+    }
+}
