@@ -66,6 +66,8 @@ impl Client<'_> {
         let (program, own_flags, tokenizer) = match self {
             Self::PerfGate { program } => (program, "bench", None),
             Self::VllmRs { program, tokenizer } => {
+                // It turns to the server when the folder holds no tokenizer.
+                let tokenizer = if workload.server_tokenizer { folder } else { tokenizer };
                 (program, "bench serve --skip-chat-template --no-steady-state", Some(tokenizer))
             }
             Self::Omni { program, tokenizer } => {

@@ -42,9 +42,11 @@ pub fn render(workload: &Workload, running_usage: bool) -> Reply {
 /// The whole response to a request that is not measured.
 pub fn unmeasured(route: &str) -> Vec<u8> {
     let models = format!(r#"{{"object":"list","data":[{{"id":"{MODEL}","root":"{MODEL}"}}]}}"#);
+    let tokens = format!(r#"{{"count":{PROMPT_TOKENS},"tokens":{:?}}}"#, [100; PROMPT_TOKENS]);
     let (status, body) = match route {
         "/health" => ("200 OK", ""),
         "/v1/models" => ("200 OK", models.as_str()),
+        "/tokenize" => ("200 OK", tokens.as_str()),
         _ => ("404 Not Found", r#"{"detail":"Not Found"}"#),
     };
     let headers = format!("content-length: {}\r\ncontent-type: application/json", body.len());

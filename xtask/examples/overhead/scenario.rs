@@ -42,6 +42,8 @@ pub struct Workload {
     pub first_chunk: Duration,
     /// The soft limit that the client starts under, where that is below the hard one.
     pub open_files: Option<usize>,
+    /// vllm-rs loads no tokenizer, and has the server count each prompt's tokens.
+    pub server_tokenizer: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -59,8 +61,16 @@ pub enum Load {
 
 impl Workload {
     pub fn new(protocol: Protocol, load: Load, requests: usize) -> Self {
-        let first_chunk = Duration::from_millis(50);
-        Self { protocol, load, requests, chunks: 50, frames: 1, first_chunk, open_files: None }
+        Self {
+            protocol,
+            load,
+            requests,
+            chunks: 50,
+            frames: 1,
+            first_chunk: Duration::from_millis(50),
+            open_files: None,
+            server_tokenizer: false,
+        }
     }
 }
 
@@ -105,6 +115,7 @@ fn all() -> Vec<Scenario> {
             scenarios.push(beside_peer(name, Workload::new(protocol, load, requests)));
         }
     }
+    scenarios.push(without_tokenizer());
     scenarios.extend(tenfold());
     scenarios.push(many_streams());
     scenarios
@@ -121,6 +132,14 @@ fn beside_peer(name: String, workload: Workload) -> Scenario {
     };
     let targets = limits.iter().map(|&(figure, limit)| Target::RatioAtMost(figure, limit));
     Scenario { name, workload, reference: Reference::Peer, pairs, targets: targets.collect() }
+}
+
+/// vllm-rs needs less memory without a tokenizer, though it starts later.
+fn without_tokenizer() -> Scenario {
+    let text = Workload::new(Protocol::Text, Load::Streams(512), 2560);
+    let workload = Workload { server_tokenizer: true, ..text };
+    let name = "text-512-no-tokenizer".to_owned();
+    Scenario { name, workload, reference: Reference::Peer, pairs: 1, targets: Vec::new() }
 }
 
 fn tenfold() -> [Scenario; 3] {
