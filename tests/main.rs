@@ -20,6 +20,8 @@ mod history;
 mod images;
 mod import;
 mod init;
+mod inputs;
+mod limits;
 mod load;
 mod probes;
 mod profile;

@@ -9,6 +9,7 @@ use semver::Version;
 
 use super::{Baseline, Requirement};
 use crate::record::file;
+use crate::record::input::{self, Kind};
 
 #[derive(Debug, Clone)]
 pub struct Store(PathBuf);
@@ -82,7 +83,7 @@ impl Shelf {
 
     pub fn read(&self, version: &Version) -> Result<Baseline> {
         let path = self.path(version);
-        let baseline = Baseline::parse(&path, &file::read_text(&path)?)?;
+        let baseline = Baseline::parse(&path, &input::text(&path, Kind::Baseline)?.content)?;
         ensure!(
             baseline.hardware == self.hardware,
             "{} was measured on `{}`, so it cannot stand for `{}`; remove it, and record one there",

@@ -5,21 +5,25 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde_json::{Map, Value};
 
+use super::allowance::{self, Allowance, check_count};
 use super::command::json_object;
 use super::probe::{self, Probe};
 use super::schema::{Axis, CaseKeys, Key, SuiteKeys};
 use super::source::Source;
 use super::{
-    Backend, Cell, Dataset, Load, Tier, Visual, Workload, dataset, goodput, rules, suite, visual,
+    Backend, Cell, Dataset, Load, Rules, Tier, Visual, Workload, dataset, goodput, suite, visual,
 };
 use crate::metrics::Limits;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 const DEFAULT_OUTPUT_TOKENS: u32 = 100;
-/// Bodies are made before the clock starts, so a slip of the finger must not exhaust memory.
-const LARGEST_COUNT: u32 = 1_000_000;
 
-pub(super) fn expand(source: Source, suite: &SuiteKeys, case: &CaseKeys) -> Result<Vec<Cell>> {
+pub(super) fn expand(
+    source: Source,
+    suite: &SuiteKeys,
+    case: &CaseKeys,
+    allowance: &mut Allowance,
+) -> Result<Vec<Cell>> {
     let case = &probe::with_defaults(source, case)?;
     let name = case.name.get_ref();
     if name.trim().is_empty() || case.tiers.as_ref().is_some_and(Vec::is_empty) {
@@ -30,6 +34,8 @@ pub(super) fn expand(source: Source, suite: &SuiteKeys, case: &CaseKeys) -> Resu
     let datasets = dataset::axis(source, case)?;
     let outputs = output_axis(source, case)?;
     let loads = load_axis(source, case)?;
+    source
+        .read(&case.name, |_| allowance.take(case, [datasets.len(), outputs.len(), loads.len()]))?;
     let mut cells = Vec::new();
     for (dataset_label, dataset) in &datasets {
         for (output_tokens, visual) in &outputs {
@@ -52,6 +58,7 @@ pub(super) fn expand(source: Source, suite: &SuiteKeys, case: &CaseKeys) -> Resu
             }
         }
     }
+    source.read(&case.name, |_| cells.iter().try_for_each(allowance::check_prompts))?;
     super::reference::attach(source, case, &mut cells)?;
     Ok(cells)
 }
@@ -84,7 +91,10 @@ fn cell(source: Source, suite: &SuiteKeys, case: &CaseKeys, id: String, at: Poin
     };
     workload.goodput = goodput::limits(source, case, workload.outputs())?;
     let workload = probe::apply(source, case, workload)?;
-    let warmup = case.warmup.as_ref().map(|count| *count.get_ref().min(&LARGEST_COUNT));
+    let warmup = match case.warmup.as_ref().map(|count| *count.get_ref()) {
+        Some(0) => Some(0),
+        _ => at_least_one(source, &case.warmup)?,
+    };
     Ok(Cell {
         id,
         case: case.name.get_ref().clone(),
@@ -93,7 +103,7 @@ fn cell(source: Source, suite: &SuiteKeys, case: &CaseKeys, id: String, at: Poin
         // Two waves: in the first, early requests can end before the last has arrived.
         warmup: warmup.unwrap_or(2 * workload.width()),
         timeout: suite::duration(source, &case.timeout, DEFAULT_TIMEOUT)?,
-        policy: rules::policy(source, suite, case, &workload)?,
+        policy: Rules::read(source, suite, Some((case, &workload)))?.policy(workload.shape()),
         workload,
     })
 }
@@ -163,6 +173,7 @@ fn open_loads(source: Source, case: &CaseKeys, caps: Option<Vec<u32>>) -> Result
         })
     })?;
     let caps = caps.map_or(vec![None], |caps| caps.into_iter().map(Some).collect());
+    source.read(&case.name, |_| allowance::check_cells(rates.len() * caps.len()))?;
     let capped =
         |rate| caps.iter().map(move |&concurrency| Load::Open { rate, burstiness, concurrency });
     Ok(rates.into_iter().flat_map(capped).collect())
@@ -184,11 +195,6 @@ fn extra_body(source: Source, case: &CaseKeys) -> Result<Map<String, Value>> {
         case.backend.check_extra_body(&body)?;
         Ok(body)
     })
-}
-
-fn check_count(count: u32) -> Result<()> {
-    ensure!((1..=LARGEST_COUNT).contains(&count), "give a number from 1 to {LARGEST_COUNT}");
-    Ok(())
 }
 
 pub(super) fn positive_axis(source: Source, key: &Key<Axis<u32>>) -> Result<Option<Vec<u32>>> {

@@ -9,6 +9,7 @@ use super::schema::FileKeys;
 use super::source::{Source, unknown};
 use super::{Suite, suite};
 use crate::record::file;
+use crate::record::input::{self, Kind};
 
 pub const FILE_NAME: &str = "perf-gate.toml";
 
@@ -37,7 +38,7 @@ impl Config {
     }
 
     pub fn load(path: &Path) -> Result<Self> {
-        Self::parse(path, &file::read_text(path)?)
+        Self::parse(path, &input::text(path, Kind::Config)?.content)
     }
 
     pub fn parse(path: &Path, text: &str) -> Result<Self> {

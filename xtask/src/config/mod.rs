@@ -1,5 +1,6 @@
 //! Suites and stage configs, validated once into a plan of cells.
 
+mod allowance;
 mod backend;
 mod case;
 mod cell;
@@ -18,6 +19,7 @@ pub mod source;
 mod spelling;
 pub mod stage;
 mod suite;
+mod threshold;
 mod visual;
 mod waiver;
 
@@ -34,7 +36,7 @@ pub use plan::{Plan, Selection};
 pub use policy::{Comparison, Objective, Policy, Role, Rule};
 pub use probe::Probe;
 pub use reference::Reference;
-pub use rules::{DEFAULT_ROLE, Shape, SuiteRules, default_policy, metric_named};
+pub use rules::{DEFAULT_ROLE, Rules, Shape, default_policy, metric_named};
 pub use spelling::{likely_meant, nearest};
 pub use suite::{DEFAULT_MAX_BASELINE_AGE, Suite};
 pub use visual::{Picture, Size, Visual};

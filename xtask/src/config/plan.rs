@@ -61,10 +61,11 @@ impl Plan {
              for a server that is already running, use --url"
         );
         if let Some(path) = &server.stage_config {
-            let named = !server.is_tuned() && mentions(&path.to_string_lossy());
+            let named = !self.server_reads_copy() && mentions(&path.to_string_lossy());
+            let fix = if self.needs_copy() { ", or save its files as UTF-8" } else { "" };
             ensure!(
                 named || mentions("{stage_config}"),
-                "suite `{name}`: the server would never see {}; use {{stage_config}} in `command`",
+                "suite `{name}`: the server would never see {}; use {{stage_config}} in `command`{fix}",
                 path.display()
             );
             return Ok(());
@@ -82,6 +83,15 @@ impl Plan {
             "suite `{name}`: the server would never see `async_chunk`; put its flag in `command`"
         );
         Ok(())
+    }
+
+    /// Whether the server is given the stage config in force, in place of the suite's file.
+    pub fn server_reads_copy(&self) -> bool {
+        self.suite.server.is_tuned() || self.needs_copy()
+    }
+
+    fn needs_copy(&self) -> bool {
+        self.stages.as_ref().is_some_and(|stages| stages.needs_copy)
     }
 
     /// The GPUs that the server uses, as indices into the visible ones; `None` when unknown.

@@ -1,12 +1,13 @@
 //! Tolerances and objectives: the defaults, then the suite's, then the case's.
 
 use anyhow::{Context, Result, bail, ensure};
-use toml::{Spanned, Value};
+use toml::Value;
 
 use super::derived::Catalogue;
 use super::schema::{ByMetric, CaseKeys, SuiteKeys};
 use super::source::{Source, unknown};
-use super::{Cell, Comparison, Objective, Policy, Role, Rule, Workload};
+use super::threshold::{objective, role};
+use super::{Cell, Objective, Policy, Role, Rule, Workload};
 use crate::metrics::{self, Direction, Metric, Outputs};
 
 pub const DEFAULT_ROLE: Role = Role::Blocking { tolerance: 0.05 };
@@ -19,61 +20,94 @@ pub struct Shape {
     pub one_token: bool,
 }
 
-/// A suite's own tolerances and objectives, for imported cells, which no case describes.
+/// The tolerances and objectives that a suite writes down, and a case after it.
 #[derive(Debug, Clone)]
-pub struct SuiteRules {
+pub struct Rules {
     /// The role of a metric that is gated by default.
     pub gated: Role,
-    named: Policy,
+    /// A later entry beats an earlier one, and `None` takes an objective back.
+    tolerances: Vec<(Metric, Role)>,
+    objectives: Vec<(Metric, Option<Objective>)>,
     catalogue: Catalogue,
 }
 
-impl Default for SuiteRules {
+impl Default for Rules {
     fn default() -> Self {
-        Self { gated: DEFAULT_ROLE, named: Policy::default(), catalogue: Catalogue::default() }
+        let (tolerances, objectives) = (Vec::new(), Vec::new());
+        Self { gated: DEFAULT_ROLE, tolerances, objectives, catalogue: Catalogue::default() }
     }
 }
 
-impl SuiteRules {
-    pub(super) fn read(source: Source, suite: &SuiteKeys) -> Result<Self> {
-        let default = suite.default_tolerance.as_ref();
-        let gated = default.map_or(Ok(DEFAULT_ROLE), |value| source.read(value, role))?;
-        let catalogue = Catalogue::default().with(source, &suite.derived, None)?;
-        let mut named = Policy::default();
-        for (name, value) in suite.tolerance.iter().flatten() {
-            let Some(entry) = catalogue.look_up(name.get_ref()) else { continue };
-            let role = source.read(value, |value| role_for(&entry.metric, value))?;
-            named.rules.push(Rule { metric: entry.metric, role });
-        }
-        for (name, value) in suite.objective.iter().flatten() {
-            let Some(entry) = catalogue.look_up(name.get_ref()) else { continue };
-            named.objectives.extend(source.read(value, |value| objective(entry.metric, value))?);
-        }
-        Ok(Self { gated, named, catalogue })
-    }
-
-    pub fn policy(&self, shape: Shape) -> Policy {
-        let applies = |metric: &Metric| {
-            self.catalogue
-                .look_up(&metric.name)
-                .is_some_and(|entry| entry.is_produced_by(shape.outputs))
+impl Rules {
+    /// Without a case they are the suite's alone, for imported cells, which no case describes.
+    pub(super) fn read(
+        source: Source,
+        suite: &SuiteKeys,
+        cell: Option<(&CaseKeys, &Workload)>,
+    ) -> Result<Self> {
+        let (case, workload) = cell.unzip();
+        let outputs = workload.map_or(Outputs::ALL, Workload::outputs);
+        let own_default = case.and_then(|case| case.default_tolerance.as_ref());
+        let default = own_default.or(suite.default_tolerance.as_ref());
+        let mut rules = Self {
+            gated: default.map_or(Ok(DEFAULT_ROLE), |value| source.read(value, role))?,
+            catalogue: Catalogue::default().with(source, &suite.derived, None)?,
+            ..Self::default()
         };
-        let mut policy = with_defaults(shape, self.gated);
-        for named in self.named.rules.iter().filter(|named| applies(&named.metric)) {
-            match policy.rules.iter_mut().find(|rule| rule.metric == named.metric) {
-                Some(rule) => rule.role = named.role,
-                None => policy.rules.push(named.clone()),
+        let mut tables = vec![(&suite.tolerance, &suite.objective, None)];
+        if let Some(case) = case {
+            rules.catalogue = rules.catalogue.with(source, &case.derived, Some(&[outputs]))?;
+            tables.push((&case.tolerance, &case.objective, workload));
+        }
+        for (tolerances, objectives, owner) in tables {
+            let metric = |name| {
+                source.read(name, |name: &String| metric(name, &rules.catalogue, outputs, owner))
+            };
+            for (name, value) in tolerances.iter().flatten() {
+                let metric = metric(name)?;
+                let role = source.read(value, |value| role_for(&metric, value))?;
+                rules.tolerances.push((metric, role));
+            }
+            for (name, value) in objectives.iter().flatten() {
+                let metric = metric(name)?;
+                let objective = source.read(value, |value| objective(metric.clone(), value))?;
+                rules.objectives.push((metric, objective));
             }
         }
-        let objectives = self.named.objectives.iter().filter(|goal| applies(&goal.metric));
-        policy.objectives = objectives.cloned().collect();
+        Ok(rules)
+    }
+
+    /// An entry applies only where the cell can produce its metric.
+    pub fn policy(&self, shape: Shape) -> Policy {
+        let applies = |metric: &Metric| {
+            let entry = self.catalogue.look_up(&metric.name);
+            entry.is_some_and(|entry| entry.is_produced_by(shape.outputs))
+        };
+        let mut policy = with_defaults(shape, self.gated);
+        for (metric, role) in self.tolerances.iter().filter(|(metric, _)| applies(metric)) {
+            match policy.rules.iter_mut().find(|rule| rule.metric == *metric) {
+                Some(rule) => rule.role = *role,
+                None => policy.rules.push(Rule { metric: metric.clone(), role: *role }),
+            }
+        }
+        for (metric, objective) in self.objectives.iter().filter(|(metric, _)| applies(metric)) {
+            policy.objectives.retain(|earlier| earlier.metric != *metric);
+            policy.objectives.extend(objective.clone());
+        }
         self.catalogue.complete(&mut policy, shape.outputs);
+        policy.rules.sort_by_key(|rule| match rule.role {
+            Role::Blocking { .. } => 0,
+            Role::Advisory { .. } => 1,
+            Role::Amount => 2,
+            Role::Informs => 3,
+        });
         policy
     }
 
-    /// Whether the suite gives this metric a tolerance by name.
+    /// Whether this metric is given a tolerance by name.
     pub fn gates(&self, metric: &Metric) -> bool {
-        self.named.rules.iter().any(|rule| rule.metric == *metric && rule.role != Role::Informs)
+        let last = self.tolerances.iter().rfind(|(named, _)| named == metric);
+        last.is_some_and(|(_, role)| *role != Role::Informs)
     }
 }
 
@@ -130,49 +164,6 @@ fn with_defaults(shape: Shape, gated: Role) -> Policy {
     super::probe::policy(shape.outputs, gated, Policy { rules, ..Policy::default() })
 }
 
-pub(super) fn policy(
-    source: Source,
-    suite: &SuiteKeys,
-    case: &CaseKeys,
-    workload: &Workload,
-) -> Result<Policy> {
-    let default = case.default_tolerance.as_ref().or(suite.default_tolerance.as_ref());
-    let gated = default.map_or(Ok(DEFAULT_ROLE), |value| source.read(value, role))?;
-    let mut policy = with_defaults(workload.shape(), gated);
-    let catalogue = catalogue(source, suite, case, workload)?;
-    for (metric, value) in entries(source, &suite.tolerance, &case.tolerance, workload, &catalogue)?
-    {
-        let role = source.read(value, |value| role_for(&metric, value))?;
-        match policy.rules.iter_mut().find(|rule| rule.metric == metric) {
-            Some(rule) => rule.role = role,
-            None => policy.rules.push(Rule { metric, role }),
-        }
-    }
-    for (metric, value) in entries(source, &suite.objective, &case.objective, workload, &catalogue)?
-    {
-        policy.objectives.retain(|earlier| earlier.metric != metric);
-        policy.objectives.extend(source.read(value, |value| objective(metric, value))?);
-    }
-    catalogue.complete(&mut policy, workload.outputs());
-    policy.rules.sort_by_key(|rule| match rule.role {
-        Role::Blocking { .. } => 0,
-        Role::Advisory { .. } => 1,
-        Role::Amount => 2,
-        Role::Informs => 3,
-    });
-    Ok(policy)
-}
-
-fn catalogue(
-    source: Source,
-    suite: &SuiteKeys,
-    case: &CaseKeys,
-    workload: &Workload,
-) -> Result<Catalogue> {
-    let of_suite = Catalogue::default().with(source, &suite.derived, None)?;
-    of_suite.with(source, &case.derived, Some(&[workload.outputs()]))
-}
-
 /// A suite's metric applies to the cases that can produce it, but there must be one.
 pub(super) fn check_suite_metrics(source: Source, suite: &SuiteKeys, cells: &[Cell]) -> Result<()> {
     let outputs: Vec<Outputs> = cells.iter().map(|cell| cell.workload.outputs()).collect();
@@ -193,42 +184,29 @@ pub(super) fn check_suite_metrics(source: Source, suite: &SuiteKeys, cells: &[Ce
     Ok(())
 }
 
-/// The suite's entries that apply to this workload, then the case's.
-fn entries<'a>(
-    source: Source,
-    of_suite: &'a Option<ByMetric>,
-    of_case: &'a Option<ByMetric>,
-    workload: &Workload,
+/// The metric that a table names. A case's own must be one that the `owner` produces.
+fn metric(
+    name: &str,
     catalogue: &Catalogue,
-) -> Result<Vec<(Metric, &'a Spanned<Value>)>> {
-    let outputs = workload.outputs();
-    let valid = catalogue.names(outputs);
-    let valid = || valid.iter().map(String::as_str);
-    let mut entries = Vec::new();
-    for (table, is_own) in [(of_suite, false), (of_case, true)] {
-        for (name, value) in table.iter().flatten() {
-            let Some(entry) = catalogue.look_up(name.get_ref()) else {
-                return Err(source.error(name, unknown("metric", name.get_ref(), valid())));
-            };
-            if entry.is_produced_by(outputs) {
-                entries.push((entry.metric, value));
-            } else if is_own && entry.is_produced_by(Outputs { limits: true, ..outputs }) {
-                let fix = "give the case limits, such as `goodput = { e2el_ms = 2000 }`";
-                return Err(source.error(name, format!("`{name}` counts good requests; {fix}")));
-            } else if is_own {
-                if let Some(why) = super::probe::why_not(&entry, outputs) {
-                    return Err(source.error(name, format!("`{name}` {why}")));
-                }
-                let backend = workload.backend.name();
-                let meant = super::nearest(name.get_ref(), valid()).unwrap_or_default();
-                let message = format!(
-                    "this `{backend}` case cannot produce `{name}`; did you mean `{meant}`?"
-                );
-                return Err(source.error(name, message));
-            }
-        }
+    outputs: Outputs,
+    owner: Option<&Workload>,
+) -> Result<Metric> {
+    let Some(entry) = catalogue.look_up(name) else {
+        bail!(unknown("metric", name, catalogue.names(outputs).iter().map(String::as_str)));
+    };
+    let Some(owner) = owner.filter(|_| !entry.is_produced_by(outputs)) else {
+        return Ok(entry.metric);
+    };
+    if entry.is_produced_by(Outputs { limits: true, ..outputs }) {
+        let fix = "give the case limits, such as `goodput = { e2el_ms = 2000 }`";
+        bail!("`{name}` counts good requests; {fix}");
     }
-    Ok(entries)
+    if let Some(why) = super::probe::why_not(&entry, outputs) {
+        bail!("`{name}` {why}");
+    }
+    let valid = catalogue.names(outputs);
+    let meant = super::nearest(name, valid.iter().map(String::as_str)).unwrap_or_default();
+    bail!("this `{}` case cannot produce `{name}`; did you mean `{meant}`?", owner.backend.name())
 }
 
 fn role_for(metric: &Metric, value: &Value) -> Result<Role> {
@@ -239,38 +217,6 @@ fn role_for(metric: &Metric, value: &Value) -> Result<Role> {
         metric.name
     );
     Ok(role)
-}
-
-pub(super) fn role(value: &Value) -> Result<Role> {
-    const FORMS: &str = r#"write a tolerance as "5%", "5% advisory" or "off""#;
-    let text = value.as_str().context(FORMS)?.trim();
-    if text == "off" {
-        return Ok(Role::Informs);
-    }
-    let (number, kind) = text.split_once('%').context(FORMS)?;
-    let percent = number.trim().parse::<f64>().ok().filter(|p| p.is_finite() && *p >= 0.0);
-    let tolerance = percent.context(FORMS)? / 100.0;
-    match kind.trim() {
-        "" | "blocking" => Ok(Role::Blocking { tolerance }),
-        "advisory" => Ok(Role::Advisory { tolerance }),
-        _ => bail!(FORMS),
-    }
-}
-
-pub(super) fn objective(metric: Metric, value: &Value) -> Result<Option<Objective>> {
-    use Comparison::{Above, AtLeast, AtMost, Below};
-    const FORMS: &str = r#"write an objective in the metric's unit, as "< 1", "<= 250", "> 20" or ">= 0.99", or "off""#;
-    let text = value.as_str().context(FORMS)?.trim();
-    if text == "off" {
-        return Ok(None);
-    }
-    let read = |comparison: Comparison| {
-        let limit: f64 = text.strip_prefix(&comparison.to_string())?.trim().parse().ok()?;
-        limit.is_finite().then_some((comparison, limit))
-    };
-    let (comparison, limit) =
-        [AtMost, Below, AtLeast, Above].into_iter().find_map(read).context(FORMS)?;
-    Ok(Some(Objective { metric, comparison, limit }))
 }
 
 /// A metric that the command line names.

@@ -5,11 +5,16 @@ use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Error, Result};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
+use toml::de::{DeTable, Deserializer, ValueDeserializer};
 
 use super::nearest;
-use crate::record::file::Stamp;
+use crate::record::file;
+
+/// Bytes of a line on either side of a mistake. A line may hold a whole recording.
+const MOST_QUOTED: usize = 200;
 
 #[derive(Clone, Copy)]
 pub struct Source<'a> {
@@ -28,12 +33,15 @@ pub struct Located {
 impl Source<'_> {
     /// Parses the file, once its `format` is known to be one that this version reads.
     pub fn parse<T: DeserializeOwned>(self) -> Result<T> {
-        if let Ok(stamp) = toml::from_str::<Stamp>(self.text) {
-            stamp.check(self.path)?;
-        }
-        toml::from_str(self.text).map_err(|error| {
+        let located = |error: toml::de::Error| {
             self.error_at(error.span().unwrap_or_default(), reword(error.message()))
-        })
+        };
+        let table = DeTable::parse(self.text).map_err(located)?;
+        let format = table.get_ref().get("format").cloned().map(ValueDeserializer::from);
+        if let Some(Ok(format)) = format.map(u32::deserialize) {
+            file::check_format(format, self.path)?;
+        }
+        T::deserialize(Deserializer::from(table)).map_err(located)
     }
 
     pub fn error<T>(self, at: &Spanned<T>, message: impl Display) -> Error {
@@ -50,12 +58,16 @@ impl Source<'_> {
         let number = before.matches('\n').count() + 1;
         let head = before.rsplit('\n').next().unwrap_or_default();
         let tail = after.lines().next().unwrap_or_default();
-        let column = head.chars().count();
-        let marks = "^".repeat(span.len().min(tail.chars().count()).max(1));
+        let column = head.chars().count() + 1;
+        let hint = odd_space(&[head, tail].concat()).map(|hint| format!(" ({hint})"));
+        let hint = hint.unwrap_or_default();
+        let head = &head[head.ceil_char_boundary(head.len().saturating_sub(MOST_QUOTED))..];
+        let tail = &tail[..tail.floor_char_boundary(MOST_QUOTED)];
+        let indent = head.chars().count();
+        let marks = "^".repeat(tail[..tail.floor_char_boundary(span.len())].chars().count().max(1));
         let shown = format!(
-            "{}:{number}:{}: {message}\n{number:>5} | {head}{tail}\n      | {:column$}{marks}",
+            "{}:{number}:{column}: {message}{hint}\n{number:>5} | {head}{tail}\n      | {:indent$}{marks}",
             self.path.display(),
-            column + 1,
             "",
         );
         Located { offset: span.start, message: message.to_string(), shown }.into()
@@ -69,6 +81,12 @@ impl Display for Located {
 }
 
 impl std::error::Error for Located {}
+
+/// Text from a web page or an input method may have spaces that only look like plain ones.
+pub(super) fn odd_space(line: &str) -> Option<String> {
+    let space = line.chars().find(|each| each.is_whitespace() && !each.is_ascii())?;
+    Some(format!("this line has the special space U+{:04X}; type a plain one", u32::from(space)))
+}
 
 /// "unknown KIND `x`; did you mean `y`?"
 pub fn unknown<'a>(kind: &str, spelt: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
@@ -93,6 +111,9 @@ fn reword(message: &str) -> String {
             )
         }
         Some((key, _)) if message.starts_with("missing field") => format!("add the key `{key}`"),
+        _ if message.contains("recurs") => {
+            "this is nested over 80 levels deep, the limit; flatten it".to_owned()
+        }
         _ => message.replace("u32", "a whole number").replace("f64", "a number"),
     }
 }

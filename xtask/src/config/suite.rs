@@ -6,12 +6,14 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, ensure};
 use toml::Spanned;
 
+use super::allowance::Allowance;
 use super::schema::{Key, SuiteKeys};
 use super::source::{Source, unknown};
-use super::{Cell, ServerSpec, Tier, Waiver, case, rules};
+use super::{Cell, Rules, ServerSpec, Tier, Waiver, case, rules};
 use crate::record::file;
 
 pub const DEFAULT_MAX_BASELINE_AGE: Duration = Duration::from_secs(60 * 24 * 3600);
+const MOST_PARENTS: usize = 16;
 
 #[derive(Debug, Clone)]
 pub struct Suite {
@@ -24,14 +26,16 @@ pub struct Suite {
     pub max_baseline_age: Duration,
     pub cells: Vec<Cell>,
     pub waivers: Vec<Waiver>,
-    pub rules: rules::SuiteRules,
+    pub rules: Rules,
 }
 
 type AllKeys = BTreeMap<Spanned<String>, SuiteKeys>;
 
 pub(super) fn read_all(source: Source, all: &AllKeys) -> Result<BTreeMap<String, Suite>> {
+    let mut allowance = Allowance::default();
     let read_one = |(name, keys): (&Spanned<String>, &SuiteKeys)| {
-        Ok((name.get_ref().clone(), read(source, name, &inherit(source, keys, all)?)?))
+        let keys = inherit(source, keys, all)?;
+        Ok((name.get_ref().clone(), read(source, name, &keys, &mut allowance)?))
     };
     all.iter().map(read_one).collect()
 }
@@ -47,12 +51,23 @@ fn inherit(source: Source, keys: &SuiteKeys, all: &AllKeys) -> Result<SuiteKeys>
         if !seen.insert(name.get_ref().clone()) {
             return Err(source.error(&name, "these suites extend each other; break the cycle"));
         }
+        if seen.len() > MOST_PARENTS {
+            let message = format!(
+                "`extends` makes a chain of over {MOST_PARENTS} parents, the limit; merge some"
+            );
+            return Err(source.error(&name, message));
+        }
         keys = keys.over(parent.clone());
     }
     Ok(keys)
 }
 
-fn read(source: Source, name: &Spanned<String>, keys: &SuiteKeys) -> Result<Suite> {
+fn read(
+    source: Source,
+    name: &Spanned<String>,
+    keys: &SuiteKeys,
+    allowance: &mut Allowance,
+) -> Result<Suite> {
     source.read(name, |name| file::check_folder_name(name))?;
     let Some(model) = keys.model.clone().filter(|model| !model.trim().is_empty()) else {
         return Err(source.error(name, format!("suite `{name}` needs a `model`")));
@@ -61,10 +76,11 @@ fn read(source: Source, name: &Spanned<String>, keys: &SuiteKeys) -> Result<Suit
     if cases.is_empty() {
         return Err(source.error(name, format!("suite `{name}` needs a [[suite.{name}.case]]")));
     }
-    let mut cells: Vec<Cell> = Vec::new();
+    let (mut cells, mut ids) = (Vec::new(), BTreeSet::new());
+    allowance.begin_suite();
     for case in cases {
-        for cell in case::expand(source, keys, case)? {
-            if cells.iter().any(|earlier| earlier.id == cell.id) {
+        for cell in case::expand(source, keys, case, allowance)? {
+            if !ids.insert(cell.id.clone()) {
                 let fix = "rename the case, or drop the repeated value";
                 return Err(source.error(&case.name, format!("two cells are `{}`; {fix}", cell.id)));
             }
@@ -82,7 +98,7 @@ fn read(source: Source, name: &Spanned<String>, keys: &SuiteKeys) -> Result<Suit
         default_tier: keys.default_tier,
         max_baseline_age: duration(source, &keys.max_baseline_age, DEFAULT_MAX_BASELINE_AGE)?,
         cells,
-        rules: rules::SuiteRules::read(source, keys)?,
+        rules: Rules::read(source, keys, None)?,
     })
 }
 

@@ -13,6 +13,7 @@ use super::case::refuse;
 use super::command::json_object;
 use super::schema::{Axis, CaseKeys};
 use super::source::Source;
+use crate::record::input::{self, Kind};
 use crate::record::{Identity, file};
 
 const DEFAULT_SIZE: Size = Size { width: 512, height: 512 };
@@ -132,8 +133,7 @@ impl Visual {
 
 fn read(path: &Path) -> Result<Picture> {
     let shown = path.display();
-    let bytes =
-        std::fs::read(path).with_context(|| format!("`input_images`: cannot read {shown}"))?;
+    let bytes = input::bytes(path, Kind::Picture).context("`input_images`")?;
     let format = match imagesize::image_type(&bytes) {
         Ok(ImageType::Png) => "png",
         Ok(ImageType::Jpeg) => "jpeg",

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use toml::{Spanned, Value};
 
 use super::source::{Source, unknown};
-use super::{Cell, Objective, Policy, Role, rules};
+use super::{Cell, Objective, Policy, Role, threshold};
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -46,7 +46,7 @@ impl Waiver {
     pub(super) fn read(source: Source, keys: &WaiverKeys, cells: &[Cell]) -> Result<Self> {
         let cell = source.read(&keys.cell, |id| {
             let valid = cells.iter().map(|cell| cell.id.as_str());
-            cells.iter().find(|cell| cell.id == *id).context(unknown("cell", id, valid))
+            cells.iter().find(|cell| cell.id == *id).with_context(|| unknown("cell", id, valid))
         })?;
         let metric = source.read(&keys.metric, |name| {
             let known = cell.policy.metric_names();
@@ -95,7 +95,8 @@ impl Waiver {
 fn bound(value: &Value, name: &str, policy: &Policy) -> Result<Bound> {
     const FORMS: &str =
         r#"write the `bound` as "15%" for a slowdown, or as "< 1.2" for an objective"#;
-    if let Ok(Role::Blocking { tolerance }) = rules::role(value) {
+    let is_percentage = value.as_str().is_some_and(|text| text.contains('%'));
+    if is_percentage && let Role::Blocking { tolerance } = threshold::role(value)? {
         let blocks = |rule: &super::Rule| {
             rule.metric.name == name && matches!(rule.role, Role::Blocking { .. })
         };
@@ -108,7 +109,8 @@ fn bound(value: &Value, name: &str, policy: &Policy) -> Result<Bound> {
     let waived = policy.objectives.iter().find(|objective| objective.metric.name == name);
     let waived =
         waived.with_context(|| format!("this cell has no objective for `{name}`; {FORMS}"))?;
-    let objective = rules::objective(waived.metric.clone(), value).ok().flatten().context(FORMS)?;
+    let objective =
+        threshold::objective(waived.metric.clone(), value).ok().flatten().context(FORMS)?;
     let is_upper = |objective: &Objective| objective.is_met_by(f64::NEG_INFINITY);
     ensure!(
         is_upper(&objective) == is_upper(waived),

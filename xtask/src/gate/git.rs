@@ -63,12 +63,16 @@ impl Repository {
             &path.to_string_lossy(),
         ])?;
         for name in listing.split_terminator('\0') {
-            file::write(&into.join(name), self.git(&["show", &format!("{commit}:{name}")])?)?;
+            file::write(&into.join(name), self.output(&["show", &format!("{commit}:{name}")])?)?;
         }
         Ok(())
     }
 
     pub fn git(&self, arguments: &[&str]) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.output(arguments)?).into_owned())
+    }
+
+    fn output(&self, arguments: &[&str]) -> Result<Vec<u8>> {
         let (shell, top) = (Shell::new()?, &self.top);
         let output = cmd!(shell, "git -C {top} {arguments...}").quiet().ignore_status().output()?;
         let complaint = String::from_utf8_lossy(&output.stderr);
@@ -78,6 +82,6 @@ impl Repository {
             arguments.join(" "),
             complaint.trim()
         );
-        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+        Ok(output.stdout)
     }
 }

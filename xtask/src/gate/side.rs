@@ -51,6 +51,11 @@ pub fn plan(project: &Project, suite: Option<&str>, selection: &Selection) -> Re
                 Err(error) => return Err(error),
             }
             let baselines = newest_baselines(project, &each.name)?;
+            plan.warnings.extend(super::waivers::strays(
+                project,
+                each,
+                project.hardware.as_deref(),
+            )?);
             plan.warnings.iter().for_each(|warning| console::warn(warning));
             let side = Side::candidate(plan, Path::new("RUN_FOLDER"))?;
             console::show(&(report::plan::render(&side.plan, &side.command_line()) + "\n"));
@@ -95,14 +100,14 @@ impl Side {
     ) -> Result<Self> {
         let server = &plan.suite.server;
         let stage_file = match &server.stage_config {
-            Some(path) if !server.is_tuned() => plan.root.join(path),
+            Some(path) if !plan.server_reads_copy() => plan.root.join(path),
             _ => folder.join(format!("{prefix}stage-config.yaml")),
         };
         let program = std::env::current_exe().context("cannot find perf-gate's own program")?;
         Ok(Self { plan, name: name.to_owned(), prefix, checkout, stage_file, program })
     }
 
-    /// Keeps the settings in force with the run; a tuned suite's server reads this copy.
+    /// Keeps the settings in force with the run; the server may be given this copy.
     pub fn save_stage_config(&self, folder: &RunFolder) -> Result<()> {
         let path = folder.path().join(format!("{}stage-config.yaml", self.prefix));
         self.plan.stages.as_ref().map_or(Ok(()), |stages| file::write(&path, &stages.resolved))

@@ -11,7 +11,8 @@ use super::project::flag;
 use super::{Project, imported, probes};
 use crate::baseline::{Baseline, Requirement, Shelf, Store};
 use crate::config::{Cell, Config, DEFAULT_MAX_BASELINE_AGE, Suite, Waiver};
-use crate::record::{CellInfo, Manifest, RunKind, file};
+use crate::record::input::{self, Kind};
+use crate::record::{CellInfo, Manifest, RunKind};
 
 /// `--baseline` and `--baseline-ref`.
 #[derive(Debug, Clone, Default)]
@@ -57,7 +58,9 @@ impl Standards {
                 (export.path().join(&root).join(name), format!("{reference}:{}", name.display()));
             config = copy
                 .exists()
-                .then(|| Config::parse(Path::new(&shown), &file::read_text(&copy)?))
+                .then(|| {
+                    Config::parse(Path::new(&shown), &input::text(&copy, Kind::Config)?.content)
+                })
                 .transpose()?;
         }
         let folder = config.as_ref().map_or(project.baselines(), |config| &config.baselines);
@@ -89,6 +92,9 @@ impl Standards {
             Some(baseline) => current.and_then(|suite| dropped_cells(baseline, suite, manifest)),
             None => self.why_none(manifest)?,
         });
+        if let Some(suite) = current {
+            notes.extend(super::waivers::strays(project, suite, Some(&manifest.hardware))?);
+        }
         let max_age = binding.map_or(DEFAULT_MAX_BASELINE_AGE, |suite| suite.max_baseline_age);
         let policies = match manifest.kind {
             RunKind::Imported => imported::policies(manifest, binding, baseline.as_ref()).collect(),

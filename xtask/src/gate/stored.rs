@@ -11,6 +11,7 @@ use super::project::SIM;
 use super::{Project, bisect, imported};
 use crate::metrics;
 use crate::record::{Manifest, Measurement, Progress, RequestRecord, RunFolder, RunKind};
+use crate::report::console;
 use crate::upstream::{self, Imported};
 
 pub struct Stored {
@@ -162,6 +163,9 @@ impl Stored {
     }
 }
 
+/// The verdict rests on the manifest, so a damaged file of requests stops nothing.
 fn requests(folders: &[RunFolder], of: &Measurement) -> Option<Vec<RequestRecord>> {
-    folders.iter().find_map(|folder| folder.requests(of).ok())
+    let folder = folders.iter().find(|folder| folder.has_requests(of))?;
+    let left_out = |error| console::warn(&format!("requests are left out: {error:#}"));
+    folder.requests(of).map_err(left_out).ok()
 }

@@ -1,7 +1,12 @@
 //! What each waiver did in a run. The cells were judged with the waivers in force applied.
 
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::Project;
 use super::criteria::Criteria;
-use crate::config::{Bound, Role, Waiver};
+use crate::config::{Bound, Role, Suite, Waiver, nearest};
 use crate::metrics::Direction;
 use crate::report::{CellReport, WaiverState, WaiverUse};
 use crate::verdict::{CellOutcome, Finding, Status};
@@ -19,6 +24,30 @@ pub fn account(cells: &mut [CellReport], criteria: &Criteria) -> Vec<WaiverUse> 
         WaiverUse { waiver: waiver.clone(), state }
     };
     criteria.waivers.iter().map(account).collect()
+}
+
+/// Names each waiver for hardware that nothing else knows: no baseline, no release, not `measured`.
+/// That is no error, since an objective needs no baseline, but more likely a slip.
+pub fn strays(project: &Project, suite: &Suite, measured: Option<&str>) -> Result<Vec<String>> {
+    if suite.waivers.iter().all(|waiver| waiver.hardware.is_none()) {
+        return Ok(Vec::new());
+    }
+    let shelves = project.store().shelves(&suite.name)?;
+    let release = project.config.as_ref().and_then(|config| config.release.as_ref());
+    let required = release.and_then(|release| release.get(&suite.name)).into_iter().flatten();
+    let named = shelves.iter().map(|shelf| &shelf.hardware).chain(required);
+    let known: BTreeSet<&str> = named.map(String::as_str).chain(measured).collect();
+    let stray = |waiver: &Waiver| {
+        let key = waiver.hardware.as_deref().filter(|key| !known.contains(key))?;
+        let fix = nearest(key, known.iter().copied())
+            .map_or("Check its spelling.".to_owned(), |meant| format!("Did you mean `{meant}`?"));
+        Some(format!(
+            "The waiver of `{}` in `{}` applies only on `{key}`, which has no baseline and is not \
+             in `[release]`. {fix}",
+            waiver.metric, waiver.cell
+        ))
+    };
+    Ok(suite.waivers.iter().filter_map(stray).collect())
 }
 
 fn state(waiver: &Waiver, cell: &mut CellOutcome, criteria: &Criteria) -> WaiverState {

@@ -2,6 +2,8 @@
 
 use anyhow::{Context, Result};
 use serde_json::Value;
+
+use crate::record::input::{self, Kind};
 use xshell::{Shell, cmd};
 
 use super::variable;
@@ -49,7 +51,8 @@ impl Ci {
 pub(super) fn event() -> Result<Value> {
     let path = variable("GITHUB_EVENT_PATH").context("GITHUB_EVENT_PATH is not set")?;
     let context = || format!("cannot read the event file {path}");
-    serde_json::from_slice(&std::fs::read(&path).with_context(context)?).with_context(context)
+    let text = input::text(path.as_ref(), Kind::Event).with_context(context)?;
+    serde_json::from_str(&text.content).with_context(context)
 }
 
 fn github_actions(variable: Variables, event: &Value) -> Ci {

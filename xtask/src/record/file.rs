@@ -10,6 +10,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::input::{self, Kind};
+
 /// The format that this version writes, and the newest that it reads.
 pub const FORMAT: u32 = 1;
 
@@ -26,7 +28,7 @@ pub struct Stamped<'a, T> {
 
 /// Read first and alone, because the rest of a newer file may not parse at all.
 #[derive(Deserialize)]
-pub struct Stamp {
+struct Stamp {
     format: u32,
 }
 
@@ -36,16 +38,13 @@ impl<'a, T> Stamped<'a, T> {
     }
 }
 
-impl Stamp {
-    pub fn check(&self, path: &Path) -> Result<()> {
-        ensure!(
-            self.format <= FORMAT,
-            "{} has format {}, which is newer than this perf-gate reads ({FORMAT}); upgrade perf-gate",
-            path.display(),
-            self.format,
-        );
-        Ok(())
-    }
+pub fn check_format(format: u32, path: &Path) -> Result<()> {
+    ensure!(
+        format <= FORMAT,
+        "{} has format {format}, which is newer than this perf-gate reads ({FORMAT}); upgrade perf-gate",
+        path.display(),
+    );
+    Ok(())
 }
 
 /// A reader sees the old content or the new, never a part.
@@ -73,18 +72,12 @@ pub fn remove_unfinished(folder: &Path) {
     }
 }
 
-pub fn read_text(path: &Path) -> Result<String> {
-    let text =
-        fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
-}
-
 pub fn write_json<T: Serialize>(path: &Path, content: &T) -> Result<()> {
     write(path, serde_json::to_string_pretty(&Stamped::new(content))? + "\n")
 }
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    parse_json(path, &read_text(path)?)
+    parse_json(path, &input::text(path, Kind::Results)?.content)
 }
 
 pub fn write_json_lines<T: Serialize>(path: &Path, rows: &[T]) -> Result<()> {
@@ -97,9 +90,9 @@ pub fn write_json_lines<T: Serialize>(path: &Path, rows: &[T]) -> Result<()> {
 }
 
 pub fn read_json_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
-    let parse =
-        |(index, line)| parse_json(path, line).with_context(|| format!("line {}", index + 1));
-    read_text(path)?.lines().enumerate().map(parse).collect()
+    let text = input::text(path, Kind::Results)?.content;
+    let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
+    lines.map(|(n, line)| parse_json(path, line).with_context(|| format!("line {n}"))).collect()
 }
 
 /// Lines from all over the file that fit in about `most_bytes`, and the bytes that they took.
@@ -109,17 +102,17 @@ pub fn sample_json_lines<T: DeserializeOwned>(
 ) -> Result<(Vec<T>, usize)> {
     // Multiples of the golden ratio spread evenly, yet never fall in step with a periodic fault.
     const GOLDEN: f64 = 0.618_033_988_749_895;
-    let text = read_text(path)?;
+    let text = input::text(path, Kind::Results)?.content;
     let share = most_bytes as f64 / text.len() as f64;
-    let chosen =
-        text.lines().enumerate().filter(|(index, _)| (*index as f64 * GOLDEN).fract() < share);
+    let lines = text.lines().filter(|line| !line.trim().is_empty());
+    let chosen = lines.enumerate().filter(|(index, _)| (*index as f64 * GOLDEN).fract() < share);
     let rows = chosen.map(|(_, line)| parse_json(path, line)).collect::<Result<_>>()?;
     Ok((rows, text.len().min(most_bytes)))
 }
 
 fn parse_json<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
     let damaged = || format!("{} is damaged or not perf-gate's; fetch it again", path.display());
-    serde_json::from_str::<Stamp>(text).with_context(damaged)?.check(path)?;
+    check_format(serde_json::from_str::<Stamp>(text).with_context(damaged)?.format, path)?;
     serde_json::from_str(text).with_context(damaged)
 }
 

@@ -134,6 +134,10 @@ impl RunFolder {
         file::write_json(&self.manifest_path(), manifest)
     }
 
+    pub fn has_requests(&self, of: &Measurement) -> bool {
+        self.requests_path(of).exists()
+    }
+
     pub fn requests(&self, of: &Measurement) -> Result<Vec<RequestRecord>> {
         file::read_json_lines(&self.requests_path(of))
     }

@@ -2,6 +2,7 @@
 
 pub mod file;
 mod folder;
+pub mod input;
 mod manifest;
 mod measurement;
 mod rendering;

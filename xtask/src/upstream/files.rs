@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
 
 use super::name::Name;
 use super::reading::Reading;
 use super::{diffusion, json, serving};
+use crate::record::input::{self, Kind};
 use crate::record::{RunFolder, file};
 
 const WANTED: &str = "give a run folder, or what `vllm bench serve --save-result`, `perf-gate bench` or the diffusion runner saved";
@@ -89,8 +90,12 @@ fn walk(folder: &Path, seen: &mut BTreeSet<PathBuf>) -> Result<Vec<Batch>> {
 /// Empty for JSON of some other kind.
 fn read(path: &Path) -> Result<Vec<Found>> {
     let shown = path.display();
-    let documents = json::parse(&file::read_text(path)?)
-        .with_context(|| format!("{shown} is not JSON, or was cut short; fetch it again"))?;
+    let documents = json::parse(&input::text(path, Kind::Results)?.content).map_err(|error| {
+        match input::too_deep(&error) {
+            Some(why) => anyhow!("{shown}:{}: {why}", error.line()),
+            None => anyhow!("{shown} is not JSON, or was cut short; fetch it again: {error}"),
+        }
+    })?;
     ensure!(!documents.is_empty(), "{shown} is empty; run the benchmark again");
     let entries: Vec<&Value> = documents
         .iter()

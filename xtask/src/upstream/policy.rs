@@ -1,7 +1,7 @@
 //! What an imported cell is held to, given that its file may carry only some metrics.
 
 use super::serving::{drawn_by, makes_text};
-use crate::config::{Policy, Role, Rule, Shape, SuiteRules};
+use crate::config::{Policy, Role, Rule, Rules, Shape};
 use crate::metrics::{self, Direction, Outputs};
 use crate::record::{CellInfo, Manifest};
 
@@ -9,7 +9,7 @@ use crate::record::{CellInfo, Manifest};
 pub fn policy(
     manifest: &Manifest,
     cell: &CellInfo,
-    rules: &SuiteRules,
+    rules: &Rules,
     in_baseline: impl Fn(&str) -> bool,
 ) -> Policy {
     let value = |name: &str| manifest.measurements_of(&cell.id).find_map(|m| m.values.get(name));

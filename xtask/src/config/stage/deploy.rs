@@ -6,7 +6,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::keys::{self, Table};
 use super::node::{Node, Value};
-use super::{Platform, check, read};
+use super::read::Files;
+use super::{Platform, check};
 
 /// The only stage keys whose maps merge with the inherited ones; any other map replaces its own.
 const MERGING_KEYS: [&str; 5] = [
@@ -16,6 +17,7 @@ const MERGING_KEYS: [&str; 5] = [
     "engine_args",
     "engine_extras",
 ];
+const MOST_PARENTS: usize = 16;
 const NOT_FOR_THE_ENGINE: &[Table] = &[keys::STAGE, keys::PLACEMENT];
 
 /// One config with flat stages, and neither `base_config` nor `platforms`.
@@ -23,9 +25,10 @@ pub fn resolve(
     path: &Path,
     file: Node,
     platform: Platform,
+    files: &mut Files,
     warnings: &mut Vec<String>,
 ) -> Result<Node> {
-    let mut root = inherit(path, file, &mut Vec::new(), warnings)?;
+    let mut root = inherit(path, file, &mut Vec::new(), files, warnings)?;
     root.items_mut("stages").iter_mut().for_each(flatten);
     if let Some(section) = root.take("platforms").and_then(|mut all| all.take(platform.name())) {
         apply_platform(&mut root, &section, warnings);
@@ -81,6 +84,7 @@ fn inherit(
     path: &Path,
     mut file: Node,
     children: &mut Vec<PathBuf>,
+    files: &mut Files,
     warnings: &mut Vec<String>,
 ) -> Result<Node> {
     check::deploy_file(&file, warnings)?;
@@ -103,13 +107,17 @@ fn inherit(
         let chain = Vec::from_iter(chain.map(|name| name.to_string_lossy())).join(" -> ");
         bail!("{place}: `base_config` makes a cycle ({chain}); remove one of these links");
     }
-    let parent = read::file(&parent_path)?;
+    ensure!(
+        children.len() <= MOST_PARENTS,
+        "{place}: `base_config` makes a chain of over {MOST_PARENTS} parents, the limit; merge some"
+    );
+    let parent = files.read(&parent_path)?;
     ensure!(
         parent.get("stage_args").is_none(),
         "{place}: `base_config` names {}, a legacy file; name one with `stages`",
         parent_path.display()
     );
-    let mut merged = inherit(&parent_path, parent, children, warnings)?;
+    let mut merged = inherit(&parent_path, parent, children, files, warnings)?;
     overlay(&mut merged, file);
     Ok(merged)
 }

@@ -24,17 +24,17 @@ use node::{Map, Node, Value};
 
 /// Reads a stage config and its parents, and applies the platform's section and the suite's tuning.
 pub fn load(path: &Path, tuning: &Tuning) -> Result<StageConfig> {
-    let mut warnings = Vec::new();
+    let (mut files, mut warnings) = (read::Files::default(), Vec::new());
     let mut file = match &tuning.inline {
         Some(inline) => interpolate::references(&read::json(inline, "`inline_stage_config`")?)?,
-        None => read::file(path)?,
+        None => files.read(path)?,
     };
     edit::apply(&mut file, tuning, &mut warnings)?;
     let (schema, mut root) = if file.get("stage_args").is_some() {
         check::legacy_file(&file, &mut warnings)?;
         (Schema::Legacy, file)
     } else {
-        (Schema::Deploy, deploy::resolve(path, file, tuning.platform, &mut warnings)?)
+        (Schema::Deploy, deploy::resolve(path, file, tuning.platform, &mut files, &mut warnings)?)
     };
     for (id, settings) in overrides(tuning, &mut warnings)? {
         let stages = root.items_mut(schema.stages_key());
@@ -51,7 +51,7 @@ pub fn load(path: &Path, tuning: &Tuning) -> Result<StageConfig> {
             Schema::Deploy | Schema::Bundled => stage.merge(settings),
         }
     }
-    finish(schema, root, tuning, warnings)
+    Ok(StageConfig { needs_copy: files.need_copy, ..finish(schema, root, tuning, warnings)? })
 }
 
 /// The server's own config. Only the tuning is known, so only that is checked and described.
@@ -79,7 +79,8 @@ pub fn bundled(tuning: &Tuning) -> Result<StageConfig> {
 
 /// For a config that comes as YAML text inside another file.
 pub fn to_json(yaml: &str) -> Result<serde_json::Value> {
-    Ok(serde_yaml::from_str(yaml)?)
+    // The canonical form has no alias, and nothing that versions of YAML read differently.
+    Ok(serde_yaml::from_str(&write::document(&read::yaml(yaml, "its text")?))?)
 }
 
 /// What a suite changes in a stage config.
@@ -137,6 +138,8 @@ pub struct StageConfig {
     pub codec_chunks: CodecChunks,
     /// The config in force as canonical YAML, which the server loads to the same settings.
     pub resolved: String,
+    /// Whether the server could not read the files as they were saved.
+    pub needs_copy: bool,
     pub warnings: Vec<String>,
 }
 
@@ -216,5 +219,13 @@ fn finish(
     let stages = describe::stages(&root, schema, &mut warnings)?;
     let codec_chunks = describe::codec_chunks(&root, schema, &mut warnings);
     let resolved = write::document(&root);
-    Ok(StageConfig { schema, async_chunk, stages, codec_chunks, resolved, warnings })
+    Ok(StageConfig {
+        schema,
+        async_chunk,
+        stages,
+        codec_chunks,
+        resolved,
+        needs_copy: false,
+        warnings,
+    })
 }

@@ -3,43 +3,129 @@
 //! `serde_yaml::Value` forgets both lines and quotes. The parser does lend out slices of its input,
 //! though, and where a slice lies gives its line and whether a quote came before it.
 
+use std::cell::Cell;
 use std::fmt;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
 use super::node::{Map, Node, Value};
 use super::{interpolate, write};
+use crate::config::source::odd_space;
+use crate::record::input::{self, Kind};
 
-pub fn file(path: &Path) -> Result<Node> {
-    let name = path.display().to_string();
-    let text = std::fs::read_to_string(path)
-        .with_context(|| format!("cannot read the stage config {name}"))?;
-    // YAML allows a byte order mark, but this parser counts it as indentation.
-    let text = text.trim_start_matches('\u{feff}');
-    let reader = Reader { name: &name, text };
-    let root = reader.deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|error| {
+/// Each alias is a copy, so a few lines can stand for more than memory holds.
+const MOST_VALUES: usize = 100_000;
+const MOST_TEXT_MIB: usize = 1;
+/// The parser refuses this depth too, but only after a scan that costs the depth's square.
+const MOST_LEVELS: usize = 128;
+
+/// Reads a stage config's files, and notes whether the server could read them as they are.
+#[derive(Default)]
+pub struct Files {
+    pub need_copy: bool,
+}
+
+impl Files {
+    pub fn read(&mut self, path: &Path) -> Result<Node> {
+        let name = path.display().to_string();
+        let text = input::text(path, Kind::StageConfig).context("the stage config")?;
+        // The server reads only UTF-8, and would find a pipe empty.
+        self.need_copy |= !text.is_utf8 || !path.is_file();
+        let root = yaml(&text.content, &name)?;
+        ensure!(
+            root.is_map(),
+            "{name}:1: this is not a stage config; expected keys such as `stages:`"
+        );
+        interpolate::references(&root)
+    }
+}
+
+pub fn yaml(text: &str, name: &str) -> Result<Node> {
+    check_spaces(text, name)?;
+    check_brackets(text, name)?;
+    let line_ends = Vec::from_iter(text.match_indices('\n').map(|(at, _)| at));
+    let reader = Reader { name, text, line_ends: &line_ends, made: &Cell::default() };
+    reader.deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|error| {
         let line = error.location().map(|at| format!(":{}", at.line())).unwrap_or_default();
-        anyhow!("{name}{line}: invalid YAML: {error}")
-    })?;
-    ensure!(root.is_map(), "{name}:1: this is not a stage config; expected keys such as `stages:`");
-    interpolate::references(&root)
+        match error.to_string() {
+            message if message.starts_with("recursion limit") => anyhow!(
+                "{name}{line}: this is nested over {MOST_LEVELS} levels deep, the limit; \
+                 look for an alias inside its own anchor"
+            ),
+            message if message.starts_with("repetition limit") => {
+                anyhow!("{name}{line}: the aliases repeat each other too often; use fewer aliases")
+            }
+            message => anyhow!("{name}{line}: invalid YAML: {message}"),
+        }
+    })
 }
 
 pub fn json(value: &serde_json::Value, name: &str) -> Result<Node> {
-    Ok(Reader { name, text: "" }.deserialize(value)?)
+    let reader = Reader { name, text: "", line_ends: &[], made: &Cell::default() };
+    Ok(reader.deserialize(value)?)
+}
+
+/// As indentation or after a colon, a special space would silently become part of a key or value.
+fn check_spaces(text: &str, name: &str) -> Result<()> {
+    for (number, line) in (1..).zip(text.lines()) {
+        let Some((key, value)) = line.split_once(':') else { continue };
+        let is_key = key.trim().chars().all(|each| {
+            each.is_ascii_alphanumeric() || "_-".contains(each) || each.is_whitespace()
+        });
+        let gap = &value[..value.len() - value.trim_start().len()];
+        if let Some(hint) = odd_space(&[key, gap].concat()).filter(|_| is_key) {
+            bail!("{name}:{number}: {hint}");
+        }
+    }
+    Ok(())
+}
+
+fn check_brackets(text: &str, name: &str) -> Result<()> {
+    let mut open = 0_usize;
+    for (number, line) in (1..).zip(text.lines()) {
+        for byte in line.bytes() {
+            match byte {
+                b'[' | b'{' if open == MOST_LEVELS => bail!(
+                    "{name}:{number}: this is nested over {MOST_LEVELS} levels deep, the limit; \
+                     close the brackets"
+                ),
+                b'[' | b'{' => open += 1,
+                b']' | b'}' => open = open.saturating_sub(1),
+                _ => {}
+            }
+        }
+    }
+    Ok(())
 }
 
 #[derive(Clone, Copy)]
 struct Reader<'a> {
     name: &'a str,
     text: &'a str,
+    line_ends: &'a [usize],
+    /// The values so far, and the bytes of their text.
+    made: &'a Cell<(usize, usize)>,
 }
 
 impl Reader<'_> {
-    fn node<E>(self, value: Value) -> Result<Node, E> {
-        Ok(Node::new(value, self.name))
+    fn node<E: Error>(self, value: Value) -> Result<Node, E> {
+        self.node_at(value, self.name)
+    }
+
+    fn node_at<E: Error>(self, value: Value, place: &str) -> Result<Node, E> {
+        let node = Node::new(value, place);
+        let (values, bytes) = self.made.get();
+        let (values, bytes) = (values + 1, bytes + node.text().map_or(0, str::len));
+        self.made.set((values, bytes));
+        if values > MOST_VALUES || bytes > MOST_TEXT_MIB << 20 {
+            return Err(E::custom(format_args!(
+                "with each alias written out, this is over the limit of {MOST_VALUES} values or \
+                 {MOST_TEXT_MIB} MiB of text; use fewer aliases"
+            )));
+        }
+        Ok(node)
     }
 }
 
@@ -92,9 +178,9 @@ impl<'de> Visitor<'de> for Reader<'_> {
         let Some(before) = before else { return self.visit_str(text) };
         let is_bare = !before.ends_with(['"', '\'']) && !before.trim_end().ends_with("!!str");
         let value = is_bare.then(|| bare_scalar(text)).flatten();
-        let line = before.matches('\n').count() + 1;
+        let line = self.line_ends.partition_point(|end| *end < before.len()) + 1;
         let place = format!("{}:{line}", self.name);
-        Ok(Node::new(value.unwrap_or_else(|| Value::Text(text.to_owned())), &place))
+        self.node_at(value.unwrap_or_else(|| Value::Text(text.to_owned())), &place)
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Node, A::Error> {
@@ -120,7 +206,7 @@ impl<'de> Visitor<'de> for Reader<'_> {
             }
         }
         apply_merge_key(&mut map).map_err(Error::custom)?;
-        Ok(Node::new(Value::Map(map), first_place.as_deref().unwrap_or(self.name)))
+        self.node_at(Value::Map(map), first_place.as_deref().unwrap_or(self.name))
     }
 }
 

@@ -15,6 +15,7 @@ use super::project::SIM;
 use super::stored::Stored;
 use super::{CannotMeasure, Project, merge};
 use crate::baseline::Requirement;
+use crate::record::input::{self, Kind};
 use crate::record::{RunFolder, file};
 use crate::report::console;
 use crate::report::figures::short_commit;
@@ -157,7 +158,8 @@ fn save(record: &SignOff, out: &Path) -> Result<()> {
     file::write_json(&out.join(JSON), record)
 }
 
+/// Of the text, so that every checkout of a commit gives the same, whatever its line ends.
 fn digest(path: &Path) -> Result<Digest> {
-    let content = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let content = input::text(path, Kind::Results)?.content;
     Ok(Digest { path: file::near(path).display().to_string(), sha256: file::digest(content) })
 }

@@ -15,7 +15,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
 
 use crate::config::{Cell, Config, FILE_NAME};
-use crate::record::file;
+use crate::record::input::{self, Kind};
 use params::{Notes, Params};
 
 pub struct Conversion {
@@ -65,9 +65,12 @@ pub fn convert(path: &Path, are_limits: bool) -> Result<Conversion> {
 fn entries(path: &Path) -> Result<Vec<Value>> {
     const SHAPE: &str =
         "an array of objects with `test_name`, `server_params` and `benchmark_params`";
-    let (shown, text) = (path.display(), file::read_text(path)?);
-    let json = serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| {
+    let (shown, text) = (path.display(), input::text(path, Kind::Matrix)?.content);
+    let json = serde_json::from_str(&text).map_err(|error| {
         let (line, column, message) = (error.line(), error.column(), error.to_string());
+        if let Some(why) = input::too_deep(&error) {
+            return anyhow!("{shown}:{line}:{column}: {why}");
+        }
         let what = message.split(" at line ").next().unwrap_or_default();
         let fix = match what {
             "trailing comma" => "remove it",

@@ -9,6 +9,9 @@ use anyhow::{Context, Error, Result, anyhow, ensure};
 use super::{json_lines, questions, seed_tts};
 use crate::config::{Layout, Local, Location, Media, Modality, Row};
 use crate::record::file;
+use crate::record::input::{self, Kind};
+
+const MOST_ROWS: usize = 1_000_000;
 
 pub struct Index {
     path: PathBuf,
@@ -26,7 +29,7 @@ pub enum Place {
 impl Index {
     pub fn read(root: &Path, local: &Local) -> Result<Self> {
         let path = locate(root, local)?;
-        let text = file::read_text(&path)?.replace("\r\n", "\n");
+        let text = input::text(&path, Kind::Dataset)?.content;
         let mut index = Self { path, text, rows: Vec::new(), warnings: Vec::new() };
         let rows = match local.layout {
             Layout::JsonLines => json_lines::read(&mut index),
@@ -61,10 +64,14 @@ impl Index {
         mut parse: impl FnMut(&str) -> Result<Option<Row>>,
     ) -> Result<Vec<(Place, Row)>> {
         let mut rows = Vec::new();
-        for (number, line) in (1..).zip(self.text.split(['\n', '\r']).map(str::trim)) {
+        for (number, line) in (1..).zip(self.text.lines().map(str::trim)) {
             if !line.is_empty() {
                 let place = Place::Line(number);
                 let row = parse(line).map_err(|error| self.error(&place, error))?;
+                if rows.len() == MOST_ROWS && row.is_some() {
+                    let message = format!("the limit is {MOST_ROWS} rows; cut the file here");
+                    return Err(self.error(&place, message));
+                }
                 rows.extend(row.map(|row| (place, row)));
             }
         }

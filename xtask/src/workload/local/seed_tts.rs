@@ -11,6 +11,10 @@ pub fn read(index: &Index, layout: Layout) -> Result<Vec<(Place, Row)>> {
 
 fn row(index: &Index, layout: Layout, line: &str) -> Result<Row> {
     let fields: Vec<&str> = line.split('|').map(str::trim).collect();
+    ensure!(
+        !fields.iter().all(|field| field.starts_with('"') && field.ends_with('"')),
+        "every field is in quotes, which would be sent as text; save the list without them"
+    );
     let [_, reference_text, recording, text, rest @ ..] = fields.as_slice() else {
         bail!("a row needs four fields; write it as id|reference text|reference WAV|text to speak");
     };
