@@ -22,20 +22,22 @@ impl Addition {
     /// The manifest's whole passes. Repeats are left out, since only suspect cells get them.
     /// A cell that had nothing to be screened against has its first round instead.
     pub fn all_of(manifest: &Manifest, keep: impl Fn(&str, &str) -> bool) -> Vec<Self> {
+        let by_cell = manifest.measurements_by_cell();
         let is_first = |taken: &Measurement| {
-            let mut all = manifest.measurements_of(&taken.cell);
+            let mut all = by_cell[taken.cell.as_str()].iter();
             all.all(|other| other.purpose == Purpose::Base || other.start >= taken.start)
         };
-        let passes = manifest.measurements.iter().filter(|taken| match taken.purpose {
+        let is_pass = |taken: &&Measurement| match taken.purpose {
             Purpose::Screen => true,
             Purpose::Candidate => is_first(taken),
             Purpose::Repeat | Purpose::Base => false,
-        });
-        let starts: BTreeSet<u32> = passes.clone().map(|measurement| measurement.start).collect();
+        };
+        let passes = manifest.measurements.iter().filter(is_pass);
+        let starts: BTreeSet<u32> = passes.map(|measurement| measurement.start).collect();
         let pass = |number: u32| {
             let cells = manifest.cells.iter().filter_map(|cell| {
-                let measurement =
-                    passes.clone().find(|m| m.start == number && m.cell == cell.id)?;
+                let taken = by_cell.get(cell.id.as_str())?.iter().copied();
+                let measurement = taken.filter(is_pass).find(|taken| taken.start == number)?;
                 let kept = measurement.values.iter().filter(|(name, _)| keep(&cell.id, name));
                 let kept = kept.filter(|(_, value)| value.is_finite() && **value >= 0.0);
                 let values = kept.map(|(name, &value)| (name.clone(), rounded(value))).collect();

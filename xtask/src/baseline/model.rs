@@ -1,6 +1,6 @@
 //! A baseline file: each run's values, laid out so that its diff reads well.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
@@ -79,14 +79,18 @@ impl Baseline {
 
     /// Each run of a cell with its values, oldest first.
     pub fn runs_of<'a>(&'a self, cell: &'a CellRuns) -> impl Iterator<Item = (&'a Run, Values)> {
-        self.runs.iter().filter_map(|run| Some((run, cell.values_of(&run.id)?)))
+        let columns: BTreeMap<&String, usize> = cell.runs.iter().zip(0..).collect();
+        self.runs.iter().filter_map(move |run| Some((run, cell.column(*columns.get(&run.id)?))))
     }
 
     fn check(&self) -> Result<()> {
+        let known: BTreeSet<&String> = self.runs.iter().map(|run| &run.id).collect();
         for (id, cell) in &self.cells {
             for run in &cell.runs {
-                let known = self.runs.iter().any(|known| known.id == *run);
-                ensure!(known, "cell `{id}` names the run `{run}`, which has no [[run]]");
+                ensure!(
+                    known.contains(run),
+                    "cell `{id}` names the run `{run}`, which has no [[run]]"
+                );
             }
             for (metric, slots) in &cell.values {
                 let (values, runs) = (slots.len(), cell.runs.len());
@@ -110,10 +114,13 @@ impl CellRuns {
     }
 
     pub(super) fn values_of(&self, run: &str) -> Option<Values> {
-        let column = self.runs.iter().position(|id| id == run)?;
+        self.runs.iter().position(|id| id == run).map(|column| self.column(column))
+    }
+
+    fn column(&self, column: usize) -> Values {
         let value =
             |(metric, slots): (&String, &Vec<Slot>)| Some((metric.clone(), slots.get(column)?.0?));
-        Some(self.values.iter().filter_map(value).collect())
+        self.values.iter().filter_map(value).collect()
     }
 
     pub(super) fn from_runs(workload: Identity, runs: &[(String, Values)]) -> Self {

@@ -29,6 +29,12 @@ pub struct Suite {
     pub rules: Rules,
 }
 
+impl Suite {
+    pub fn cells_by_id(&self) -> BTreeMap<&str, &Cell> {
+        self.cells.iter().map(|cell| (cell.id.as_str(), cell)).collect()
+    }
+}
+
 type AllKeys = BTreeMap<Spanned<String>, SuiteKeys>;
 
 pub(super) fn read_all(source: Source, all: &AllKeys) -> Result<BTreeMap<String, Suite>> {

@@ -15,8 +15,10 @@ pub fn evidence(manifest: &Manifest, criteria: &Criteria) -> Evidence {
         (_, Some(_)) => Means::BaseBuild,
         (_, None) => Means::Repeats,
     };
+    let by_cell = manifest.measurements_by_cell();
     let cell = |info: &CellInfo| {
-        let mut measurements: Vec<_> = manifest.measurements_of(&info.id).cloned().collect();
+        let taken = by_cell.get(info.id.as_str()).into_iter().flatten();
+        let mut measurements: Vec<_> = taken.copied().cloned().collect();
         if manifest.kind == RunKind::Recording {
             measurements.iter_mut().skip(1).for_each(|later| later.purpose = Purpose::Repeat);
         }
@@ -52,7 +54,8 @@ fn report_on(manifest: &Manifest, criteria: &Criteria) -> Report {
     let reference =
         manifest.base.as_ref().map(|base| &base.setup).or(baseline.map(|baseline| &baseline.setup));
     // After an error, the cells never reached would only bury it.
-    let cells = outcome.cells.into_iter().filter(|cell| error.is_none() || cell.measurements > 0);
+    let cells = outcome.cells.into_iter().zip(evidence.cells.iter().zip(&manifest.cells));
+    let cells = cells.filter(|(cell, _)| error.is_none() || cell.measurements > 0);
     let mut report = Report {
         verdict: overall(manifest, outcome.verdict),
         faults: manifest.faults.clone(),
@@ -80,7 +83,7 @@ fn report_on(manifest: &Manifest, criteria: &Criteria) -> Report {
             .and_then(|old| differences::of_stage_config(old, &manifest.setup)),
         notes: [criteria.notes.clone(), manifest.warnings.clone(), mismatches(manifest, criteria)]
             .concat(),
-        cells: cells.map(|cell| cell_report(cell, &evidence, manifest, criteria)).collect(),
+        cells: cells.map(|(cell, basis)| cell_report(cell, basis, manifest, criteria)).collect(),
         profile: manifest.profile.clone(),
         error,
     };
@@ -176,11 +179,10 @@ fn server_info(manifest: &Manifest) -> ServerInfo {
 
 fn cell_report(
     outcome: CellOutcome,
-    evidence: &Evidence,
+    (evidence, info): (&CellEvidence, &CellInfo),
     manifest: &Manifest,
     criteria: &Criteria,
 ) -> CellReport {
-    let info = manifest.cells.iter().find(|info| info.id == outcome.id);
     let flags = [
         flag("--case", Some(&outcome.id)),
         criteria.server_flags.clone(),
@@ -188,11 +190,9 @@ fn cell_report(
     ];
     let reproduce = criteria.command("", &manifest.suite, &[&flags.concat()]);
     let references = criteria.references.get(&outcome.id).map_or(&[][..], Vec::as_slice);
-    let evidence = evidence.cells.iter().find(|cell| cell.id == outcome.id);
-    let explain = |cell| explain::explanation(&outcome, cell, references, manifest.simulated);
     CellReport {
-        explanation: evidence.map(explain).unwrap_or_default(),
-        audio_format: info.and_then(|info| info.audio_format),
+        explanation: explain::explanation(&outcome, evidence, references, manifest.simulated),
+        audio_format: info.audio_format,
         reproduce: (manifest.kind != RunKind::Imported).then_some(reproduce),
         outcome,
     }

@@ -126,17 +126,17 @@ fn trends(report: &Report, cell: &CellReport, past: &[(&Run, Values)]) -> Vec<Se
 
 /// In the order of their first cells.
 fn sweeps<'a>(cells: impl Iterator<Item = &'a CellInfo>) -> Vec<Sweep> {
-    let mut sweeps: Vec<(Identity, Sweep)> = Vec::new();
+    let (mut sweeps, mut places) = (Vec::new(), BTreeMap::new());
     for cell in cells {
         let Some((concurrency, rest)) = split_load(&cell.workload) else { continue };
         let name = cell.id.rsplit_once('/').map_or(cell.id.as_str(), |(name, _)| name);
-        let member = (concurrency, cell.id.clone());
-        match sweeps.iter_mut().find(|(shared, sweep)| sweep.name == name && *shared == rest) {
-            Some((_, sweep)) => sweep.cells.push(member),
-            None => sweeps.push((rest, Sweep { name: name.to_owned(), cells: vec![member] })),
-        }
+        let place = *places.entry((name, rest)).or_insert_with(|| {
+            sweeps.push(Sweep { name: name.to_owned(), cells: Vec::new() });
+            sweeps.len() - 1
+        });
+        sweeps[place].cells.push((concurrency, cell.id.clone()));
     }
-    let finish = |(_, mut sweep): (Identity, Sweep)| {
+    let finish = |mut sweep: Sweep| {
         sweep.cells.sort();
         sweep.cells.dedup_by_key(|(concurrency, _)| *concurrency);
         (sweep.cells.len() > 1).then_some(sweep)

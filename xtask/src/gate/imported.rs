@@ -1,5 +1,7 @@
 //! Upstream's results on their way to a verdict: their suite, hardware, policies and missing cells.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, ensure};
 
 use super::Project;
@@ -35,11 +37,13 @@ pub fn policies(
     baseline: Option<&Baseline>,
 ) -> impl Iterator<Item = (String, Policy)> {
     let rules = suite.map(|suite| suite.rules.clone()).unwrap_or_default();
+    let by_cell = manifest.measurements_by_cell();
     manifest.cells.iter().map(move |cell| {
+        let taken = by_cell.get(cell.id.as_str()).map_or(&[][..], Vec::as_slice);
         let stored = baseline.and_then(|baseline| baseline.cells.get(&cell.id));
         let stored = stored.filter(|stored| stored.workload == cell.workload);
         let in_baseline = |name: &str| stored.is_some_and(|stored| stored.sample(name).is_some());
-        (cell.id.clone(), upstream::policy(manifest, cell, &rules, in_baseline))
+        (cell.id.clone(), upstream::policy(taken, cell, &rules, in_baseline))
     })
 }
 
@@ -71,7 +75,8 @@ pub fn as_judged(manifest: &Manifest, criteria: &Criteria) -> (Manifest, Criteri
 
 fn add_missing(manifest: &mut Manifest, criteria: &Criteria) {
     let Some(baseline) = &criteria.baseline else { return };
-    let has = |id: &str| manifest.cells.iter().any(|cell| cell.id == id);
+    let ids: BTreeSet<String> = manifest.cells.iter().map(|cell| cell.id.clone()).collect();
+    let has = |id: &str| ids.contains(id);
     let mut missing = Vec::new();
     for (id, cell) in baseline.cells.iter().filter(|(id, _)| !has(id)) {
         if predates(manifest, baseline, cell) {

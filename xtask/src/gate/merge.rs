@@ -1,6 +1,6 @@
 //! Several run folders made into one run. Whatever keeps them from being one is a fault of that run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
 
@@ -30,9 +30,10 @@ pub fn merge(mut parts: Vec<Stored>) -> Result<Stored> {
     }
     let manifest = &mut whole.manifest;
     if let Some(shard) = manifest.shard.take() {
-        manifest.cells.sort_by_key(|cell| shard.matrix.iter().position(|id| *id == cell.id));
-        let absent =
-            shard.matrix.iter().filter(|id| manifest.cells.iter().all(|cell| cell.id != **id));
+        let places: BTreeMap<&String, usize> = shard.matrix.iter().zip(0..).collect();
+        manifest.cells.sort_by_key(|cell| places.get(&cell.id).copied());
+        let brought: BTreeSet<&String> = manifest.cells.iter().map(|cell| &cell.id).collect();
+        let absent = shard.matrix.iter().filter(|id| !brought.contains(id));
         let absent: Vec<&str> = absent.map(String::as_str).collect();
         faults.extend(
             (!absent.is_empty()).then(|| format!("No shard brought `{}`.", absent.join("`, `"))),
@@ -88,8 +89,9 @@ fn other_commit(first: &Manifest, other: &Manifest) -> Option<[String; 2]> {
 
 /// Letting the better of two results stand would reward running until it passes.
 fn overlap(whole: &Manifest, other: &Manifest) -> Option<String> {
-    let is_known = |cell: &str| whole.measurements_of(cell).next().is_some();
-    let again = other.measurements.iter().find(|measurement| is_known(&measurement.cell))?;
+    let known = whole.measurements_by_cell();
+    let again =
+        other.measurements.iter().find(|measurement| known.contains_key(&*measurement.cell))?;
     Some(format!("it repeats `{}`", again.cell))
 }
 
@@ -120,7 +122,8 @@ fn absorb(whole: &mut Stored, part: Stored) {
     ours.dirty |= theirs.dirty;
     ours.profile = ours.profile.take().or(theirs.profile);
     ours.simulated |= theirs.simulated;
-    ours.cells.retain(|cell| theirs.cells.iter().all(|other| other.id != cell.id));
+    let brought: BTreeSet<&String> = theirs.cells.iter().map(|cell| &cell.id).collect();
+    ours.cells.retain(|cell| !brought.contains(&cell.id));
     ours.cells.extend(theirs.cells);
     ours.starts.extend(theirs.starts);
     ours.measurements.extend(theirs.measurements);

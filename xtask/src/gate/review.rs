@@ -9,7 +9,7 @@ use super::accept::Acceptance;
 use super::admission::admissible;
 use super::standards::{BaselineChoice, Standards};
 use crate::baseline::{Baseline, Requirement, Shelf};
-use crate::config::Role;
+use crate::config::{Role, Suite};
 use crate::metrics::{self, Metric};
 use crate::report::{baselines, console};
 
@@ -63,8 +63,8 @@ pub fn shown<'a>(
     project: &'a Project,
     baseline: &'a Baseline,
 ) -> impl Fn(&str) -> Vec<Metric> + use<'a> {
-    let suite = project.known_suite(&baseline.suite);
-    move |id| match suite.and_then(|suite| suite.cells.iter().find(|cell| cell.id == id)) {
+    let cells = project.known_suite(&baseline.suite).map(Suite::cells_by_id).unwrap_or_default();
+    move |id| match cells.get(id) {
         Some(cell) => {
             let rules = cell.policy.rules.iter().filter(|rule| rule.role != Role::Informs);
             rules.map(|rule| rule.metric.clone()).collect()

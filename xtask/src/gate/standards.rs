@@ -79,8 +79,10 @@ impl Standards {
     pub fn criteria(&self, project: &Project, manifest: &Manifest) -> Result<Criteria> {
         let current = project.known_suite(&manifest.suite);
         let binding = self.suite.as_ref().or(current);
+        let by_id =
+            Vec::from_iter([binding, current].into_iter().flatten().map(Suite::cells_by_id));
         let policy_of = |info: &CellInfo| {
-            let mut cells = [binding, current].into_iter().flatten().flat_map(|suite| &suite.cells);
+            let mut cells = by_id.iter().filter_map(|cells| cells.get(info.id.as_str()));
             let policy = cells.find(|cell| describes(cell, info))?.policy.clone();
             let policy = if manifest.attached { probes::on_running_server(policy) } else { policy };
             Some((info.id.clone(), policy.with_subtasks(&info.subtasks)))
@@ -153,8 +155,9 @@ impl Standards {
             changed.extend((ours.waivers != theirs.waivers).then(|| "the waivers".to_owned()));
             let tier_moved = ours.default_tier != theirs.default_tier;
             changed.extend(tier_moved.then(|| "the default tier".to_owned()));
+            let ours = ours.cells_by_id();
             for cell in &theirs.cells {
-                match ours.cells.iter().find(|ours| ours.id == cell.id) {
+                match ours.get(cell.id.as_str()) {
                     None => changed.push(format!("the matrix, dropping `{}`", cell.id)),
                     Some(ours) if ours.tiers != cell.tiers => {
                         changed.push(format!("the tiers of `{}`", cell.case))
@@ -178,12 +181,13 @@ impl Standards {
 /// A namesake that asks for other output names metrics that the measured cell cannot have.
 fn describes(cell: &Cell, measured: &CellInfo) -> bool {
     let agrees = |key: &&str| cell.workload.identity().get(*key) == measured.workload.get(*key);
-    cell.id == measured.id && ["backend", "extra_body.modalities"].iter().all(agrees)
+    ["backend", "extra_body.modalities"].iter().all(agrees)
 }
 
 /// A case that was renamed or removed is no longer gated, which should not go unseen.
 fn dropped_cells(baseline: &Baseline, suite: &Suite, manifest: &Manifest) -> Option<String> {
-    let is_dropped = |id: &&String| suite.cells.iter().all(|cell| cell.id != **id);
+    let cells = suite.cells_by_id();
+    let is_dropped = |id: &&String| !cells.contains_key(id.as_str());
     let dropped: Vec<&str> = baseline.cells.keys().filter(is_dropped).map(String::as_str).collect();
     (manifest.kind != RunKind::Imported && !dropped.is_empty()).then(|| {
         format!("The baseline has `{}`, which the suite no longer measures.", dropped.join("`, `"))

@@ -142,6 +142,15 @@ pub struct Shard {
 }
 
 impl Manifest {
+    /// For going through every cell, where `measurements_of` would search anew for each.
+    pub fn measurements_by_cell(&self) -> BTreeMap<&str, Vec<&Measurement>> {
+        let mut by_cell: BTreeMap<&str, Vec<&Measurement>> = BTreeMap::new();
+        for measurement in &self.measurements {
+            by_cell.entry(&measurement.cell).or_default().push(measurement);
+        }
+        by_cell
+    }
+
     pub fn measurements_of<'a>(&'a self, cell: &'a str) -> impl Iterator<Item = &'a Measurement> {
         self.measurements.iter().filter(move |measurement| measurement.cell == cell)
     }

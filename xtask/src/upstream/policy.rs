@@ -3,16 +3,16 @@
 use super::serving::{drawn_by, makes_text};
 use crate::config::{Policy, Role, Rule, Rules, Shape};
 use crate::metrics::{self, Direction, Outputs};
-use crate::record::{CellInfo, Manifest};
+use crate::record::{CellInfo, Measurement};
 
 /// A result that lacks a gated metric of the baseline fails, while one that neither has is not gated.
 pub fn policy(
-    manifest: &Manifest,
+    taken: &[&Measurement],
     cell: &CellInfo,
     rules: &Rules,
     in_baseline: impl Fn(&str) -> bool,
 ) -> Policy {
-    let value = |name: &str| manifest.measurements_of(&cell.id).find_map(|m| m.values.get(name));
+    let value = |name: &str| taken.iter().find_map(|taken| taken.values.get(name));
     let outputs = Outputs {
         stages: false,
         probe: None,

@@ -72,18 +72,23 @@ fn in_order(mut results: Vec<Found>) -> Vec<Found> {
 
 fn split(results: Vec<Found>, at_pauses: bool) -> Vec<Vec<Found>> {
     let mut runs: Vec<Vec<Found>> = Vec::new();
+    let mut ids_of_last = BTreeSet::new();
     for found in results {
         let id = found.reading.key.id();
         let continues = |run: &&mut Vec<Found>| {
             let dates = run.last().and_then(|last| last.reading.date).zip(found.reading.date);
             let paused =
                 dates.is_some_and(|(last, next)| next.duration_since(last) > LONGEST_PAUSE);
-            !(at_pauses && paused) && run.iter().all(|other| other.reading.key.id() != id)
+            !(at_pauses && paused || ids_of_last.contains(&id))
         };
         match runs.last_mut().filter(continues) {
             Some(run) => run.push(found),
-            None => runs.push(vec![found]),
+            None => {
+                runs.push(vec![found]);
+                ids_of_last.clear();
+            }
         }
+        ids_of_last.insert(id);
     }
     runs
 }
@@ -125,16 +130,20 @@ fn manifest(results: &[Found]) -> Result<Manifest> {
         progress: Progress::Finished,
         ..Manifest::default()
     };
+    // By cell: its place among the cells, and its results so far.
+    let mut known: BTreeMap<String, (usize, u32)> = BTreeMap::new();
     for Found { reading, .. } in results {
         let (id, workload) = (reading.key.id(), reading.key.identity());
-        match manifest.cells.iter_mut().find(|cell| cell.id == id) {
+        let (place, count) = known.entry(id.clone()).or_insert((manifest.cells.len(), 0));
+        match manifest.cells.get_mut(*place) {
             None => {
                 manifest.cells.push(CellInfo { id: id.clone(), workload, ..CellInfo::default() })
             }
             Some(cell) if reading.completed > 0 => cell.workload = workload,
             Some(_) => {}
         }
-        let start = manifest.measurements_of(&id).count() as u32 + 1;
+        *count += 1;
+        let start = *count;
         if manifest.starts.len() < start as usize {
             let started = reading.date.unwrap_or(manifest.started);
             manifest.starts.push(Start { number: start, started, ..Start::default() });

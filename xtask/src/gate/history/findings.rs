@@ -1,5 +1,7 @@
 //! The steps of many series, gathered into the changes that caused them.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use crate::gate::Project;
@@ -18,26 +20,34 @@ struct Step<'a> {
     first_after: &'a Point,
 }
 
+/// The steps of one change, of which each series has at most one.
+struct Group<'a> {
+    steps: Vec<Step<'a>>,
+    /// Each a cell and a metric.
+    series: BTreeSet<(String, String)>,
+}
+
 /// Newest first. The clearest step dates a change, and takes in each that may have come with it.
 pub fn changes(project: &Project, suite: &Suite) -> Vec<Change> {
     let mut steps: Vec<Step> = suite.series.iter().flat_map(steps).collect();
     steps.sort_by(|a, b| b.clarity.total_cmp(&a.clarity));
-    let mut groups: Vec<Vec<Step>> = Vec::new();
+    let mut groups: Vec<Group> = Vec::new();
     for step in steps {
-        let fits = |group: &&mut Vec<Step>| {
-            let is_known = |other: &Step| {
-                (&other.moved.cell, &other.moved.metric) == (&step.moved.cell, &step.moved.metric)
-            };
-            (step.last_before.date..step.first_after.date).contains(&group[0].instant())
-                && !group.iter().any(is_known)
+        let series = (step.moved.cell.clone(), step.moved.metric.name.clone());
+        let span = step.last_before.date..step.first_after.date;
+        let fits = |group: &&mut Group| {
+            span.contains(&group.steps[0].instant()) && !group.series.contains(&series)
         };
         match groups.iter_mut().find(fits) {
-            Some(group) => group.push(step),
-            None => groups.push(vec![step]),
+            Some(group) => {
+                group.steps.push(step);
+                group.series.insert(series);
+            }
+            None => groups.push(Group { steps: vec![step], series: BTreeSet::from([series]) }),
         }
     }
     let mut changes: Vec<Change> =
-        groups.iter().map(|group| change(project, suite, group)).collect();
+        groups.iter().map(|group| change(project, suite, &group.steps)).collect();
     changes.sort_by_key(|change| std::cmp::Reverse(change.date));
     changes
 }

@@ -94,7 +94,10 @@ impl Found {
             return Ok(());
         }
         if RunFolder::is_at(path) {
-            self.runs.extend(Stored::read_all(&[path.to_owned()])?);
+            let mut run = Stored::read(path)?;
+            // The bulk of a run, which a history has no use for.
+            run.criteria.baseline = None;
+            self.runs.push(run);
             return Ok(());
         }
         ensure!(

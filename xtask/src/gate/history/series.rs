@@ -1,10 +1,12 @@
 //! One suite's runs on one kind of hardware, as a series for each cell, workload and metric.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use crate::config::{Role, Rule};
 use crate::gate::admission::failed_cell;
 use crate::gate::stored::Stored;
 use crate::metrics::Metric;
-use crate::record::{CellInfo, Manifest, Measurement, Progress, Purpose};
+use crate::record::{CellInfo, Identity, Manifest, Measurement, Progress, Purpose};
 use crate::report::history::{Point, Run, Segment, Series, State, Suite};
 use crate::stats::{self, Sample, Stretch};
 
@@ -13,24 +15,28 @@ const FALSE_ALARMS: f64 = 0.05;
 /// A small suite gets no laxer bar than one of this many series.
 const LEAST_SERIES: usize = 10;
 
+/// One cell with one workload, in one run.
+struct Appearance<'a> {
+    /// Its place among the runs.
+    index: usize,
+    run: &'a Stored,
+    rules: &'a [Rule],
+    taken: Vec<&'a Measurement>,
+}
+
 /// `runs` is not empty. The series are those of the gated metrics and amounts, and of `named`.
 pub fn suite(runs: &[Stored], named: &[Metric]) -> Suite {
-    let mut series: Vec<Series> = Vec::new();
+    let appearances = appearances(runs);
+    let asked = named.iter().map(|metric| Rule { metric: metric.clone(), role: Role::Informs });
+    let asked = Vec::from_iter(asked);
+    let (mut series, mut seen) = (Vec::new(), BTreeSet::new());
     // The newest run's order and tolerances are the ones that its reader knows.
     for run in runs.iter().rev() {
         for cell in &run.manifest.cells {
-            let rules = run.criteria.policies.get(&cell.id).map_or(&[][..], |policy| &policy.rules);
-            let ruled = rules.iter().filter(|rule| rule.role != Role::Informs).cloned();
-            let asked =
-                named.iter().map(|metric| Rule { metric: metric.clone(), role: Role::Informs });
-            for rule in ruled.chain(asked) {
-                let is_it = |known: &Series| {
-                    (&known.cell, &known.workload) == (&cell.id, &cell.workload)
-                        && known.metric.name == rule.metric.name
-                };
-                if !series.iter().any(is_it) {
-                    series.push(gather(runs, cell, rule));
-                }
+            let key = (&cell.id, &cell.workload);
+            let ruled = rules(run, cell).iter().filter(|rule| rule.role != Role::Informs);
+            for rule in ruled.chain(&asked).filter(|rule| seen.insert((key, &rule.metric.name))) {
+                series.push(gather(&appearances[&key], cell, rule.clone()));
             }
         }
     }
@@ -74,13 +80,36 @@ fn describe(run: &Stored) -> Run {
     }
 }
 
-fn gather(runs: &[Stored], cell: &CellInfo, Rule { metric, role }: Rule) -> Series {
-    let is_it = |other: &CellInfo| other.id == cell.id && other.workload == cell.workload;
-    let having = runs.iter().enumerate().filter(|(_, run)| run.manifest.cells.iter().any(is_it));
-    let points = having.filter_map(|(index, run)| {
-        let (state, value) = reading(run, &cell.id, &metric)?;
-        let (date, commit) = (run.manifest.started, run.manifest.commit.clone());
-        Some(Point { run: index, date, commit, state, value, spike: None })
+fn appearances(runs: &[Stored]) -> BTreeMap<(&String, &Identity), Vec<Appearance<'_>>> {
+    let mut all: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (index, run) in runs.iter().enumerate() {
+        let mut by_cell = run.manifest.measurements_by_cell();
+        for cell in &run.manifest.cells {
+            let mut taken = by_cell.remove(cell.id.as_str()).unwrap_or_default();
+            taken.retain(|taken| taken.purpose != Purpose::Base);
+            let appearance = Appearance { index, run, rules: rules(run, cell), taken };
+            all.entry((&cell.id, &cell.workload)).or_default().push(appearance);
+        }
+    }
+    all
+}
+
+fn rules<'a>(run: &'a Stored, cell: &CellInfo) -> &'a [Rule] {
+    run.criteria.policies.get(&cell.id).map_or(&[], |policy| &policy.rules)
+}
+
+fn gather(appearances: &[Appearance], cell: &CellInfo, Rule { metric, role }: Rule) -> Series {
+    let points = appearances.iter().filter_map(|appearance| {
+        let (state, value) = reading(appearance, &metric)?;
+        let Manifest { started: date, commit, .. } = &appearance.run.manifest;
+        Some(Point {
+            run: appearance.index,
+            date: *date,
+            commit: commit.clone(),
+            state,
+            value,
+            spike: None,
+        })
     });
     Series {
         cell: cell.id.clone(),
@@ -94,22 +123,20 @@ fn gather(runs: &[Stored], cell: &CellInfo, Rule { metric, role }: Rule) -> Seri
 }
 
 /// The median of the run's starts; `None` when the run did not keep this metric.
-fn reading(run: &Stored, cell: &str, metric: &Metric) -> Option<(State, Option<f64>)> {
+fn reading(appearance: &Appearance, metric: &Metric) -> Option<(State, Option<f64>)> {
+    let Appearance { run, rules, taken, .. } = appearance;
     if run.manifest.progress != Progress::Finished {
         return Some((State::Unfinished, None));
     }
-    let taken =
-        || run.manifest.measurements_of(cell).filter(|taken| taken.purpose != Purpose::Base);
-    let rules = run.criteria.policies.get(cell).map_or(&[][..], |policy| &policy.rules);
-    let has_failed = |taken: &Measurement| {
+    let has_failed = |taken: &&Measurement| {
         let mut gated = rules.iter().filter(|rule| matches!(rule.role, Role::Blocking { .. }));
         !taken.failures.is_empty()
             || gated.any(|rule| rule.metric.valid_in(&taken.values).is_none())
     };
-    if taken().any(has_failed) {
+    if taken.iter().any(has_failed) {
         return Some((State::Failed, None));
     }
-    let values = Sample::new(taken().filter_map(|taken| metric.valid_in(&taken.values)))?;
+    let values = Sample::new(taken.iter().filter_map(|taken| metric.valid_in(&taken.values)))?;
     Some((State::Measured, Some(values.median())))
 }
 

@@ -27,6 +27,9 @@ const SPIKE: (f64, f64) = (6.0, 0.10);
 const PARAMETER_COST: f64 = 8.0;
 /// In variances: positions that fit within this of the best are at least 1/20 as likely.
 const PLAUSIBLE: f64 = 6.0;
+/// Beyond this many runs, the levels tried lie at least this many standard deviations apart.
+const SHORT_SERIES: usize = 64;
+const FINEST_LEVEL: f64 = 0.1;
 
 #[derive(Debug, Clone, Default)]
 pub struct Course {
@@ -147,7 +150,7 @@ impl Partition {
         let (before, after) = both.split_at(self.cuts[cut] - self.cuts[cut - 1]);
         let (old, new) = (Line::through(before), Line::through(after));
         let step = (new.mean - old.mean).abs();
-        let split = misfit(before, noise) + misfit(after, noise);
+        let split = misfit(old, noise) + misfit(new, noise);
         let is_slope = both.len() >= DRIFT_RUNS && Line::through(both).sloped_squares() < split;
         if step < LEAST_CHANGE || is_slope {
             return 0.0;
@@ -169,8 +172,10 @@ impl Partition {
     /// Each place that a cut could take, with its misfit.
     fn positions(&self, cut: usize, noise: f64) -> Vec<(usize, f64)> {
         let both = self.around(cut);
+        let (heads, tails) = (Line::growing(both.iter()), Line::growing(both.iter().rev()));
         let try_at = |at: usize| {
-            (self.cuts[cut - 1] + at, misfit(&both[..at], noise) + misfit(&both[at..], noise))
+            let misfit = misfit(heads[at], noise) + misfit(tails[both.len() - at], noise);
+            (self.cuts[cut - 1] + at, misfit)
         };
         (LASTING_RUNS..=both.len() - LASTING_RUNS).map(try_at).collect()
     }
@@ -211,10 +216,9 @@ impl Partition {
 }
 
 /// The squares left by a level, or by a slope where that is worth its cost.
-fn misfit(piece: &[Point], noise: f64) -> f64 {
-    let line = Line::through(piece);
+fn misfit(line: Line, noise: f64) -> f64 {
     let sloped = line.sloped_squares() + PARAMETER_COST * noise * noise;
-    if piece.len() >= DRIFT_RUNS { line.flat_squares.min(sloped) } else { line.flat_squares }
+    if line.count >= DRIFT_RUNS { line.flat_squares.min(sloped) } else { line.flat_squares }
 }
 
 /// The t value that is exceeded, on either side, with this chance.
@@ -232,8 +236,7 @@ fn rough_noise(levels: &[f64]) -> f64 {
     Sample::new(squares).map_or(0.0, |squares| squares.mean().sqrt()).max(LEAST_NOISE)
 }
 
-/// The cheapest cover by constant levels, when no run can cost more than an outlier does. Every
-/// value of the series is tried as a level.
+/// The cheapest cover by constant levels, when no run can cost more than an outlier does.
 fn robust_pieces(levels: &[f64], noise: f64) -> Vec<(Range<usize>, f64)> {
     let loss =
         |run: usize, level: f64| ((levels[run] - level) / noise).powi(2).min(OUTLIER.powi(2));
@@ -241,7 +244,8 @@ fn robust_pieces(levels: &[f64], noise: f64) -> Vec<(Range<usize>, f64)> {
     let mut covers = vec![(f64::INFINITY, 0, 0.0); levels.len() + 1];
     covers[0].0 = 0.0;
     // By level: the best cover so far that ends on it.
-    let mut open: Vec<_> = levels.iter().map(|level| (f64::INFINITY, 0, *level)).collect();
+    let tried = levels_to_try(levels, noise);
+    let mut open: Vec<_> = tried.into_iter().map(|level| (f64::INFINITY, 0, level)).collect();
     for end in LASTING_RUNS..=levels.len() {
         let start = end - LASTING_RUNS;
         for cover in &mut open {
@@ -265,6 +269,17 @@ fn robust_pieces(levels: &[f64], noise: f64) -> Vec<(Range<usize>, f64)> {
     }
     pieces.reverse();
     pieces
+}
+
+/// Every value of a short series. A long one has many that are all but equal, and trying each of
+/// them would cost the square of its length.
+fn levels_to_try(levels: &[f64], noise: f64) -> Vec<f64> {
+    let mut tried = levels.to_vec();
+    if levels.len() > SHORT_SERIES {
+        tried.sort_by(f64::total_cmp);
+        tried.dedup_by(|next, kept| *next - *kept < FINEST_LEVEL * noise);
+    }
+    tried
 }
 
 #[cfg(test)]
