@@ -60,6 +60,7 @@ fn finds_the_planted_commit_among_16_past_broken_ones() {
     bisect(&project, &commits[0], "").exits(0).says("first bad commit is").says("Change 11 (Test)");
 
     let record = project.json("out/bisect.json");
+    crate::formats::keeps_fields("bisect.json", &record);
     assert_eq!((&record["result"], &record["culprit"]), (&json!("found"), &json!(commits[11])));
     assert!(record["commits"][8]["skipped"].as_str().unwrap().contains("ImportError"));
     assert!(record["commits"][12]["skipped"].as_str().unwrap().contains("requests failed"));

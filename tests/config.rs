@@ -95,11 +95,6 @@ fn a_mistake_in_a_suite_is_found_before_anything_starts() {
 }
 
 #[test]
-fn a_newer_format_is_refused_before_its_keys_are_read() {
-    Project::new("format = 2\nnovelty = true").run("plan").exits(2).says("newer").says("upgrade");
-}
-
-#[test]
 fn the_config_is_found_upward_and_may_come_from_windows() {
     let project = Project::new(&format!("\u{feff}{}", speech_with("").replace('\n', "\r\n")));
     project.write("deep/er/.keep", "");

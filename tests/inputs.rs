@@ -1,10 +1,9 @@
 //! Files as people save them: each gives the clean file's result, or a message that names the cause.
 
-use std::fs;
-
 use serde_json::{Value, json};
 
-use crate::support::{Project, Ran, repository, sim_suite};
+use crate::formats::{BASELINE, REQUESTS, STORED, stored};
+use crate::support::{Project, Ran, sim_suite};
 
 type Save = fn(&str) -> Vec<u8>;
 
@@ -16,8 +15,6 @@ const SAVED_AS: [(&str, Save); 5] = [
     ("big-endian UTF-16", |text| utf16(&format!("\u{feff}{text}"), u16::to_be_bytes)),
 ];
 const SPEECH: &str = "backend = 'openai-audio-speech'\nconcurrency = 1\nrequests = 1\nwarmup = 0";
-const BASELINE: &str = "baselines/demo/sim/0.1.0.toml";
-const REQUESTS: &str = "run/requests/01-speech-c1-41dcab.jsonl";
 
 fn powershell(text: &str) -> Vec<u8> {
     utf16(&format!("\u{feff}{}", text.replace('\n', "\r\n")), u16::to_le_bytes)
@@ -36,15 +33,6 @@ fn however_saved(project: &Project, files: &[&str], outcome: impl Fn() -> Value)
         assert_eq!(outcome(), clean, "saved with {way}");
     }
     clean
-}
-
-/// The frozen baseline and run folder, with the first start's requests.
-fn stored() -> Project {
-    let project = Project::empty();
-    for file in [BASELINE, "run/manifest.json", "run/criteria.json", "run/verdict.json", REQUESTS] {
-        project.write(file, fs::read(repository().join("tests/formats/1").join(file)).unwrap());
-    }
-    project
 }
 
 fn speech_with(keys: &str) -> Project {
@@ -104,8 +92,7 @@ fn the_server_gets_a_copy_of_a_stage_config_that_it_could_not_read() {
 #[test]
 fn a_verdict_is_the_same_however_the_baseline_and_the_run_are_saved() {
     let project = stored();
-    let files = [BASELINE, "run/manifest.json", "run/criteria.json", "run/verdict.json", REQUESTS];
-    let clean = however_saved(&project, &files, || {
+    let clean = however_saved(&project, &STORED, || {
         project.run("check run --out out").exits(1);
         let diff = project.json("out/verdict.json")["stage_config_diff"].take();
         json!([diff, project.requests("out").len(), project.run("report run").exits(0).stdout])
