@@ -89,6 +89,7 @@ impl Machine {
     fn shell(&self, script: &str, github: &Github) -> Command {
         let mut shell = Command::new("bash");
         shell.args(["-e", "-c", script]).current_dir(self.0.path("checkout")).env_clear();
+        shell.envs([crate::support::CLIENT_SLACK]);
         let gate = self.0.command("");
         shell.envs(gate.get_envs().filter_map(|(name, value)| Some((name, value?))));
         shell.env("GATE", BINARY).env("CI", "true").env("GITHUB_API_URL", github.url());

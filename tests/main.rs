@@ -5,6 +5,7 @@ mod baseline;
 mod bench;
 mod bisect;
 mod captures;
+mod client;
 mod commands;
 mod config;
 mod datasets;

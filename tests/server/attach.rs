@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use perf_gate::load::http::{block_on, cryptography};
+use perf_gate::load::http::cryptography;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
@@ -31,21 +31,21 @@ fn start_tls_proxy(project: &Project, sim: &Sim) -> u16 {
     let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
     let config = config.with_single_cert(vec![issued.cert.der().clone()], key.into()).unwrap();
     let acceptor = TlsAcceptor::from(Arc::new(config));
-    block_on(async {
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let port = listener.local_addr().unwrap().port();
-        tokio::spawn(async move {
-            while let Ok((client, _)) = listener.accept().await {
-                let handshake = acceptor.accept(client);
-                tokio::spawn(async move {
-                    let mut client = handshake.await?;
-                    let mut server = tokio::net::TcpStream::connect(address).await?;
-                    tokio::io::copy_bidirectional(&mut client, &mut server).await
-                });
-            }
-        });
-        port
-    })
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let serve = async move {
+        while let Ok((client, _)) = listener.accept().await {
+            let handshake = acceptor.accept(client);
+            tokio::spawn(async move {
+                let mut client = handshake.await?;
+                let mut server = tokio::net::TcpStream::connect(address).await?;
+                tokio::io::copy_bidirectional(&mut client, &mut server).await
+            });
+        }
+    };
+    std::thread::spawn(move || runtime.block_on(serve));
+    port
 }
 
 #[test]

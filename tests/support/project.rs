@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tempfile::TempDir;
 
+/// Tests share their cores, so the client is often late; only the tests of that may notice.
+pub const CLIENT_SLACK: (&str, &str) = ("PERF_GATE_CLIENT_SLACK", "1h");
 pub const BINARY: &str = env!("CARGO_BIN_EXE_perf-gate");
 
 pub fn repository() -> &'static Path {
@@ -74,6 +76,7 @@ impl Project {
         command.stdin(Stdio::null()).env_clear().env("PATH", path).env("HOME", self.0.path());
         // Hides the machine's own GPUs, and leaves no way to reach the real GitHub.
         command.env("CUDA_VISIBLE_DEVICES", "").env("GITHUB_API_URL", "http://127.0.0.1:1");
+        command.env(CLIENT_SLACK.0, CLIENT_SLACK.1);
         command
     }
 

@@ -43,8 +43,8 @@ pub fn send_head(stream: &mut TcpStream, content_type: &str) {
     send(stream, format!("HTTP/1.1 200 OK\r\nContent-Type: {content_type}\r\n\r\n"));
 }
 
-/// Returns the request line.
-fn read_request(stream: &TcpStream) -> String {
+/// Returns the request line, which is empty once the client has hung up.
+pub fn read_request(stream: &TcpStream) -> String {
     let mut reader = BufReader::new(stream);
     let head: Vec<String> =
         reader.by_ref().lines().map_while(Result::ok).take_while(|l| !l.is_empty()).collect();

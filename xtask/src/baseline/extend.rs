@@ -20,7 +20,8 @@ pub struct Addition {
 
 impl Addition {
     /// The manifest's whole passes. Repeats are left out, since only suspect cells get them.
-    /// A cell that had nothing to be screened against has its first round instead.
+    /// A cell that had nothing to be screened against has its first round instead. What the load
+    /// generator distorted never enters.
     pub fn all_of(manifest: &Manifest, keep: impl Fn(&str, &str) -> bool) -> Vec<Self> {
         let by_cell = manifest.measurements_by_cell();
         let is_first = |taken: &Measurement| {
@@ -28,6 +29,7 @@ impl Addition {
             all.all(|other| other.purpose == Purpose::Base || other.start >= taken.start)
         };
         let is_pass = |taken: &&Measurement| match taken.purpose {
+            _ if taken.distortion.is_some() => false,
             Purpose::Screen => true,
             Purpose::Candidate => is_first(taken),
             Purpose::Repeat | Purpose::Base => false,

@@ -134,7 +134,7 @@ fn is_kept(criteria: &Criteria, cell: &str, metric: &str) -> bool {
         _ if crate::metrics::subtask::split(metric).is_some() => false,
         Some((Statistic::Percentile(rank), _)) => rank == 95.0 || rank == 99.0,
         Some((statistic, _)) => matches!(statistic, Statistic::Mean | Statistic::Median),
-        None => true,
+        None => !metric.starts_with("client_"),
     };
     is_usual && !super::served::is_detail(metric)
         || criteria.policies.get(cell).is_some_and(|policy| policy.metric_names().contains(&metric))

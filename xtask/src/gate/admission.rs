@@ -79,7 +79,17 @@ pub fn flaw(manifest: &Manifest, criteria: &Criteria) -> Option<String> {
     if manifest.measurements.is_empty() {
         return Some("it measured nothing".to_owned());
     }
-    failed_cell(manifest, criteria)
+    failed_cell(manifest, criteria).or_else(|| distorted_cell(manifest))
+}
+
+/// A cell with nothing but distorted measurements.
+pub fn distorted_cell(manifest: &Manifest) -> Option<String> {
+    let ours = || manifest.measurements.iter().filter(|taken| taken.purpose != Purpose::Base);
+    ours().find_map(|taken| {
+        let how = taken.distortion.as_ref()?;
+        let is_all = ours().all(|other| other.cell != taken.cell || other.distortion.is_some());
+        is_all.then(|| format!("`{}` is distorted: the load generator {how}", taken.cell))
+    })
 }
 
 /// Judges each measurement alone, so that a later good one cannot hide a bad one.

@@ -1,8 +1,8 @@
 //! Measuring one cell on a server that is ready: warm-up, requests, values.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::probes::Probing;
 use super::progress::Meter;
@@ -16,6 +16,10 @@ use crate::workload::{self, Script, Surroundings};
 
 /// Beyond this, an open loop did not offer the load that it was asked to.
 const LATE_MS: f64 = 100.0;
+/// How late the load generator may always be, on average. It is a matter of the machine, not of
+/// the suite, so it is a variable.
+const SLACK_VARIABLE: &str = "PERF_GATE_CLIENT_SLACK";
+const DEFAULT_SLACK: Duration = Duration::from_millis(5);
 
 /// What stays the same for all cells of one server start.
 pub struct Bench<'a> {
@@ -51,17 +55,19 @@ impl Bench<'_> {
         let mut values = metrics::values(&requests, &cell.metric_names());
         values.extend(metrics::goodput(&requests, &cell.workload.goodput));
         values.extend(self.observed(began));
+        values.extend(metrics::client_values(probing.strain()));
         let completed =
             requests.iter().filter(|r| r.phase == Phase::Measured && r.failure().is_none());
         let mut measurement = Measurement {
             cell: cell.id.clone(),
             completed: completed.map(RequestRecord::count).sum(),
             failures: failures(&requests),
+            distortion: metrics::distortion(&requests, probing.strain(), client_slack_ms()?),
             values,
             ..Measurement::default()
         };
         let mut warnings = probing.conclude(&mut measurement);
-        warnings.extend(lateness(cell, &measurement.values));
+        warnings.extend(lateness(cell, &measurement));
         warnings.extend(uncounted(&measurement.values));
         let mut measured =
             Measured { warnings, measurement, requests }.with_activity(cell, &activity);
@@ -143,15 +149,29 @@ fn failures(requests: &[RequestRecord]) -> Vec<Failure> {
     phases.into_iter().map(in_phase).find(|failures| !failures.is_empty()).unwrap_or_default()
 }
 
-fn lateness(cell: &Cell, values: &Values) -> Option<String> {
-    let lag = values.get("max_send_lag_ms").filter(|lag| **lag > LATE_MS)?;
+pub fn client_slack_ms() -> Result<f64> {
+    let read = |text: String| {
+        humantime::parse_duration(&text).ok().with_context(|| {
+            format!("{SLACK_VARIABLE} is `{text}`; write a duration, such as 20ms")
+        })
+    };
+    let given = std::env::var(SLACK_VARIABLE).ok().filter(|text| !text.is_empty());
+    Ok(given.map_or(Ok(DEFAULT_SLACK), read)?.as_secs_f64() * 1000.0)
+}
+
+fn lateness(cell: &Cell, measurement: &Measurement) -> Option<String> {
+    let id = &cell.id;
+    if let Some(how) = &measurement.distortion {
+        return Some(format!("A measurement of `{id}` is distorted: the load generator {how}."));
+    }
+    let lag = measurement.values.get("max_send_lag_ms").filter(|lag| **lag > LATE_MS)?;
     let cause = match cell.workload.load {
         Load::Open { concurrency: Some(_), .. } => {
             "its `concurrency` held them back, and that wait is in no latency"
         }
         _ => "the load generator was short of CPU",
     };
-    Some(format!("`{}` sent requests up to {lag:.0} ms late: {cause}.", cell.id))
+    Some(format!("`{id}` sent requests up to {lag:.0} ms late: {cause}."))
 }
 
 fn uncounted(values: &Values) -> Option<String> {

@@ -28,6 +28,7 @@ pub struct RunOptions {
 impl RunOptions {
     /// Finds every mistake that can be found without a server.
     pub fn plan(&self, project: &Project) -> Result<Plan> {
+        super::cell::client_slack_ms()?;
         let config = project.config()?;
         let suite = config.suite(self.suite.as_deref())?;
         let default_tier = suite.default_tier.filter(|_| self.selection.cases.is_empty());

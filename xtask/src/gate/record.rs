@@ -74,14 +74,16 @@ pub fn record(
 
 fn passes(session: &mut Session, criteria: &Criteria, runs: u32) -> Result<()> {
     let cells: Vec<String> = session.manifest.cells.iter().map(|cell| cell.id.clone()).collect();
-    for _ in 0..runs {
+    for pass in 1..=runs {
         session.measure(&cells, Purpose::Screen)?;
         let manifest = &session.manifest;
         ensure!(
             !manifest.simulated || manifest.hardware == SIM,
             "the server is the simulator; give the suite `simulated = true`"
         );
-        if admission::failed_cell(manifest, criteria).is_some() {
+        // One distorted pass may be an accident, and costs its cell only that run.
+        let is_hopeless = pass > 1 && admission::distorted_cell(manifest).is_some();
+        if is_hopeless || admission::failed_cell(manifest, criteria).is_some() {
             break;
         }
     }

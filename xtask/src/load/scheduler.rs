@@ -1,155 +1,214 @@
 //! Sends one phase's requests, each when it is due and has a free slot.
 
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::sync::{Semaphore, mpsc};
+use anyhow::{Result, ensure};
 use tokio::task::JoinSet;
 
-use super::exchange::{self, Connection, Reading, elapsed_ms};
-use super::http::{Target, block_on};
+use super::alarm::Alarm;
+use super::connection::Connection;
+use super::exchange::{self, Answered, Client, Reading, Unfinished, ms, ms_between};
+use super::job::{Job, Sent, Stop};
 use super::kept::Kept;
-use crate::config::Cell;
+use super::pool::Pool;
+use super::pulse::Pulse;
+use super::{open_files, visual};
 use crate::protocol::{self, Body};
 use crate::record::{Phase, RequestRecord};
-use crate::workload::Script;
 
-const WATCH_EVERY: Duration = Duration::from_millis(50);
+/// How long before it is due an open loop's request looks for a connection.
+const LEAD: Duration = Duration::from_millis(20);
 /// How many requests of a warm-up keep their audio.
 const RECORDED: u32 = 2;
 /// What a timed phase keeps of its records, counted in chunks.
 const MOST_KEPT: usize = 2_000_000;
 
-pub struct Job<'a> {
-    pub target: &'a Target,
-    pub model: &'a str,
-    pub cell: &'a Cell,
-    pub script: &'a Script,
-    pub manner: Manner,
+/// A request, made before the clock starts.
+struct Prepared {
+    body: Body,
+    subtask: Option<String>,
+    prompt_tokens: Option<u32>,
+    due: Option<Duration>,
 }
 
-/// How a script is played.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Manner {
-    pub stop: Stop,
-    pub reading: Reading,
+struct Schedule {
+    client: Client,
+    phase: Phase,
+    stop: Stop,
+    requests: Vec<Prepared>,
+    began: Instant,
+    next: Cell<u32>,
+    has_failed: Cell<bool>,
+    answered: Arc<AtomicUsize>,
+    kept: RefCell<Kept>,
+    unfinished: RefCell<Vec<Unfinished>>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Stop {
-    /// When each prompt has been sent once.
-    #[default]
-    AtEnd,
-    /// After this long, or at the first failure, which settles the cell. A closed loop goes round
-    /// its prompts; an open loop's schedule is already this long.
-    After(Duration),
-}
+/// Needs a `LocalSet`. Dropping the future cancels every request in flight.
+pub async fn play(job: &Job<'_>, answered: Arc<AtomicUsize>) -> Result<Sent> {
+    let (requests, script) = (prepare(job), job.script);
+    let slots = script.concurrency.map_or(usize::MAX, |slots| slots as usize);
+    let first_wave = if script.arrivals.is_some() { 1 } else { slots }.min(requests.len());
+    let _limit = open_files::raise(first_wave)?;
+    let pool = Pool::default();
+    if job.cell.workload.visual.is_some() || matches!(job.manner.reading, Reading::Pausing(_)) {
+        pool.close();
+    }
+    pool.fill(job.target, first_wave).await;
 
-pub struct Sent {
-    /// In the order sent: all of them, unless a timed phase outgrew its memory.
-    pub records: Vec<RequestRecord>,
-    /// Streams that were left unfinished. Dropping them is what cancels their requests.
-    pub unfinished: Vec<Connection>,
-}
-
-/// Called often with the number of requests answered. An error abandons the phase.
-pub type Watch<'a> = &'a mut dyn FnMut(usize) -> Result<()>;
-
-pub fn run(job: &Job, watch: Watch) -> Result<Sent> {
-    allow_many_connections();
-    let body = |prompt| protocol::body(job.model, &job.cell.workload, prompt);
-    let bodies: Vec<Body> = job.script.prompts.iter().map(body).collect();
-    block_on(async {
-        let (done, mut answers) = mpsc::unbounded_channel();
-        // On a worker of its own, so that a slow `watch` never delays a request. Dropping the set
-        // cancels the dispatcher and with it every request in flight.
-        let mut dispatcher = JoinSet::new();
-        let shared = Arc::new((job.target.clone(), job.cell.clone()));
-        dispatcher.spawn(dispatch(shared, job.script.clone(), job.manner, bodies, done));
-        let is_timed = job.manner.stop != Stop::AtEnd;
-        let mut kept = Kept::new(if is_timed { MOST_KEPT } else { usize::MAX });
-        let (mut answered, mut unfinished) = (0, Vec::new());
-        let mut ticks = tokio::time::interval(WATCH_EVERY);
-        loop {
-            tokio::select! {
-                _ = ticks.tick() => watch(answered)?,
-                answer = answers.recv() => {
-                    let Some((record, connection)) = answer else { break };
-                    answered += 1;
-                    kept.push(record);
-                    unfinished.extend(connection);
-                }
-            }
-        }
-        let sent = dispatcher.join_next().await.context("the load generator never started")??;
-        ensure!(answered == sent, "the load generator lost requests");
-        Ok(Sent { records: kept.into_records(), unfinished })
+    let schedule = Rc::new(Schedule::begin(job, requests, pool, answered));
+    // A task like the lanes, so that it waits its turn as they do.
+    let watched = schedule.clone();
+    let pulse = tokio::task::spawn_local(async move { watched.client.pulse.keep().await });
+    tokio::select! {
+        broken = pulse => broken??,
+        done = schedule.dispatch(slots) => done?,
+    }
+    let answered = schedule.answered.load(Ordering::Relaxed);
+    ensure!(answered == schedule.next.get() as usize, "the load generator lost requests");
+    Ok(Sent {
+        strain: schedule.client.pulse.strain(Instant::now()),
+        records: schedule.kept.replace(Kept::new(0)).into_records(),
+        unfinished: schedule.unfinished.take(),
     })
 }
 
-/// Returns how many requests it sent.
-async fn dispatch(
-    shared: Arc<(Target, Cell)>,
-    script: Script,
-    Manner { stop, reading }: Manner,
-    bodies: Vec<Body>,
-    done: mpsc::UnboundedSender<(RequestRecord, Option<Connection>)>,
-) -> usize {
-    let slots = Arc::new(Semaphore::new(script.concurrency.map_or(bodies.len(), |n| n as usize)));
-    let (most, limit) = match (stop, &script.arrivals) {
-        (Stop::After(limit), None) => (u32::MAX, limit),
-        _ => (bodies.len() as u32, Duration::MAX),
-    };
-    let (mut in_flight, mut count) = (JoinSet::new(), 0);
-    let began = Instant::now();
-    for (index, body) in (0..most).zip(bodies.iter().cycle().cloned()) {
-        let due = script.arrivals.as_ref().map(|arrivals| arrivals[index as usize]);
-        if let Some(due) = due {
-            tokio::time::sleep_until((began + due).into()).await;
-        }
-        let slot = slots.clone().acquire_owned().await;
-        let Some(slot) = slot.ok().filter(|_| began.elapsed() < limit) else { break };
-        let (shared, done, phase) = (shared.clone(), done.clone(), script.phase);
-        let keeps_audio = matches!(phase, Phase::Warmup | Phase::Cold) && index < RECORDED;
-        count += 1;
-        let prompt = &script.prompts[index as usize % script.prompts.len()];
-        let (subtask, prompt_tokens) = (prompt.subtask.clone(), prompt.tokens);
-        in_flight.spawn(async move {
-            // As upstream does, the clock starts once the slot is won, and before connecting.
-            let (sent_ms, sent) = (elapsed_ms(began), Instant::now());
-            let (response, connection) =
-                exchange::send(&shared.0, &shared.1, body, sent, reading, keeps_audio).await;
-            let scheduled_ms = due.map(|due| due.as_micros() as f64 / 1000.0);
-            let record = RequestRecord {
-                phase,
-                index,
-                subtask,
-                prompt_tokens,
-                scheduled_ms,
-                sent_ms,
-                stands_for: None,
-                response,
-            };
-            if stop != Stop::AtEnd && record.failure().is_some() {
-                slot.semaphore().close();
-            }
-            drop(slot);
-            let _ = done.send((record, connection));
-        });
-        while in_flight.try_join_next().is_some() {}
-    }
-    while in_flight.join_next().await.is_some() {}
-    count
+fn prepare(job: &Job) -> Vec<Prepared> {
+    let prepared = job.script.prompts.iter().enumerate().map(|(index, prompt)| Prepared {
+        body: protocol::body(job.model, &job.cell.workload, prompt),
+        subtask: prompt.subtask.clone(),
+        prompt_tokens: prompt.tokens,
+        due: job.script.arrivals.as_ref().map(|arrivals| arrivals[index]),
+    });
+    prepared.collect()
 }
 
-/// The usual soft limit of 1,024 open files would fail requests and blame the server.
-fn allow_many_connections() {
-    const WANTED: u64 = 65_536;
-    let limit = getrlimit(Resource::Nofile);
-    if limit.current.is_some_and(|current| current < WANTED) {
-        let current = Some(limit.maximum.map_or(WANTED, |maximum| maximum.min(WANTED)));
-        let _ = setrlimit(Resource::Nofile, Rlimit { current, ..limit });
+impl Schedule {
+    fn begin(job: &Job, requests: Vec<Prepared>, pool: Pool, answered: Arc<AtomicUsize>) -> Self {
+        let (target, cell, stop) = (job.target.clone(), job.cell.clone(), job.manner.stop);
+        let kept = Kept::new(if stop == Stop::AtEnd { usize::MAX } else { MOST_KEPT });
+        let began = Instant::now();
+        let (reading, pulse) = (job.manner.reading, Pulse::new(began));
+        Self {
+            client: Client { target, cell, reading, pool, pulse },
+            phase: job.script.phase,
+            stop,
+            requests,
+            began,
+            next: Cell::new(0),
+            has_failed: Cell::new(false),
+            answered,
+            kept: RefCell::new(kept),
+            unfinished: RefCell::default(),
+        }
+    }
+
+    /// Starts a lane for each request that no running lane is free to take.
+    async fn dispatch(self: &Rc<Self>, slots: usize) -> Result<()> {
+        let mut lanes = JoinSet::new();
+        while let Some(call) = self.next_call() {
+            if lanes.len() < slots
+                && let Some(index) = self.claim()
+            {
+                lanes.spawn_local(self.clone().lane(index));
+                continue;
+            }
+            tokio::select! {
+                Some(ended) = lanes.join_next() => ended??,
+                () = tokio::time::sleep_until(call.into()), if lanes.len() < slots => {}
+            }
+        }
+        while let Some(ended) = lanes.join_next().await {
+            ended??;
+        }
+        Ok(())
+    }
+
+    /// One slot. It goes straight on to a request that is waiting, with no other task in between.
+    async fn lane(self: Rc<Self>, first: u32) -> Result<()> {
+        let (mut next, mut free_since) = (Some(first), self.began);
+        while let Some(index) = next {
+            free_since = self.send(index, free_since).await?;
+            next = self.claim();
+        }
+        Ok(())
+    }
+
+    /// When the next request wants a lane; `None` when there is no next.
+    fn next_call(&self) -> Option<Instant> {
+        let (index, first) = (self.next.get(), self.requests.first()?);
+        let goes_on = match self.stop {
+            Stop::After(_) if self.has_failed.get() => false,
+            Stop::After(limit) if first.due.is_none() => self.began.elapsed() < limit,
+            _ => (index as usize) < self.requests.len(),
+        };
+        let due = self.request(index).due.unwrap_or_default();
+        goes_on.then(|| self.began + due.saturating_sub(LEAD))
+    }
+
+    fn claim(&self) -> Option<u32> {
+        self.next_call().filter(|call| *call <= Instant::now())?;
+        Some(self.next.replace(self.next.get() + 1))
+    }
+
+    fn request(&self, index: u32) -> &Prepared {
+        &self.requests[index as usize % self.requests.len()]
+    }
+
+    /// Returns when the slot became free again.
+    async fn send(&self, index: u32, free_since: Instant) -> Result<Instant> {
+        let (request, client) = (self.request(index), &self.client);
+        let due = self.began + request.due.unwrap_or_default();
+        if due > Instant::now() {
+            Box::pin(self.wait_until(due)).await?;
+        }
+        let answered = if client.cell.workload.visual.is_some() {
+            Box::pin(visual::send(client, &request.body)).await?
+        } else {
+            let keeps_audio = matches!(self.phase, Phase::Warmup | Phase::Cold) && index < RECORDED;
+            exchange::send(client, &request.body, keeps_audio).await?
+        };
+        let ended = answered.ended;
+        self.keep(index, due.max(free_since), answered);
+        Ok(ended)
+    }
+
+    /// Uses the wait to have a connection ready.
+    async fn wait_until(&self, due: Instant) -> Result<()> {
+        let Client { pool, target, .. } = &self.client;
+        let ready = async {
+            match pool.take().await {
+                None if pool.is_open() => Connection::open(target).await.ok(),
+                taken => taken,
+            }
+        };
+        let connection = tokio::time::timeout_at(due.into(), ready).await.ok().flatten();
+        Alarm::default().until(due).await?;
+        connection.into_iter().for_each(|connection| pool.put(connection));
+        Ok(())
+    }
+
+    fn keep(&self, index: u32, ready: Instant, answered: Answered) {
+        let request = self.request(index);
+        let record = RequestRecord {
+            phase: self.phase,
+            index,
+            subtask: request.subtask.clone(),
+            prompt_tokens: request.prompt_tokens,
+            scheduled_ms: request.due.map(ms),
+            sent_ms: ms_between(self.began, answered.sent),
+            held_ms: ms_between(ready, answered.sent),
+            doubt_ms: ms(answered.doubt),
+            stands_for: None,
+            response: answered.response,
+        };
+        self.has_failed.set(self.has_failed.get() || record.failure().is_some());
+        self.kept.borrow_mut().push(record);
+        self.unfinished.borrow_mut().extend(answered.unfinished);
+        self.answered.fetch_add(1, Ordering::Relaxed);
     }
 }

@@ -2,15 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use bytes::Bytes;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::Method;
-use hyper::body::Incoming;
 
-use super::exchange::elapsed_ms;
-use super::http::{Target, within};
-use crate::config::{Backend, Cell};
+use super::connection::Connection;
+use super::exchange::{Answered, Client, limited, ms_between};
+use super::http::within;
+use crate::config::Backend;
 use crate::protocol::Body;
 use crate::protocol::visual::{self, VideoJob};
 use crate::record::{Ending, Rendering, Response};
@@ -22,71 +21,64 @@ const SHORTEST_POLL: Duration = Duration::from_millis(2);
 const DELETE_LIMIT: Duration = Duration::from_secs(10);
 
 struct Exchange<'a> {
-    target: &'a Target,
-    cell: &'a Cell,
+    client: &'a Client,
     sent: Instant,
-    /// When the last byte came, which is before it was looked at.
-    end_ms: Option<f64>,
+    /// When the last answer's last byte came, which is before it was looked at.
+    arrival: Instant,
     /// The path of the video job, once the server has one.
     job: Option<String>,
 }
 
-pub async fn send(target: &Target, cell: &Cell, body: Body, sent: Instant) -> Response {
-    let mut exchange = Exchange { target, cell, sent, end_ms: None, job: None };
-    let (ending, rendering) = match tokio::time::timeout(cell.timeout, exchange.run(body)).await {
-        Ok(Ok(rendering)) => (Ending::Completed, Some(rendering)),
-        Ok(Err(error)) => (Ending::Failed { reason: format!("{error:#}") }, None),
-        Err(_) => {
-            let reason = format!("timed out after {}", humantime::format_duration(cell.timeout));
-            (Ending::TimedOut { reason }, None)
-        }
+/// An error is the client's own; what the server does wrong is in the response.
+pub async fn send(client: &Client, body: &Body) -> Result<Answered> {
+    let sent = Instant::now();
+    let mut exchange = Exchange { client, sent, arrival: sent, job: None };
+    let (ending, rendering, end) = match limited(&client.cell, exchange.run(body)).await? {
+        Ok(rendering) => (Ending::Completed, Some(rendering), exchange.arrival),
+        Err(broken) => (broken, None, Instant::now()),
     };
-    let end_ms = exchange.end_ms.unwrap_or_else(|| elapsed_ms(sent));
     if let Some(job) = &exchange.job {
         // A job left behind fills the server's disk, or runs on under the next request. Whether
         // it can be deleted says nothing about the video.
-        let _ = within(DELETE_LIMIT, target.fetch(Method::DELETE, job, None)).await;
+        let _ = within(DELETE_LIMIT, client.target.fetch(Method::DELETE, job, None)).await;
     }
-    Response { ending, end_ms, rendering, ..Response::default() }
+    let response =
+        Response { ending, end_ms: ms_between(sent, end), rendering, ..Response::default() };
+    // Deleting a job is the server's time; looking at images is the client's.
+    let ended = if exchange.job.is_some() { Instant::now() } else { end };
+    Ok(Answered { sent, ended, response, doubt: Duration::ZERO, unfinished: None })
 }
 
 impl Exchange<'_> {
-    async fn run(&mut self, body: Body) -> Result<Rendering> {
-        let workload = &self.cell.workload;
-        let answer =
-            whole(self.target.send(Method::POST, &workload.endpoint, Some(body)).await?).await?;
+    async fn run(&mut self, body: &Body) -> Result<Rendering> {
+        let workload = self.client.cell.workload.clone();
+        let answer = self.ask(Method::POST, &workload.endpoint, Some(body.clone())).await?;
         if workload.backend == Backend::Videos {
             return self.follow(VideoJob::read(&answer)?).await;
         }
-        self.end_ms = Some(elapsed_ms(self.sent));
-        // Megabytes of base64 must not hold up the timing of other requests.
-        tokio::task::block_in_place(|| visual::read_images(workload, &answer))
+        // Megabytes of base64 must not hold up other requests.
+        tokio::task::spawn_blocking(move || visual::read_images(&workload, &answer)).await?
     }
 
     async fn follow(&mut self, mut job: VideoJob) -> Result<Rendering> {
-        let path = format!("{}/{}", self.cell.workload.endpoint.trim_end_matches('/'), job.id()?);
+        let endpoint = self.client.cell.workload.endpoint.trim_end_matches('/');
+        let path = format!("{endpoint}/{}", job.id()?);
         self.job = Some(path.clone());
         while !job.is_done()? {
             tokio::time::sleep(self.sent.elapsed().mul_f64(POLL_SHARE).max(SHORTEST_POLL)).await;
-            job = VideoJob::read(&self.get(&path).await.context("the video job failed")?)?;
+            let state = self.ask(Method::GET, &path, None).await;
+            job = VideoJob::read(&state.context("the video job failed")?)?;
         }
-        let file = self.get(&format!("{path}/content")).await.context("cannot fetch the video")?;
-        self.end_ms = Some(elapsed_ms(self.sent));
-        job.rendering(&file)
+        let file = self.ask(Method::GET, &format!("{path}/content"), None).await;
+        job.rendering(&file.context("cannot fetch the video")?)
     }
 
-    async fn get(&self, path: &str) -> Result<Bytes> {
-        whole(self.target.send(Method::GET, path, None).await?).await
+    async fn ask(&mut self, method: Method, path: &str, body: Option<Body>) -> Result<Bytes> {
+        let target = &self.client.target;
+        let mut connection = Connection::open(target).await?;
+        let reply = connection.fetch(target.request(method, path, body)?, LARGEST_ANSWER).await?;
+        self.arrival = connection.socket.seen().arrival;
+        visual::accepted(reply.status, &reply.body)?;
+        Ok(reply.body)
     }
-}
-
-async fn whole(response: hyper::Response<Incoming>) -> Result<Bytes> {
-    let (head, body) = response.into_parts();
-    let body = match Limited::new(body, LARGEST_ANSWER).collect().await {
-        Ok(body) => body.to_bytes(),
-        Err(error) if error.is::<LengthLimitError>() => bail!("the answer is larger than 1 GiB"),
-        Err(_) => bail!("the connection dropped before the answer ended"),
-    };
-    visual::accepted(head.status, &body)?;
-    Ok(body)
 }

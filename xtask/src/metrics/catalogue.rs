@@ -91,6 +91,7 @@ const TABLES: &[&[Definition]] = &[
     super::streaming::TABLE,
     super::visual::TABLE,
     super::goodput::TABLE,
+    super::client::TABLE,
 ];
 
 pub(super) fn definitions() -> impl Iterator<Item = &'static Definition> {

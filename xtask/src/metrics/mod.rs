@@ -1,6 +1,7 @@
 //! The metric catalogue, and request records turned into values.
 
 mod catalogue;
+mod client;
 mod goodput;
 mod metric;
 mod playback;
@@ -15,6 +16,7 @@ mod visual;
 mod wildcard;
 
 pub use catalogue::{Entry, Outputs, look_up, names};
+pub use client::{client_values, distortion};
 pub use goodput::{Limits, goodput, limit_names};
 pub use metric::{Direction, Metric};
 pub use playback::Playback;

@@ -4,13 +4,16 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::wav::{self, Encoding, Header};
 use crate::config::Workload;
-use crate::record::{AudioChunk, AudioFormat, RateSource, Response, file};
+use crate::record::{AudioChunk, AudioFormat, Fingerprint, RateSource, Response};
 
 const DEFAULT_SAMPLE_RATE: u32 = 24_000;
 /// −80 dBFS: three steps of a 16-bit sample.
 const SILENCE: f32 = 1e-4;
 /// About 87 s of 16-bit audio at 24 kHz.
 const LARGEST_RECORDING: usize = 4 << 20;
+
+const COMPRESSED: [(&[u8; 4], &str); 4] =
+    [(b"fLaC", "FLAC"), (b"OggS", "Ogg"), (b"ID3\x03", "MP3"), (b"ID3\x04", "MP3")];
 
 pub struct Track {
     format: AudioFormat,
@@ -68,9 +71,14 @@ impl Track {
 
     /// The next bytes of one stream: raw samples, or a WAV header and then samples.
     pub fn push_stream(&mut self, at_ms: f64, bytes: &[u8]) -> Result<()> {
+        if self.past_header && self.pending.is_empty() {
+            return self.take_frames(at_ms, bytes);
+        }
         self.pending.extend_from_slice(bytes);
         if !self.past_header {
-            if b"RIFF".starts_with(&self.pending) {
+            // Four bytes tell a file from raw samples, however the reads fall.
+            let mut magics = COMPRESSED.iter().map(|(magic, _)| *magic).chain([b"RIFF"]);
+            if self.pending.len() < 4 && magics.any(|magic| magic.starts_with(&self.pending)) {
                 return Ok(());
             }
             refuse_compressed(&self.pending)?;
@@ -81,7 +89,8 @@ impl Track {
             }
             self.past_header = true;
         }
-        self.take_frames(at_ms)
+        let pending = std::mem::take(&mut self.pending);
+        self.take_frames(at_ms, &pending)
     }
 
     /// A piece that is either a whole WAV file of its own, or more of the stream.
@@ -112,7 +121,7 @@ impl Track {
         chunks.iter().try_fold(samples, |rest, chunk| {
             let (start, rest) =
                 rest.split_at_checked(chunk.samples as usize * self.frame_bytes())?;
-            (hash(start) == chunk.hash).then_some(rest)
+            (Fingerprint::of(start) == chunk.hash).then_some(rest)
         })
     }
 
@@ -153,29 +162,32 @@ impl Track {
         self.declare(Some(header.sample_rate), Some(header.channels))
     }
 
-    fn take_frames(&mut self, at_ms: f64) -> Result<()> {
+    /// Leaves the start of an unfinished frame pending.
+    fn take_frames(&mut self, at_ms: f64, bytes: &[u8]) -> Result<()> {
         let frame = self.frame_bytes();
-        let frames = self.pending.len() / frame;
+        let frames = bytes.len() / frame;
+        let (whole, rest) = bytes.split_at(frames * frame);
+        self.pending.extend_from_slice(rest);
         if frames == 0 {
             return Ok(());
         }
-        let whole = &self.pending[..frames * frame];
+
         let mut levels = whole.chunks_exact(self.encoding.bytes()).map(|s| level(self.encoding, s));
         let finite = self.encoding != Encoding::Float || levels.clone().all(f32::is_finite);
         ensure!(finite, "the audio has samples that are not finite");
         self.audible = self.audible || levels.any(|level| level.abs() > SILENCE);
-        self.chunks.push(AudioChunk { at_ms, samples: frames as u64, hash: hash(whole) });
+        self.chunks.push(AudioChunk {
+            at_ms,
+            samples: frames as u64,
+            hash: Fingerprint::of(whole),
+        });
         if let Some(recording) = &mut self.recording {
             let room = (LARGEST_RECORDING - recording.len()) / frame;
             recording.extend_from_slice(&whole[..frames.min(room) * frame]);
         }
-        self.pending.drain(..frames * frame);
+
         Ok(())
     }
-}
-
-fn hash(samples: &[u8]) -> String {
-    file::digest(samples)[..16].to_owned()
 }
 
 /// From −1 to 1. The top two bytes of an integer sample are enough to tell silence.
@@ -189,9 +201,7 @@ fn level(encoding: Encoding, sample: &[u8]) -> f32 {
 
 /// Counted as raw samples, a compressed file would give a wrong duration and no error.
 fn refuse_compressed(start: &[u8]) -> Result<()> {
-    for (magic, name) in
-        [(&b"fLaC"[..], "FLAC"), (b"OggS", "Ogg"), (b"ID3\x03", "MP3"), (b"ID3\x04", "MP3")]
-    {
+    for (magic, name) in COMPRESSED {
         if start.starts_with(magic) {
             bail!("the audio is {name}; ask for pcm or wav");
         }

@@ -2,40 +2,60 @@
 
 use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
-use serde_json::Value;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 
-use super::decoder::{Answer, decode_base64, error_message, parse_event};
+use super::decoder::Answer;
+use super::event::{Text, decode_base64, error_message, parse_event};
 use crate::record::TextChunk;
 
 /// No reply is this long, and one gap is kept for each token claimed.
-const MOST_TOKENS: u32 = 10_000_000;
+const MOST_TOKENS: u32 = 1_000_000;
 
 #[derive(Deserialize)]
-struct Event {
-    choices: Option<Vec<Choice>>,
-    modality: Option<String>,
-    object: Option<String>,
+struct Event<'a> {
+    #[serde(borrow)]
+    choices: Option<Vec<Choice<'a>>>,
+    modality: Option<Text<'a>>,
+    object: Option<Text<'a>>,
     usage: Option<Usage>,
     audio_metadata: Option<AudioMetadata>,
-    error: Option<Value>,
+    metrics: Option<&'a RawValue>,
+    error: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
-struct Choice {
-    delta: Option<Delta>,
+struct Choice<'a> {
+    #[serde(borrow)]
+    delta: Option<Delta<'a>>,
     /// Completions put their text here.
-    text: Option<String>,
-    finish_reason: Option<String>,
+    text: Option<Text<'a>>,
+    finish_reason: Option<Text<'a>>,
     audio_metadata: Option<AudioMetadata>,
 }
 
 #[derive(Default, Deserialize)]
-struct Delta {
+struct Delta<'a> {
     /// A list of parts when it is an image.
-    content: Option<Value>,
-    reasoning: Option<String>,
-    reasoning_content: Option<String>,
-    audio: Option<Value>,
+    #[serde(borrow)]
+    content: Option<Lenient<Text<'a>>>,
+    reasoning: Option<Text<'a>>,
+    reasoning_content: Option<Text<'a>>,
+    audio: Option<Lenient<Audio<'a>>>,
+}
+
+#[derive(Deserialize)]
+struct Audio<'a> {
+    #[serde(borrow)]
+    data: Text<'a>,
+}
+
+/// A field that may have another shape, and is then of no interest.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Lenient<T> {
+    Expected(T),
+    Other(IgnoredAny),
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -60,27 +80,30 @@ pub fn read_event(answer: &mut Answer, at_ms: f64, data: &[u8]) -> Result<()> {
         bail!("error event: {}", error_message(data));
     }
     answer.last_event_ms = Some(at_ms);
-    super::snapshot::read_event(&mut answer.response.stages, data);
+    if let Some(metrics) = event.metrics {
+        super::snapshot::read(&mut answer.response.stages, metrics);
+    }
     // Plain vLLM sends no modality. An audio event's usage counts no tokens at all.
     let modality = event.modality.as_deref().unwrap_or("text");
     let usage = event.usage.filter(|_| modality == "text");
     let total = usage.and_then(|usage| usage.completion_tokens);
-    ensure!(total < Some(MOST_TOKENS), "`usage` claims an impossible number of tokens");
+    ensure!(total <= Some(MOST_TOKENS), "`usage` claims an impossible number of tokens");
     if let Some(choice) = event.choices.into_iter().flatten().next() {
         if let Some(reason @ ("abort" | "error")) = choice.finish_reason.as_deref() {
             bail!("the server ended the request with `{reason}`");
         }
         let delta = choice.delta.unwrap_or_default();
-        let content = delta.content.as_ref().and_then(Value::as_str);
-        let beside = delta.audio.as_ref().and_then(|audio| audio["data"].as_str());
-        if let Some(audio) = beside.or(content.filter(|_| modality == "audio")) {
+        let content = delta.content.and_then(Lenient::expected);
+        let beside = delta.audio.and_then(Lenient::expected).map(|audio| audio.data);
+        if let Some(audio) =
+            beside.as_deref().or(content.as_deref().filter(|_| modality == "audio"))
+        {
             read_audio(answer, at_ms, audio, choice.audio_metadata.or(event.audio_metadata))?;
         }
         if modality == "text" {
             let reasoning = delta.reasoning.as_deref().or(delta.reasoning_content.as_deref());
-            let text: String =
-                [reasoning, content, choice.text.as_deref()].into_iter().flatten().collect();
-            read_text(answer, at_ms, &text, total);
+            let parts = [reasoning, content.as_deref(), choice.text.as_deref()];
+            read_text(answer, at_ms, parts.into_iter().flatten(), total);
         }
     }
     let response = &mut answer.response;
@@ -101,15 +124,30 @@ fn read_audio(
     answer.track.push_piece(at_ms, &decode_base64(audio)?)
 }
 
-fn read_text(answer: &mut Answer, at_ms: f64, text: &str, total: Option<u32>) {
+fn read_text<'a>(
+    answer: &mut Answer,
+    at_ms: f64,
+    parts: impl Iterator<Item = &'a str>,
+    total: Option<u32>,
+) {
     let response = &mut answer.response;
+    let length = response.text.len();
+    response.text.extend(parts);
     // A total that comes only on the last event is not a running one.
     let is_running = response.text_chunks.is_empty() || response.output_tokens.is_some();
     let new = |total: u32| total.saturating_sub(response.output_tokens.unwrap_or(0));
     let tokens = total.filter(|_| is_running).map(new).filter(|&tokens| tokens > 0);
     // A token can be empty, as half of a character is; the opening event with the role has none.
-    if !text.is_empty() || tokens.is_some() {
-        response.text.push_str(text);
+    if response.text.len() > length || tokens.is_some() {
         response.text_chunks.push(TextChunk { at_ms, tokens });
+    }
+}
+
+impl<T> Lenient<T> {
+    fn expected(self) -> Option<T> {
+        match self {
+            Self::Expected(value) => Some(value),
+            Self::Other(_) => None,
+        }
     }
 }

@@ -1,19 +1,19 @@
 //! One response, read as it arrives. Anything short of a whole answer fails the request.
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use base64::Engine;
+use anyhow::{Result, bail, ensure};
 use hyper::{HeaderMap, StatusCode};
-use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 use super::audio::Track;
+use super::event::error_message;
 use super::sse::Events;
 use super::{chat, speech};
 use crate::config::{Backend, Workload};
 use crate::metrics::Outputs;
 use crate::record::{Ending, Response};
 
-const LONGEST_MESSAGE: usize = 300;
+/// Each is kept, so a stream without end would otherwise fill the memory before it timed out.
+const MOST_PIECES: usize = 1_000_000;
+const LARGEST_TEXT: usize = 16 << 20;
 const LARGEST_REFUSAL: usize = 64 << 10;
 
 pub struct Head<'a> {
@@ -101,15 +101,25 @@ impl Decoder {
 
     pub fn feed(&mut self, at_ms: f64, bytes: &[u8]) -> Result<()> {
         match &mut self.framing {
-            Framing::RawAudio => self.answer.track.push_stream(at_ms, bytes),
+            Framing::RawAudio => self.answer.track.push_stream(at_ms, bytes)?,
             Framing::Events(events, read) => {
-                events.feed(bytes)?.iter().try_for_each(|data| read(&mut self.answer, at_ms, data))
+                events.feed(bytes, |data| read(&mut self.answer, at_ms, data))?;
             }
-            Framing::Refusal { body, .. } => {
+            Framing::Refusal { what, body } => {
                 body.extend(bytes.iter().take(LARGEST_REFUSAL - body.len()));
-                Ok(())
+                ensure!(body.len() < LARGEST_REFUSAL, "{what}: {}", error_message(body));
             }
         }
+        let Answer { response, track, .. } = &self.answer;
+        let pieces = response.text_chunks.len() + track.pieces();
+        ensure!(pieces <= MOST_PIECES, "the answer has more than {MOST_PIECES} chunks");
+        let text = response.text.len();
+        ensure!(
+            text <= LARGEST_TEXT,
+            "the answer has more than {} MiB of text",
+            LARGEST_TEXT >> 20
+        );
+        Ok(())
     }
 
     /// `ending` is how the exchange itself went; a clean one is then checked for a whole answer.
@@ -125,6 +135,9 @@ impl Decoder {
         let mut response =
             Response { ending, end_ms: last_event_ms.unwrap_or(at_ms), ..self.answer.response };
         self.answer.track.store(&mut response);
+        response.text.shrink_to_fit();
+        response.text_chunks.shrink_to_fit();
+        response.audio_chunks.shrink_to_fit();
         response
     }
 
@@ -146,31 +159,5 @@ impl Decoder {
 impl Head<'_> {
     fn text(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
-    }
-}
-
-pub(super) fn parse_event<T: DeserializeOwned>(data: &[u8]) -> Result<T> {
-    serde_json::from_slice(data).map_err(|_| anyhow!("unreadable event: {}", excerpt(data)))
-}
-
-pub(super) fn decode_base64(text: &str) -> Result<Vec<u8>> {
-    base64::engine::general_purpose::STANDARD.decode(text).ok().context("the audio is not base64")
-}
-
-/// The server's own words, from any of the usual error shapes.
-pub(super) fn error_message(body: &[u8]) -> String {
-    let json: Value = serde_json::from_slice(body).unwrap_or_default();
-    let places = [&json["error"]["message"], &json["error"], &json["message"], &json["detail"]];
-    excerpt(places.into_iter().find_map(Value::as_str).map_or(body, str::as_bytes))
-}
-
-fn excerpt(bytes: &[u8]) -> String {
-    let text = String::from_utf8_lossy(bytes).split_whitespace().collect::<Vec<_>>().join(" ");
-    match text.char_indices().nth(LONGEST_MESSAGE) {
-        // Cut between words, so that no half of an echoed secret escapes redaction.
-        Some((end, _)) => {
-            format!("{} …", text[..end].rsplit_once(' ').map_or(&text[..end], |cut| cut.0))
-        }
-        None => text,
     }
 }

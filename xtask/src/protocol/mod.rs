@@ -3,6 +3,7 @@
 mod audio;
 mod chat;
 mod decoder;
+mod event;
 mod form;
 mod request;
 mod snapshot;

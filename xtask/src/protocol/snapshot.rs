@@ -1,6 +1,6 @@
 //! The stage snapshots in chat events. They only inform, so nothing in them fails a request.
 
-use serde::Deserialize;
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use crate::record::{StageSnapshot, name_part};
@@ -21,17 +21,12 @@ const FIGURES: [&str; 10] = [
 ];
 const LISTS: [&str; 2] = ["inter_output_latencies_ms", "vllm_itls_ms"];
 
-#[derive(Deserialize)]
-struct Event {
-    metrics: Value,
-}
-
 /// Keeps the latest snapshot of each stage, in order of id.
-pub fn read_event(stages: &mut Vec<StageSnapshot>, data: &[u8]) {
-    if memchr::memmem::find(data, br#""stage_metrics""#).is_none() {
+pub fn read(stages: &mut Vec<StageSnapshot>, metrics: &RawValue) {
+    if !metrics.get().contains(r#""stage_metrics""#) {
         return;
     }
-    let Ok(Event { metrics }) = serde_json::from_slice(data) else { return };
+    let Ok(metrics) = serde_json::from_str::<Value>(metrics.get()) else { return };
     let entries = metrics["stage_metrics"].as_object().into_iter().flatten();
     for snapshot in entries.filter_map(|(key, fields)| snapshot(key, fields.as_object()?)) {
         match stages.binary_search_by_key(&snapshot.id, |known| known.id) {

@@ -2,20 +2,21 @@
 
 use anyhow::{Result, bail};
 use serde::Deserialize;
-use serde_json::Value;
+use serde::de::IgnoredAny;
 
 use super::audio::Track;
-use super::decoder::{Answer, decode_base64, error_message, parse_event};
+use super::decoder::Answer;
+use super::event::{Text, decode_base64, error_message, parse_event};
 
 #[derive(Deserialize)]
-struct Event {
-    #[serde(rename = "type")]
-    kind: Option<String>,
-    audio: Option<String>,
+struct Event<'a> {
+    #[serde(borrow, rename = "type")]
+    kind: Option<Text<'a>>,
+    audio: Option<Text<'a>>,
     sample_rate: Option<u32>,
     channels: Option<u16>,
     usage: Option<Usage>,
-    error: Option<Value>,
+    error: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]

@@ -2,7 +2,8 @@
 
 use anyhow::{Result, ensure};
 
-const LARGEST_EVENT: usize = 256 << 20;
+/// Over a quarter of an hour of 24 kHz audio, in base64.
+const LARGEST_EVENT: usize = 64 << 20;
 
 #[derive(Default)]
 pub struct Events {
@@ -12,23 +13,39 @@ pub struct Events {
 }
 
 impl Events {
-    /// The data of each event that these bytes complete.
-    pub fn feed(&mut self, mut bytes: &[u8]) -> Result<Vec<Vec<u8>>> {
-        let mut events = Vec::new();
+    /// Hands over the data of each event that these bytes complete.
+    pub fn feed(
+        &mut self,
+        mut bytes: &[u8],
+        mut each: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
         while let Some(&first) = bytes.first() {
             if std::mem::take(&mut self.after_carriage_return) && first == b'\n' {
                 bytes = &bytes[1..];
                 continue;
             }
             let end = memchr::memchr2(b'\n', b'\r', bytes);
-            self.line.extend_from_slice(&bytes[..end.unwrap_or(bytes.len())]);
-            let Some(end) = end else { break };
-            self.after_carriage_return = bytes[end] == b'\r';
-            bytes = &bytes[end + 1..];
-            events.extend(self.end_line());
+            let (line, rest) = bytes.split_at(end.unwrap_or(bytes.len()));
+            ensure!(
+                self.line.len() + self.data.len() + line.len() <= LARGEST_EVENT,
+                "an event is larger than {} MiB",
+                LARGEST_EVENT >> 20
+            );
+            // Nearly every event is one line that comes whole, and is then read where it lies.
+            if self.line.is_empty()
+                && self.data.is_empty()
+                && let Some(rest) = rest.strip_prefix(b"\n\n")
+            {
+                value(line).filter(|data| !data.is_empty()).map_or(Ok(()), &mut each)?;
+                bytes = rest;
+                continue;
+            }
+            self.line.extend_from_slice(line);
+            let Some((ending, rest)) = rest.split_first() else { break };
+            (self.after_carriage_return, bytes) = (*ending == b'\r', rest);
+            self.end_line().map_or(Ok(()), |data| each(&data))?;
         }
-        ensure!(self.line.len() + self.data.len() < LARGEST_EVENT, "an event never ended");
-        Ok(events)
+        Ok(())
     }
 
     /// A last event whose line is whole but whose blank line never came.
@@ -41,17 +58,22 @@ impl Events {
     }
 
     fn end_line(&mut self) -> Option<Vec<u8>> {
-        if self.line.is_empty() {
+        // Taken, so that a stream does not hold on to the room of its largest event.
+        let line = std::mem::take(&mut self.line);
+        if line.is_empty() {
             return Some(std::mem::take(&mut self.data)).filter(|data| !data.is_empty());
         }
-        // Comments and other fields carry nothing that the data does not.
-        if let Some(value) = self.line.strip_prefix(b"data:") {
-            if !self.data.is_empty() {
-                self.data.push(b'\n');
-            }
-            self.data.extend_from_slice(value.strip_prefix(b" ").unwrap_or(value));
+        let value = value(&line)?;
+        if !self.data.is_empty() {
+            self.data.push(b'\n');
         }
-        self.line.clear();
+        self.data.extend_from_slice(value);
         None
     }
+}
+
+/// Comments and other fields carry nothing that the data does not.
+fn value(line: &[u8]) -> Option<&[u8]> {
+    let value = line.strip_prefix(b"data:")?;
+    Some(value.strip_prefix(b" ").unwrap_or(value))
 }

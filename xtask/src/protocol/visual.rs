@@ -6,7 +6,7 @@ use hyper::StatusCode;
 use imagesize::ImageType;
 use serde_json::{Map, Value, json};
 
-use super::decoder::error_message;
+use super::event::error_message;
 use super::{Body, form};
 use crate::config::{Backend, Modality, Picture, Visual, Workload};
 use crate::record::{Clip, Image, Rendering};

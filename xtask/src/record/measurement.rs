@@ -18,6 +18,9 @@ pub struct Measurement {
     /// Anything here fails the cell.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failures: Vec<Failure>,
+    /// What the load generator did, if the values show its own limits rather than the server's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub distortion: Option<String>,
     pub values: Values,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stages: Vec<super::StageName>,
@@ -42,4 +45,14 @@ pub struct Failure {
     pub reason: String,
     /// How many requests failed this way; 0 when the fault is the cell's as a whole.
     pub requests: u32,
+}
+
+/// How hard pressed the load generator was during one phase.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Strain {
+    /// Of one core.
+    pub cpu_share: f64,
+    /// How long something that happened at a random moment waited to be noticed.
+    pub mean_lag_ms: f64,
+    pub max_lag_ms: f64,
 }

@@ -1,6 +1,7 @@
 //! What was observed, and its files. Nothing here knows how it will be judged.
 
 pub mod file;
+mod fingerprint;
 mod folder;
 pub mod input;
 mod manifest;
@@ -9,11 +10,12 @@ mod rendering;
 mod request;
 mod stage;
 
+pub use fingerprint::Fingerprint;
 pub use folder::RunFolder;
 pub use manifest::{
     BaseBuild, CellInfo, Identity, Manifest, Profile, Progress, RunKind, Setup, Shard, Start,
 };
-pub use measurement::{Failure, Measurement, Purpose, Values};
+pub use measurement::{Failure, Measurement, Purpose, Strain, Values};
 pub use rendering::{Clip, Image, Rendering};
 pub use request::{
     AudioChunk, AudioFormat, Ending, Phase, RateSource, RequestRecord, Response, TextChunk,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Rendering;
+use super::{Fingerprint, Rendering};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct RequestRecord {
@@ -16,8 +16,14 @@ pub struct RequestRecord {
     /// When an open loop meant to send it, since the start of its phase.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scheduled_ms: Option<f64>,
-    /// When it was sent, before connecting, since the start of its phase.
+    /// When its clock started, since the start of its phase.
     pub sent_ms: f64,
+    /// How long the client kept it waiting, once it was due and had a free slot.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub held_ms: f64,
+    /// By how much the client's own lateness may have lengthened the time to its first output.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub doubt_ms: f64,
     /// How many requests it represents, where a long run kept only a sample of them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stands_for: Option<u32>,
@@ -101,8 +107,7 @@ pub struct AudioChunk {
     pub at_ms: f64,
     /// Samples of one channel; never 0.
     pub samples: u64,
-    /// The first 16 hexadecimal digits of the samples' SHA-256.
-    pub hash: String,
+    pub hash: Fingerprint,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -132,6 +137,14 @@ impl Phase {
     }
 }
 
+impl Response {
+    /// The first audio, else the first token, else the answer.
+    pub fn first_output_ms(&self) -> f64 {
+        let audio = self.audio_chunks.first().map(|chunk| chunk.at_ms);
+        audio.or(self.text_chunks.first().map(|chunk| chunk.at_ms)).unwrap_or(self.end_ms)
+    }
+}
+
 impl RequestRecord {
     /// How many requests this record counts for.
     pub fn count(&self) -> u32 {
@@ -145,4 +158,8 @@ impl RequestRecord {
             Ending::Failed { reason } | Ending::TimedOut { reason } => Some(reason),
         }
     }
+}
+
+fn is_zero(ms: &f64) -> bool {
+    *ms == 0.0
 }

@@ -56,10 +56,12 @@ impl<'a> Cell<'a> {
     pub fn standing_of(&self, gauge: &Gauge) -> Standing {
         let series = &gauge.series;
         let beyond = series.contrast().is_some_and(|contrast| series.exceeds(contrast, 0.0));
-        match (&self.pooled, gauge.rule.role) {
+        let standing = match (&self.pooled, gauge.rule.role) {
             (Some((_, pooled)), Role::Blocking { .. }) if beyond => gauge.standing.max(*pooled),
             _ => gauge.standing,
-        }
+        };
+        let is_unsure = standing == Standing::Confirmed && self.evidence.distortion().is_some();
+        if is_unsure { Standing::Doubtful } else { standing }
     }
 
     pub fn has_regressed(&self) -> bool {
@@ -82,7 +84,7 @@ impl<'a> Cell<'a> {
             let only_base = self.means == Means::BaseBuild && self.evidence.reference.is_empty();
             return Some(if only_base { Need::Round } else { Need::Screen });
         }
-        if self.fault().is_some() || self.has_regressed() {
+        if self.fault().is_some() || self.has_regressed() || self.evidence.distortion().is_some() {
             return None;
         }
         let own = self.gauges.iter().map(|gauge| gauge.standing);
@@ -106,7 +108,8 @@ impl<'a> Cell<'a> {
 
     fn fault(&self) -> Option<String> {
         self.evidence.of_candidate().next()?;
-        let broken = || self.trials.iter().find(|trial| trial.is_broken()).map(Trial::describe);
+        let trials = || self.trials.iter().filter(|_| self.evidence.distortion().is_none());
+        let broken = || trials().find(|trial| trial.is_broken()).map(Trial::describe);
         validity::candidate_fault(self.evidence).or_else(broken)
     }
 
@@ -117,7 +120,8 @@ impl<'a> Cell<'a> {
             self.gauges.iter().filter_map(|gauge| finding(self, gauge)).collect();
         // Less output, or only the requests that survived, can make anything look fast.
         let moved = findings.iter().any(|finding| finding.status == Status::Moved);
-        if moved || validity::candidate_fault(self.evidence).is_some() {
+        let is_unsound = self.evidence.distortion().is_some();
+        if moved || is_unsound || validity::candidate_fault(self.evidence).is_some() {
             let improved = findings.iter_mut().filter(|found| found.status == Status::Improved);
             improved.for_each(|finding| finding.status = Status::Same);
         }
@@ -157,6 +161,9 @@ impl<'a> Cell<'a> {
         };
         if let Some(fault) = validity::base_fault(self.evidence) {
             return Some(format!("the base build failed: {fault}"));
+        }
+        if let Some(how) = self.evidence.distortion() {
+            return Some(format!("the load generator {how}"));
         }
         if let Some(moved) = largest(findings, Status::Moved) {
             let percent = 100.0 * moved.change.map_or(0.0, |change| change.estimate);

@@ -1,5 +1,7 @@
 //! What a decision rests on, and what it may ask for.
 
+use std::borrow::Cow;
+
 use crate::config::Policy;
 use crate::record::{Measurement, Purpose, Values};
 
@@ -53,9 +55,50 @@ pub enum Step {
     },
 }
 
+impl Evidence {
+    /// With each cell that `replace` has a stand-in for replaced. Usually there is none.
+    pub(super) fn replacing(
+        &self,
+        replace: impl Fn(&CellEvidence) -> Option<CellEvidence>,
+    ) -> Cow<'_, Self> {
+        let mut evidence = Cow::Borrowed(self);
+        for (index, cell) in self.cells.iter().enumerate() {
+            if let Some(stand_in) = replace(cell) {
+                evidence.to_mut().cells[index] = stand_in;
+            }
+        }
+        evidence
+    }
+}
+
 impl CellEvidence {
     pub(super) fn taken_for(&self, purpose: Purpose) -> impl Iterator<Item = &Measurement> {
         self.measurements.iter().filter(move |measurement| measurement.purpose == purpose)
+    }
+
+    /// How the load generator spoilt one of the measurements, if it did.
+    pub(super) fn distortion(&self) -> Option<&str> {
+        self.measurements.iter().find_map(|measurement| measurement.distortion.as_deref())
+    }
+
+    /// Without its one distorted measurement, and the other half of that round, so that they are
+    /// taken again. A second is no accident: then nothing is set aside, and the cell stays in doubt.
+    pub(super) fn without_accident(&self) -> Option<Self> {
+        let mut distorted = (0..).zip(&self.measurements).filter(|(_, m)| m.distortion.is_some());
+        let (at, spoilt) = distorted.next().filter(|_| distorted.next().is_none())?;
+        let round = |at: usize, of: Purpose| {
+            let earlier = self.measurements[..at].iter().filter(|m| m.purpose == of).count();
+            matches!(of, Purpose::Base | Purpose::Candidate).then_some(earlier)
+        };
+        let spoilt_round = round(at, spoilt.purpose);
+        let is_kept = |(index, taken): &(usize, &Measurement)| {
+            *index != at && (spoilt_round.is_none() || round(*index, taken.purpose) != spoilt_round)
+        };
+        let (kept, aside): (Vec<_>, Vec<_>) =
+            self.measurements.iter().enumerate().partition(is_kept);
+        let measurements = kept.into_iter().map(|(_, taken)| taken.clone()).collect();
+        let hides_no_failure = aside.iter().all(|(_, taken)| taken.failures.is_empty());
+        hides_no_failure.then(|| Self { measurements, ..self.clone() })
     }
 
     /// Every measurement of the candidate, whatever it was taken for.

@@ -32,7 +32,8 @@ pub fn next_step(evidence: &Evidence) -> Option<Step> {
     if evidence.means == Means::SinglePass {
         return None;
     }
-    let cells = assess(evidence);
+    let evidence = evidence.replacing(CellEvidence::without_accident);
+    let cells = assess(&evidence);
     // One confirmed regression settles the run; after that, only unmeasured cells are worth a start.
     let settled = cells.iter().any(Cell::has_regressed);
     let open = cells.iter().filter(|cell| !settled || cell.evidence.measurements.is_empty());
@@ -51,6 +52,8 @@ pub fn next_step(evidence: &Evidence) -> Option<Step> {
 
 /// Judges the evidence as it stands. A question that is still open is `inconclusive`.
 pub fn judge(evidence: &Evidence) -> Outcome {
+    let has_more = |cell: &CellEvidence| cell.of_candidate().next().is_some();
+    let evidence = &evidence.replacing(|cell| cell.without_accident().filter(has_more));
     let assessed = assess(evidence);
     let settled = assessed.iter().any(Cell::has_regressed);
     let cells: Vec<CellOutcome> = assessed.iter().map(|cell| cell.outcome(settled)).collect();

@@ -34,7 +34,11 @@ pub fn notes(evidence: &Evidence, cells: &[CellOutcome]) -> Vec<String> {
         "The base build is just as slow here, so this change is not the cause: main was already \
          slow, or this runner is. `perf-gate bisect` finds a slow commit.",
     );
-    let fixed = [unchecked, slow_base].map(|note| note.map(String::from));
+    let distorted = evidence.cells.iter().any(|cell| cell.distortion().is_some()).then_some(
+        "Where the load generator fell behind, the figures show its limits and not the server's, so \
+         they are not judged. Leave it a core of its own, or lower the load.",
+    );
+    let fixed = [distorted, unchecked, slow_base].map(|note| note.map(String::from));
     let counted = [thin_baseline(evidence, &findings), fine_tolerances(&findings)];
     fixed.into_iter().chain(counted).flatten().collect()
 }

@@ -56,7 +56,8 @@ struct Column {
 
 fn columns(cells: &[Cell]) -> BTreeMap<String, Column> {
     let mut by_metric: BTreeMap<&str, Vec<&Series>> = BTreeMap::new();
-    for gauge in cells.iter().flat_map(Cell::blocking) {
+    let sound = cells.iter().filter(|cell| cell.evidence.distortion().is_none());
+    for gauge in sound.flat_map(Cell::blocking) {
         if gauge.series.against_baseline().is_some() {
             by_metric.entry(&gauge.rule.metric.name).or_default().push(&gauge.series);
         }

@@ -136,7 +136,8 @@ fn reading(appearance: &Appearance, metric: &Metric) -> Option<(State, Option<f6
     if taken.iter().any(has_failed) {
         return Some((State::Failed, None));
     }
-    let values = Sample::new(taken.iter().filter_map(|taken| metric.valid_in(&taken.values)))?;
+    let sound = taken.iter().filter(|taken| taken.distortion.is_none());
+    let values = Sample::new(sound.filter_map(|taken| metric.valid_in(&taken.values)))?;
     Some((State::Measured, Some(values.median())))
 }
 

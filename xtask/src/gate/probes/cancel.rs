@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::{Probing, any_failed, audio_s, first_output_ms, median, recast};
+use super::{Probing, any_failed, audio_s, median, recast};
 use crate::load::{Manner, Reading, elapsed_ms};
 use crate::record::{Ending, Phase, RequestRecord, Response};
 use crate::server::prometheus::Scrape;
@@ -59,7 +59,7 @@ pub fn measure(probing: &mut Probing, script: &Script) -> Result<Vec<RequestReco
         }
         let next = sent.get(1).filter(|next| next.failure().is_none()).map(|next| &next.response);
         slowdowns
-            .extend(next.map(|next| first_output_ms(next) / first_output_ms(&reference.response)));
+            .extend(next.map(|next| next.first_output_ms() / reference.response.first_output_ms()));
         let is_abnormal = next.is_some_and(|next| differs_in_length(next, &reference.response));
         for (record, sent_ms) in sent.into_iter().zip([cancelled_at, next_at]) {
             records.push(RequestRecord { index: reference.index, sent_ms, ..record });
@@ -86,7 +86,7 @@ fn cancel(
     reference: &Response,
     records: &mut Vec<RequestRecord>,
 ) -> Result<Trial> {
-    let rest_ms = reference.end_ms - first_output_ms(reference);
+    let rest_ms = reference.end_ms - reference.first_output_ms();
     if running(probing).is_none() {
         return Ok(Err(NO_GAUGE));
     }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Probing, first_output_ms, median};
+use super::{Probing, median};
 use crate::config::Cell;
 use crate::record::{Phase, RequestRecord};
 use crate::workload::Script;
@@ -25,11 +25,11 @@ pub fn measure(
     let records = probing.play(script)?;
     let succeeded = |record: &&RequestRecord| record.failure().is_none();
     if let Some(RequestRecord { response: cold, .. }) = warm_up.first().filter(succeeded) {
-        let warm = median(records.iter().filter(succeeded).map(|r| first_output_ms(&r.response)));
+        let warm = median(records.iter().filter(succeeded).map(|r| r.response.first_output_ms()));
         probing.note("cold_audio_ttfp_ms", cold.audio_chunks.first().map(|chunk| chunk.at_ms));
         probing.note("cold_ttft_ms", cold.text_chunks.first().map(|chunk| chunk.at_ms));
         probing.note("cold_e2el_ms", Some(cold.end_ms));
-        probing.note("cold_penalty_ms", warm.map(|warm| (first_output_ms(cold) - warm).max(0.0)));
+        probing.note("cold_penalty_ms", warm.map(|warm| (cold.first_output_ms() - warm).max(0.0)));
     }
     Ok(records)
 }

@@ -5,13 +5,15 @@ mod cold;
 mod slow_consumer;
 mod sustained;
 
+use std::cell::RefCell;
+
 use anyhow::{Result, ensure};
 
 use super::cell::Bench;
 use crate::config::{Cell, Plan, Policy, Probe};
 use crate::load::{Manner, Sent};
 use crate::metrics::{self, Playback};
-use crate::record::{Failure, Measurement, Phase, RequestRecord, Response, Values};
+use crate::record::{Failure, Measurement, Phase, RequestRecord, Response, Strain, Values};
 use crate::stats::Sample;
 use crate::workload::Script;
 
@@ -24,11 +26,21 @@ pub struct Probing<'a> {
     /// Why the probe could not answer its question, which fails the cell.
     fault: Option<String>,
     warnings: Vec<String>,
+    /// That of the measured requests.
+    strain: RefCell<Strain>,
 }
 
 impl<'a> Probing<'a> {
     pub fn new(bench: &'a Bench<'a>, cell: &'a Cell, draw: u32) -> Self {
-        Self { bench, cell, draw, values: Values::new(), fault: None, warnings: Vec::new() }
+        Self {
+            bench,
+            cell,
+            draw,
+            values: Values::new(),
+            fault: None,
+            warnings: Vec::new(),
+            strain: RefCell::default(),
+        }
     }
 
     pub fn warm_up(&mut self) -> Result<Vec<RequestRecord>> {
@@ -48,6 +60,10 @@ impl<'a> Probing<'a> {
             Some(Probe::Cancel) => cancel::measure(self, &script),
             Some(Probe::Cold) => cold::measure(self, &script, warm_up),
         }
+    }
+
+    pub fn strain(&self) -> Strain {
+        *self.strain.borrow()
     }
 
     /// Adds what the probe found to the measurement, and returns its warnings.
@@ -72,7 +88,11 @@ impl<'a> Probing<'a> {
     }
 
     fn send(&self, script: &Script, manner: Manner) -> Result<Sent> {
-        self.bench.send(self.cell, script, manner)
+        let sent = self.bench.send(self.cell, script, manner)?;
+        if script.phase == Phase::Measured {
+            self.strain.replace(sent.strain);
+        }
+        Ok(sent)
     }
 
     fn note(&mut self, name: &str, value: Option<f64>) {
@@ -140,12 +160,6 @@ fn recast(script: &Script, phase: Phase) -> Script {
 
 fn any_failed(records: &[RequestRecord]) -> bool {
     records.iter().any(|record| record.failure().is_some())
-}
-
-/// The first audio, else the first token, else the answer.
-fn first_output_ms(response: &Response) -> f64 {
-    let audio = response.audio_chunks.first().map(|chunk| chunk.at_ms);
-    audio.or(response.text_chunks.first().map(|chunk| chunk.at_ms)).unwrap_or(response.end_ms)
 }
 
 fn audio_s(response: &Response) -> Option<f64> {

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::{Probing, any_failed, audio_s, first_output_ms, median};
+use super::{Probing, any_failed, audio_s, median};
 use crate::load::{Manner, Stop};
 use crate::record::{RequestRecord, Response};
 use crate::server::Memory;
@@ -61,7 +61,7 @@ fn note_latency(probing: &mut Probing, records: &[RequestRecord], duration: Dura
         Some(level(end)? / level(start)?)
     };
     probing.note("latency_drift", drift(pace));
-    probing.note("first_output_drift", drift(first_output_ms));
+    probing.note("first_output_drift", drift(Response::first_output_ms));
 }
 
 /// Time for each unit of output, so that longer answers do not pass for slower ones.

@@ -33,6 +33,7 @@ pub fn promote(project: &Project, version: &Version, mut runs: Vec<Stored>) -> R
 fn prefer_repeats(manifest: &mut Manifest) {
     let (repeats, mut passes): (Vec<_>, Vec<_>) = std::mem::take(&mut manifest.measurements)
         .into_iter()
+        .filter(|measurement| measurement.distortion.is_none())
         .partition(|measurement| measurement.purpose == Purpose::Repeat);
     for pass in &mut passes {
         let again = repeats.iter().filter(|repeat| repeat.cell == pass.cell);

@@ -1,6 +1,7 @@
 //! Numbers in, outcome out. This file holds the bench; each rule's tests are in a file beside it.
 
 mod base_build;
+mod distortion;
 mod one_pass;
 mod repeats;
 mod soundness;

@@ -1,0 +1,200 @@
+//! A TCP stream that knows when the kernel received what was last read from it.
+//!
+//! Times taken from the kernel do not depend on how soon the client gets round to reading, so
+//! parsing, decoding and hashing one stream cannot make another look slow.
+
+use std::cell::RefCell;
+use std::io::{self, IoSlice, IoSliceMut};
+use std::os::fd::AsRawFd;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::task::{Context, Poll, ready};
+use std::time::{Duration, Instant, UNIX_EPOCH};
+
+use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg, setsockopt, sockopt};
+use nix::sys::time::TimeValLike;
+use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
+use tokio::net::TcpStream;
+
+/// The most that one read takes.
+pub const READ_SIZE: usize = 64 << 10;
+
+/// Clones share the stream: one goes to the HTTP client, and one stays to be asked about it.
+#[derive(Clone)]
+pub struct Socket(Arc<Shared>);
+
+struct Shared {
+    stream: TcpStream,
+    seen: Mutex<Seen>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Seen {
+    /// When the last of the bytes read so far arrived.
+    pub arrival: Instant,
+    /// Whether that time is the kernel's. Sandboxed kernels give none, and it is then the read's.
+    pub is_stamped: bool,
+    pub bytes: u64,
+    was_reset: bool,
+}
+
+impl Socket {
+    pub fn new(stream: TcpStream) -> io::Result<Self> {
+        stream.set_nodelay(true)?;
+        // Where this is refused, reads come without a time, which `is_stamped` reports.
+        let _ = setsockopt(&stream, sockopt::ReceiveTimestamp, &true);
+        let seen = Seen { arrival: Instant::now(), is_stamped: false, bytes: 0, was_reset: false };
+        Ok(Self(Arc::new(Shared { stream, seen: Mutex::new(seen) })))
+    }
+
+    pub fn seen(&self) -> Seen {
+        self.note(|seen| *seen)
+    }
+
+    /// Whether the peer threw away bytes that it had not read. Its reset may trail its goodbye by
+    /// a round trip, which is what `patience` is for.
+    pub async fn was_reset(&self, patience: Duration) -> bool {
+        let reset = tokio::time::timeout(patience, self.0.stream.ready(Interest::ERROR));
+        self.seen().was_reset || reset.await.is_ok()
+    }
+
+    fn note<T>(&self, change: impl FnOnce(&mut Seen) -> T) -> T {
+        change(&mut self.0.seen.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn note_reset<T>(&self, result: io::Result<T>) -> io::Result<T> {
+        use io::ErrorKind::{BrokenPipe, ConnectionReset};
+        if result.as_ref().is_err_and(|error| matches!(error.kind(), BrokenPipe | ConnectionReset))
+        {
+            self.note(|seen| seen.was_reset = true);
+        }
+        result
+    }
+
+    /// Returns whether more may be waiting.
+    fn receive(&self, buffer: &mut ReadBuf) -> io::Result<bool> {
+        thread_local! {
+            // The caller's buffer is uninitialised; zeroing it would make all its pages resident.
+            static SCRATCH: RefCell<Vec<u8>> = RefCell::new(vec![0; READ_SIZE]);
+        }
+        SCRATCH.with_borrow_mut(|scratch| {
+            let room = buffer.remaining().min(READ_SIZE);
+            let (count, age) = receive_stamped(&self.0.stream, &mut scratch[..room])?;
+            buffer.put_slice(&scratch[..count]);
+            if count > 0 {
+                self.note(|seen| seen.add(count, age, Instant::now()));
+            }
+            Ok(count == room || count == 0)
+        })
+    }
+}
+
+impl Seen {
+    /// The kernel stamps by the wall clock, which may be set at any moment. So an age that puts
+    /// these bytes before the previous ones is not believed.
+    fn add(&mut self, count: usize, age: Option<Duration>, now: Instant) {
+        const JITTER: Duration = Duration::from_millis(10);
+        let stamp = age.and_then(|age| now.checked_sub(age));
+        let stamp = stamp.filter(|stamp| *stamp + JITTER >= self.arrival);
+        self.arrival = stamp.unwrap_or(now).max(self.arrival);
+        self.is_stamped = stamp.is_some();
+        self.bytes += count as u64;
+    }
+}
+
+/// How many bytes were read, and how long ago the last of them arrived.
+fn receive_stamped(stream: &TcpStream, bytes: &mut [u8]) -> io::Result<(usize, Option<Duration>)> {
+    /// The kernel lays out control messages on word boundaries.
+    #[repr(align(8))]
+    struct Control([u8; 64]);
+    let (mut parts, mut control) = ([IoSliceMut::new(bytes)], Control([0; 64]));
+    let message =
+        recvmsg::<()>(stream.as_raw_fd(), &mut parts, Some(&mut control.0), MsgFlags::empty())?;
+    let age = message.cmsgs().into_iter().flatten().find_map(|control| match control {
+        ControlMessageOwned::ScmTimestamp(at) => (UNIX_EPOCH
+            + Duration::from_micros(at.num_microseconds().try_into().ok()?))
+        .elapsed()
+        .ok(),
+        _ => None,
+    });
+    Ok((message.bytes, age))
+}
+
+impl AsyncRead for Socket {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let (stream, before) = (&self.0.stream, buffer.remaining());
+        loop {
+            ready!(stream.poll_read_ready(context))?;
+            // A short read has emptied the socket. Saying so now saves a call that would only fail.
+            let read = stream.try_io(Interest::READABLE, || match self.receive(buffer)? {
+                true => Ok(()),
+                false => Err(io::ErrorKind::WouldBlock.into()),
+            });
+            match read {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                done => return Poll::Ready(self.note_reset(done)),
+            }
+            if buffer.remaining() < before {
+                return Poll::Ready(Ok(()));
+            }
+        }
+    }
+}
+
+impl AsyncWrite for Socket {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(context, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        parts: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        loop {
+            ready!(self.0.stream.poll_write_ready(context))?;
+            match self.0.stream.try_write_vectored(parts) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                done => return Poll::Ready(self.note_reset(done)),
+            }
+        }
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    /// Dropping the last clone closes the stream.
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stamp_is_believed_unless_the_wall_clock_has_jumped() {
+        let (start, ms) = (Instant::now(), Duration::from_millis);
+        let mut seen = Seen { arrival: start, is_stamped: false, bytes: 0, was_reset: false };
+        seen.add(1, Some(ms(30)), start + ms(100));
+        assert_eq!((seen.arrival, seen.is_stamped), (start + ms(70), true));
+        seen.add(1, Some(ms(1000)), start + ms(200));
+        assert_eq!((seen.arrival, seen.is_stamped), (start + ms(200), false));
+        seen.add(1, None, start + ms(300));
+        assert_eq!((seen.arrival, seen.is_stamped, seen.bytes), (start + ms(300), false, 3));
+    }
+}
