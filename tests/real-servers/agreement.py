@@ -65,8 +65,8 @@ def main() -> None:
     for path in (arguments.perf_gate, arguments.vllm, arguments.servers):
         if not path.exists():
             parser.error(f"there is no {path}")
-    if arguments.rounds < 1:
-        parser.error("--rounds must be at least 1")
+    if arguments.rounds < 2:
+        parser.error("--rounds must be at least 2, to show a spread")
 
     differing = 0
     for server in servers(arguments.servers):

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Benchmark, Fields};
 use crate::metrics::{self, Playback};
-use crate::record::{Clip, Response};
+use crate::record::{Clip, RequestRecord, Response};
 
 /// A total is 0 when nothing of its kind came, and null when a completed request lacks its part.
 pub fn of(run: &Benchmark) -> Fields {
@@ -22,7 +22,7 @@ pub fn of(run: &Benchmark) -> Fields {
     let samples =
         |part: fn(&Response) -> usize| json!(completed.iter().map(|r| part(r)).sum::<usize>());
     let ends = run.measured().map(|request| request.sent_ms + request.response.end_ms);
-    let (peak_tokens, peak_requests) = busiest_seconds(run);
+    let (peak_tokens, peak_requests) = busiest_seconds(&Vec::from_iter(run.completed()));
     let mut fields = vec![
         ("duration", json!(ends.fold(0.0, f64::max) / 1000.0)),
         ("completed", json!(completed.len())),
@@ -81,10 +81,10 @@ fn clip(response: &Response) -> Option<&Clip> {
 
 /// The most tokens in, and the most requests that touch, one whole second since the first was sent.
 /// Requests that follow each other within a second both count, as they do upstream.
-fn busiest_seconds(run: &Benchmark) -> (u32, u32) {
-    let origin_ms = run.completed().map(|request| request.sent_ms).fold(f64::INFINITY, f64::min);
+fn busiest_seconds(completed: &[&RequestRecord]) -> (u32, u32) {
+    let origin_ms = completed.iter().map(|request| request.sent_ms).fold(f64::INFINITY, f64::min);
     let (mut tokens, mut requests) = (BTreeMap::<u64, u32>::new(), BTreeMap::<u64, u32>::new());
-    for request in run.completed() {
+    for request in completed {
         let second = |at_ms: f64| ((request.sent_ms + at_ms - origin_ms) / 1000.0) as u64;
         for active in second(0.0)..=second(request.response.end_ms) {
             *requests.entry(active).or_default() += 1;
@@ -98,4 +98,24 @@ fn busiest_seconds(run: &Benchmark) -> (u32, u32) {
     }
     let most = |counts: BTreeMap<u64, u32>| counts.into_values().max().unwrap_or(0);
     (most(tokens), most(requests))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::TextChunk;
+
+    #[test]
+    fn peaks_are_counted_in_whole_seconds_from_the_first_request() {
+        let request = |sent_ms, chunks: &[(f64, u32)], end_ms| {
+            let chunk = |&(at_ms, tokens)| TextChunk { at_ms, tokens: Some(tokens) };
+            let text_chunks = chunks.iter().map(chunk).collect();
+            let response = Response { text_chunks, end_ms, ..Default::default() };
+            RequestRecord { sent_ms, response, ..Default::default() }
+        };
+        // Tokens come at 0.1, 0.7, 1.3 and 1.9 s, then at 1.95 and 2.5 s. No two requests overlap.
+        let first = request(500.0, &[(100.0, 1), (1900.0, 3)], 1900.0);
+        let second = request(2410.0, &[(40.0, 1), (590.0, 1)], 600.0);
+        assert_eq!(busiest_seconds(&[&first, &second]), (3, 2));
+    }
 }
