@@ -190,3 +190,11 @@ fn a_gpu_that_still_looks_idle_is_not_shared_with_another_gate() {
     first.finish();
     run(&project, "0").exits(3);
 }
+
+#[test]
+fn a_full_temporary_folder_hides_no_gpu() {
+    let project = machine(SIM, "");
+    write_program(&project, "bin/nvidia-smi", &format!("trap '' XFSZ; ulimit -f 0{NVIDIA_SMI}"));
+    run(&project, "0").exits(3);
+    assert_eq!(manifest(&project)["hardware"], "h100-80gb-hbm3-x1");
+}

@@ -1,8 +1,9 @@
 //! Asking `nvidia-smi`, which may be absent, may hang, and may not know a value.
 
-use std::io::{ErrorKind, Read, Seek};
+use std::io::{self, ErrorKind, Read};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -110,18 +111,23 @@ fn lost_gpu(output: &str) -> String {
 /// The tool's output, or nothing on a machine without NVIDIA GPUs.
 fn run(arguments: &[&str]) -> Result<Option<String>> {
     interrupt::check()?;
-    // A file, unlike a pipe, needs no reader while we watch the clock.
-    let mut output = tempfile::tempfile().context("cannot create a temporary file")?;
+    // Through a file, a full disk would make a machine seem to have no GPUs.
+    let (mut reader, writer) = io::pipe()?;
     let mut command = Command::new("nvidia-smi");
     secrets::withhold(&mut command).args(arguments).process_group(0).stdin(Stdio::null());
-    let child = match command.stdout(output.try_clone()?).stderr(output.try_clone()?).spawn() {
+    let child = match command.stdout(writer.try_clone()?).stderr(writer).spawn() {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         child => child.context("cannot run nvidia-smi")?,
     };
+    // It holds the pipe open.
+    drop(command);
+    let (sender, output) = mpsc::channel();
+    thread::spawn(move || {
+        let mut bytes = Vec::new();
+        sender.send(reader.read_to_end(&mut bytes).map(|_| bytes))
+    });
     let status = wait(child)?;
-    let mut bytes = Vec::new();
-    output.rewind()?;
-    output.read_to_end(&mut bytes)?;
+    let bytes = output.recv_timeout(LIMIT).context("nvidia-smi's output did not end")??;
     let text = String::from_utf8_lossy(&bytes).into_owned();
     match status.code() {
         // 14 is a warning about the infoROM, after a whole answer.
