@@ -34,10 +34,6 @@ fn kill_at_random(project: &Project, arguments: &str, mut inspect: impl FnMut())
         inspect();
     }
     project.run(arguments).exits(0);
-    for folder in ["out", "baselines/s/sim"] {
-        let mut entries = fs::read_dir(project.path(folder)).unwrap().flatten();
-        assert!(!entries.any(|entry| entry.file_name().to_string_lossy().starts_with('.')));
-    }
 }
 
 /// Whether `out` holds a whole run, as it does if the kill came before the gate began or after it
@@ -89,6 +85,15 @@ fn of_an_update() {
     kill_at_random(&project, "baseline update out", || {
         assert!([&before, &after].contains(&&project.read(BASELINE)));
     });
+}
+
+#[test]
+fn the_next_writer_removes_what_a_kill_left_half_written() {
+    let project = with_baseline();
+    let halves = ["out", "baselines/s/sim"].map(|it| format!("{it}/.perf-gate-unfinished-a1B2c3"));
+    halves.iter().for_each(|half| project.write(half, "form"));
+    project.run("baseline record --runs 1 --out out").exits(0);
+    assert!(!halves.iter().any(|half| project.path(half).exists()));
 }
 
 #[test]

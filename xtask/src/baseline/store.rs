@@ -115,7 +115,7 @@ impl Shelf {
         lock.lock().with_context(cannot)?;
         file::remove_unfinished(&self.folder);
         let baseline = change(self.find(version)?)?;
-        file::write(&self.path(version), baseline.to_toml()?)?;
+        file::write_durably(&self.path(version), &baseline.to_toml()?)?;
         Ok(baseline)
     }
 }

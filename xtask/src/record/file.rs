@@ -49,6 +49,15 @@ pub fn check_format(format: u32, path: &Path) -> Result<()> {
 
 /// A reader sees the old content or the new, never a part.
 pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    replace(path, |file| file.write_all(content.as_ref()))
+}
+
+/// Slower, but safe from a power cut, and from a network disk that says late that it is full.
+pub fn write_durably(path: &Path, content: &str) -> Result<()> {
+    replace(path, |file| file.write_all(content.as_bytes()).and_then(|()| file.sync_data()))
+}
+
+fn replace(path: &Path, fill: impl FnOnce(&mut fs::File) -> std::io::Result<()>) -> Result<()> {
     let attempt = || -> std::io::Result<()> {
         let folder = path.parent().filter(|p| !p.as_os_str().is_empty()).unwrap_or(Path::new("."));
         fs::create_dir_all(folder)?;
@@ -56,7 +65,7 @@ pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
         let mode = Permissions::from_mode(0o666);
         let mut file =
             tempfile::Builder::new().prefix(UNFINISHED).permissions(mode).tempfile_in(folder)?;
-        file.write_all(content.as_ref())?;
+        fill(file.as_file_mut())?;
         file.persist(path)?;
         Ok(())
     };
