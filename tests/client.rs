@@ -205,6 +205,18 @@ fn a_distorted_cell_is_never_regressed_and_never_enters_a_baseline() {
 }
 
 #[test]
+fn a_distorted_bench_result_says_so_to_whoever_reads_it() {
+    let freezer = Freezer::start(2, Duration::from_millis(200), Duration::from_millis(100));
+    let project = Project::new("");
+    let flags = "--model m --backend openai-chat --random-output-len 2 --num-prompts 2";
+    let saving = "--max-concurrency 1 --save-result --result-filename result.json";
+    freezer.freeze(&project, &format!("bench {flags} {saving}")).exits(0).says("is distorted");
+    let result = project.json("result.json");
+    assert!(result["client_distortion"].is_string() && result["client_lag_ms"].is_number());
+    project.run("baseline update result.json --suite s --hardware h").exits(2).says("is distorted");
+}
+
+#[test]
 fn a_slack_that_is_no_duration_is_refused_before_anything_starts() {
     let project = Project::new(&sim_suite("", &format!("{CASE}\nrequests = 1")));
     let ran = Ran::of(project.command("--out out").env(CLIENT_SLACK.0, "5"));

@@ -52,6 +52,7 @@ pub fn read(entry: &Value) -> Reading {
         key,
         date: entry["timestamp"].as_str().and_then(name::date),
         simulated: false,
+        distortion: None,
         completed: count(&result["completed_requests"]),
         failures: Vec::new(),
         values: values(result),

@@ -14,6 +14,8 @@ pub struct Reading {
     pub simulated: bool,
     pub completed: u32,
     pub failures: Vec<Failure>,
+    /// Only our own `bench` says when its client spoilt the figures.
+    pub distortion: Option<String>,
     pub values: Values,
 }
 

@@ -153,6 +153,7 @@ fn manifest(results: &[Found]) -> Result<Manifest> {
             start,
             completed: reading.completed,
             failures: reading.failures.clone(),
+            distortion: reading.distortion.clone(),
             values: reading.values.clone(),
             ..Measurement::default()
         });

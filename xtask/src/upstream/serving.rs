@@ -34,6 +34,7 @@ pub fn read(result: &Value, name: Option<&Name>) -> Reading {
         simulated: result["simulated"] == true || result["simulated"] == "true",
         completed: count(&result["completed"]),
         failures: Vec::new(),
+        distortion: result["client_distortion"].as_str().map(str::to_owned),
         values: values(result, outputs, is_speech),
     };
     reading.check_counts(count(&result["failed"]), first_error(result));

@@ -41,6 +41,7 @@ pub fn bench(options: &BenchOptions) -> Result<Verdict> {
     for name in saving.unknown_series() {
         console::warn(&format!("--percentile-metrics: `{name}` is not measured, and is left out"));
     }
+    super::cell::client_slack_ms()?;
     let (target, secrets) = target(options)?;
     interrupt::listen()?;
     let server = Server::reach(target, options.wait).context(CannotMeasure)?;
@@ -55,6 +56,7 @@ pub fn bench(options: &BenchOptions) -> Result<Verdict> {
         simulated: server.is_simulated(),
         requests: &[],
         values: &Default::default(),
+        distortion: None,
     };
     if options.save {
         saving.prepare(&saving.path(&run))?;
@@ -70,7 +72,8 @@ pub fn bench(options: &BenchOptions) -> Result<Verdict> {
     let measured = if options.profile { profiled(&bench, &cell) } else { bench.measure(&cell, 0) };
     let Measured { measurement, requests, warnings } = measured.context(CannotMeasure)?;
     let (date, values) = (ZonedDateTime::now().datetime(), &measurement.values);
-    let run = Benchmark { date, requests: &requests, values, ..run };
+    let distortion = measurement.distortion.as_deref();
+    let run = Benchmark { date, requests: &requests, values, distortion, ..run };
     let result = saving.result(&run);
     console::show(&summary::text(saving, &run, &measurement, &result));
     warnings.iter().for_each(|warning| console::warn(&options.case.in_flags(warning)));

@@ -46,6 +46,12 @@ const VIDEO: Totals = &[
     ("Video throughput(video duration/s)", "video_throughput"),
 ];
 
+const CLIENT: Totals = &[
+    ("Client CPU (share of one core)", "client_cpu_share"),
+    ("Client mean lag (ms)", "client_lag_ms"),
+    ("Client longest lag (ms)", "client_max_lag_ms"),
+];
+
 pub fn text(
     saving: &Saving,
     run: &Benchmark,
@@ -60,6 +66,7 @@ pub fn text(
         ("Audio", AUDIO, outputs.audio && any),
         ("Image", IMAGE, outputs.image && any),
         ("Video", VIDEO, outputs.video && any),
+        ("Load Generator", CLIENT, any),
     ];
     let mut lines = opening(saving, run, measurement);
     for (section, totals, _) in sections.into_iter().filter(|(.., is_shown)| *is_shown) {

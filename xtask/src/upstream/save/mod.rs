@@ -51,6 +51,8 @@ pub struct Benchmark<'a> {
     pub requests: &'a [RequestRecord],
     /// The measurement's, which have the usual statistics.
     pub values: &'a Values,
+    /// What the load generator did, if it spoilt the figures.
+    pub distortion: Option<&'a str>,
 }
 
 type Fields = Vec<(&'static str, Value)>;
@@ -63,6 +65,7 @@ impl Saving {
         result.extend(self.metadata.iter().map(|(key, value)| (key.clone(), json!(value))));
         result.extend(owned(self.traffic(run)));
         result.extend(run.simulated.then(|| ("simulated".to_owned(), json!(true))));
+        result.extend(run.distortion.map(|how| ("client_distortion".to_owned(), json!(how))));
         result.extend(owned(totals::of(run)));
         if self.detailed {
             result.extend(owned(details::of(run)));
