@@ -85,6 +85,18 @@ fn stored_chunk_times_give_the_stored_values() {
 }
 
 #[test]
+fn raw_speech_has_the_rate_that_was_asked_for() {
+    let duration = |sim_flags: &str, keys: &str| {
+        let keys = format!("concurrency = 1\nrequests = 1\nwarmup = 0\n{keys}");
+        let project =
+            run(&format!("--speed 20 {sim_flags}"), &case("openai-audio-speech", &keys), 3);
+        project.value("out", "mean_audio_duration_s")
+    };
+    let resampled = duration("--sample-rate 8000", "extra_body = { sample_rate = 8000 }");
+    assert!((resampled - duration("", "")).abs() < 1e-9, "{resampled}");
+}
+
+#[test]
 fn an_open_loop_keeps_its_schedule_while_the_server_is_busy() {
     let keys = "rate = 50\nburstiness = inf\nrequests = 5\nwarmup = 0";
     let project = run("--fault stall=3s", &case("openai-audio-speech", keys), 3);

@@ -64,6 +64,13 @@ pub enum Load {
 }
 
 impl Workload {
+    /// The rate of raw audio. A server that is asked to resample need not say that it did.
+    pub fn expected_sample_rate(&self) -> Option<u32> {
+        let asked = self.extra_body.get("sample_rate").filter(|_| self.backend == Backend::Speech);
+        let asked = asked.and_then(|rate| rate.as_u64()?.try_into().ok()).filter(|rate| *rate > 0);
+        asked.or(self.sample_rate)
+    }
+
     pub fn outputs(&self) -> Outputs {
         let asked = |modality: &str| match self.extra_body.get("modalities") {
             Some(Value::Array(modalities)) => modalities.iter().any(|asked| asked == modality),

@@ -29,7 +29,7 @@ pub struct Track {
 
 impl Track {
     pub fn new(workload: &Workload) -> Self {
-        let (sample_rate, rate_from) = match workload.sample_rate {
+        let (sample_rate, rate_from) = match workload.expected_sample_rate() {
             Some(rate) => (rate, RateSource::Case),
             None => (DEFAULT_SAMPLE_RATE, RateSource::Default),
         };

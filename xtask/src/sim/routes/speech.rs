@@ -16,6 +16,9 @@ const MOST_FRAMES: usize = 4096;
 pub async fn answer(engine: &Arc<Engine>, call: &Call) -> Answer {
     let work = work(engine, &call.body)?;
     let rate = engine.options.sample_rate;
+    if optional(&call.body, "sample_rate")?.is_some_and(|asked: u32| asked != rate) {
+        return Err(Refusal::bad(format!("the only `sample_rate` of this model is {rate}")));
+    }
     let format = optional(&call.body, "response_format")?.unwrap_or("wav");
     let (format, content_type, mut header) = match format {
         "wav" => ("wav", "audio/wav", Some(audio::wav_header(rate, u32::MAX))),
