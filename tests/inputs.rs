@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::formats::{BASELINE, REQUESTS, STORED, stored};
-use crate::support::{Project, Ran, sim_suite};
+use crate::support::{Project, sim_suite};
 
 type Save = fn(&str) -> Vec<u8>;
 
@@ -61,8 +61,7 @@ fn a_run_is_the_same_however_its_config_stage_configs_and_datasets_are_saved() {
     let project = Project::empty();
     files.iter().for_each(|(name, text)| project.write(name, text));
     let clean = however_saved(&project, &files.map(|(name, _)| name), || {
-        let mut run = project.command("--config 'my project/perf-gate.toml' --out 'ein Lauf'");
-        Ran::of(run.env("LC_ALL", "de_DE.UTF-8")).exits(3);
+        project.run("--config 'my project/perf-gate.toml' --out 'ein Lauf'").exits(3);
         let manifest = project.json("ein Lauf/manifest.json");
         let rule = &project.json("ein Lauf/criteria.json")["policies"]["chat/c1"]["rules"][0];
         json!([manifest["cells"], manifest["setup"]["stage_config"], rule["role"]["tolerance"]])

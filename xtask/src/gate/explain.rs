@@ -1,6 +1,6 @@
 //! What a cell's report shows beside its verdict: stages, the server's figures and references.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use crate::config::Reference;
 use crate::metrics;
@@ -43,12 +43,12 @@ pub fn explanation(
 }
 
 pub fn medians(runs: Vec<&Values>) -> Values {
-    let names: BTreeSet<&String> = runs.iter().flat_map(|values| values.keys()).collect();
-    let median = |name: &String| {
-        let sample = Sample::new(runs.iter().filter_map(|values| values.get(name).copied()))?;
-        Some((name.clone(), sample.median()))
-    };
-    names.into_iter().filter_map(median).collect()
+    let mut by_name: BTreeMap<&String, Vec<f64>> = BTreeMap::new();
+    for (name, value) in runs.into_iter().flatten() {
+        by_name.entry(name).or_default().push(*value);
+    }
+    let median = |(name, all): (&String, _)| Some((name.clone(), Sample::new(all)?.median()));
+    by_name.into_iter().filter_map(median).collect()
 }
 
 fn figure(name: &str, value: f64) -> Option<Figure> {

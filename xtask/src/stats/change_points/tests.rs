@@ -99,3 +99,17 @@ fn short_and_constant_series_are_flat() {
     assert!(course(&[], ALLOWANCE).stretches.is_empty());
     assert!((1..12).all(|length| is_flat(&course(&vec![1.0; length], ALLOWANCE))));
 }
+
+#[test]
+fn a_long_series_keeps_a_level_that_lasted_only_a_few_runs() {
+    let mut random = ChaCha8Rng::seed_from_u64(3);
+    let shape = |run| match run {
+        300..305 => 0.5,
+        700.. => 0.2,
+        _ => 0.0,
+    };
+    let level = |run| shape(run) + 0.02 * random.sample::<f64, _>(StandardNormal);
+    let course = course(&Vec::from_iter((0..1000).map(level)), ALLOWANCE);
+    let starts = course.stretches.iter().map(|stretch| stretch.runs.start);
+    assert_eq!(Vec::from_iter(starts), [0, 300, 305, 700]);
+}
