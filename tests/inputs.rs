@@ -41,7 +41,7 @@ fn speech_with(keys: &str) -> Project {
 
 #[test]
 fn a_run_is_the_same_however_its_config_stage_configs_and_datasets_are_saved() {
-    let config = "format = 1\n[suite.s]\nmodel = 'm'\nsimulated = true\n\
+    let config = "format = 1\n[suite.s]\nmodel = 'm'\nsimulated = true\ndefault_tolerance = 'off'\n\
         stage_config = 'мои настройки/child 1.yaml'\nextra_args = ['--speed', '100']\n\
         [[suite.s.case]]\nname = 'chat'\nbackend = 'openai-chat'\nconcurrency = 1\nrequests = 1\n\
         warmup = 0\noutput_tokens = 2\ndataset_path = '我的 数据/rows.jsonl'\n\
