@@ -1,129 +1,165 @@
-//! One HTTP/1.1 connection, driven by whoever waits on it.
-//!
-//! With no task of its own it reads only when asked for a frame, so the socket's last arrival is
-//! that frame's, and dropping it hangs up at once.
+//! One HTTP/1.1 connection. It reads only when asked, and dropping it hangs up at once.
 
+use std::cell::RefCell;
 use std::future::poll_fn;
 use std::io;
-use std::pin::{Pin, pin};
-use std::task::{self, Poll, Waker};
+use std::pin::Pin;
+use std::task::{self, Poll, Waker, ready};
 
-use anyhow::{Context, Result, ensure};
-use bytes::Bytes;
-use hyper::body::{Body, Incoming};
-use hyper::client::conn::http1;
-use hyper::{Request, Response};
-use hyper_util::rt::TokioIo;
-use tokio::io::{AsyncRead, AsyncWrite};
+use anyhow::{Context, Result, anyhow, ensure};
+use tokio::io::{AsyncRead, ReadBuf};
 use tokio::net::{TcpSocket, TcpStream};
+use tokio_rustls::client::TlsStream;
 use tokio_rustls::rustls::pki_types::ServerName;
 
 use super::http::{Reply, Target};
-use super::socket::{READ_SIZE, Socket};
-use super::upload::Upload;
+use super::socket::{Seen, Socket};
+use super::upload::{self, Request};
+use crate::protocol::{Framer, Part};
 
-pub struct Connection {
-    sender: http1::SendRequest<Upload>,
-    driver: Driver,
-    pub(super) socket: Socket,
+const READ_SIZE: usize = 256 << 10;
+/// Left to itself, the kernel would buffer minutes of audio.
+const NARROW_BUFFER: u32 = 64 << 10;
+
+thread_local! {
+    /// One buffer for all connections stays in the processor's cache, and costs no memory a stream.
+    static BUFFER: RefCell<Vec<u8>> = RefCell::new(vec![0; READ_SIZE]);
 }
 
-/// What moves the bytes; `None` once the connection has ended.
-struct Driver(Option<Pin<Box<dyn Future<Output = hyper::Result<()>> + Send>>>);
+pub struct Connection {
+    stream: Stream,
+    /// Of the answer to the last request.
+    pub(super) framer: Framer,
+    /// Why the last request could not be written whole, if it could not.
+    unsent: Option<io::Error>,
+}
+
+enum Stream {
+    Plain(Socket),
+    Secure(Box<TlsStream<Socket>>),
+}
 
 impl Connection {
     pub(super) async fn open(target: &Target) -> Result<Self> {
         Self::open_with(target, None).await
     }
 
-    /// For a reader whose pauses must reach the server as back-pressure. Left to itself, the
-    /// kernel would buffer minutes of audio.
+    /// For a reader whose pauses must reach the server as back-pressure.
     pub(super) async fn open_narrow(target: &Target) -> Result<Self> {
-        Self::open_with(target, Some(READ_SIZE as u32)).await
+        Self::open_with(target, Some(NARROW_BUFFER)).await
     }
 
     async fn open_with(target: &Target, buffer: Option<u32>) -> Result<Self> {
-        let stream = connect(target, buffer).await.context("cannot connect")?;
-        let socket = Socket::new(stream)?;
-        let Some(tls) = &target.tls else { return Self::over(socket.clone(), socket).await };
-        let name = ServerName::try_from(target.bare_host().to_owned())?;
-        // Boxed, so that a plain request's future is not the size of a TLS session.
-        let secure = Box::pin(async {
-            let stream = tls.connect(name, socket.clone()).await.context("TLS failed")?;
-            Self::over(stream, socket).await
-        });
-        secure.await
+        let socket = Socket::new(connect(target, buffer).await.context("cannot connect")?)?;
+        let stream = match &target.tls {
+            None => Stream::Plain(socket),
+            Some(tls) => {
+                let name = ServerName::try_from(target.bare_host().to_owned())?;
+                // Boxed, so that a plain request's future is not the size of a TLS session.
+                let secure = Box::pin(tls.connect(name, socket)).await.context("TLS failed")?;
+                Stream::Secure(Box::new(secure))
+            }
+        };
+        Ok(Self { stream, framer: Framer::default(), unsent: None })
     }
 
-    async fn over(
-        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-        socket: Socket,
-    ) -> Result<Self> {
-        let mut builder = http1::Builder::new();
-        builder.read_buf_exact_size(Some(READ_SIZE));
-        let (sender, driver) = builder.handshake(TokioIo::new(stream)).await?;
-        Ok(Self { sender, driver: Driver(Some(Box::pin(driver))), socket })
+    pub(super) fn socket(&self) -> &Socket {
+        match &self.stream {
+            Stream::Plain(socket) => socket,
+            Stream::Secure(secure) => secure.get_ref().0,
+        }
     }
 
-    /// Whether it can take a request now, as far as is known.
-    pub(super) async fn is_ready(&mut self) -> bool {
-        let once = poll_fn(|context| {
-            self.driver.drive(context);
-            Poll::Ready(self.sender.is_ready())
-        });
-        // Out of its share of the runtime's time, a sound connection would look busy.
-        tokio::task::unconstrained(once).await
+    /// Whether the server has left it alone, as far as is known.
+    pub(super) fn is_idle(&mut self) -> bool {
+        let context = &mut task::Context::from_waker(Waker::noop());
+        self.poll_read(context, &mut ReadBuf::new(&mut [0])).is_pending()
     }
 
-    /// Writes the request without first yielding, and returns once the headers are in.
-    pub(super) async fn send(&mut self, request: Request<Upload>) -> Result<Response<Incoming>> {
-        let mut response = pin!(self.sender.send_request(request));
-        self.driver.until(|context| response.as_mut().poll(context)).await.context("no response")
+    pub(super) fn is_reusable(&self) -> bool {
+        self.framer.is_reusable() && self.unsent.is_none()
     }
 
-    /// The next bytes of a response's body, or `None` at its end.
-    pub(super) async fn read(&mut self, body: &mut Incoming) -> hyper::Result<Option<Bytes>> {
-        let frame = self.driver.until(|context| Pin::new(&mut *body).poll_frame(context)).await;
-        // Trailers carry nothing that is measured.
-        Ok(frame.transpose()?.map(|frame| frame.into_data().unwrap_or_default()))
+    /// A server may refuse a request before it has all of it, so a failure here waits for `read`
+    /// to find out whether there is an answer.
+    pub(super) async fn send(&mut self, request: Request) -> Result<()> {
+        use io::ErrorKind::{BrokenPipe, ConnectionReset};
+        self.framer = Framer::default();
+        let written = match &mut self.stream {
+            Stream::Plain(socket) => upload::write(socket, request).await,
+            Stream::Secure(secure) => upload::write(secure, request).await,
+        };
+        self.unsent = match written {
+            Err(error) if matches!(error.kind(), BrokenPipe | ConnectionReset) => Some(error),
+            other => other.map(|()| None).context("cannot send the request")?,
+        };
+        Ok(())
+    }
+
+    /// Reads once, and hands over each part of the answer that this completes.
+    pub(super) async fn read(
+        &mut self,
+        mut each: impl FnMut(Part, Seen) -> Result<()>,
+    ) -> Result<()> {
+        poll_fn(|context| {
+            BUFFER.with_borrow_mut(|buffer| {
+                let mut buffer = ReadBuf::new(buffer);
+                let read = ready!(self.poll_read(context, &mut buffer));
+                let mut bytes = buffer.filled();
+                if bytes.is_empty() {
+                    return Poll::Ready(self.end(read.err()));
+                }
+                while let Some(part) = self.framer.next(&mut bytes)? {
+                    each(part, self.socket().seen)?;
+                }
+                Poll::Ready(Ok(()))
+            })
+        })
+        .await
     }
 
     /// A whole exchange, with an answer of at most `largest` bytes.
-    pub(super) async fn fetch(
-        &mut self,
-        request: Request<Upload>,
-        largest: usize,
-    ) -> Result<Reply> {
-        const DROPPED: &str = "the connection dropped before the answer ended";
-        let (head, mut body) = self.send(request).await?.into_parts();
-        let mut whole = Vec::new();
-        while let Some(bytes) = self.read(&mut body).await.ok().context(DROPPED)? {
-            let size = body.size_hint().lower().saturating_add((whole.len() + bytes.len()) as u64);
+    pub(super) async fn fetch(&mut self, request: Request, largest: usize) -> Result<Reply> {
+        self.send(request).await?;
+        let (mut head, mut body) = (None, Vec::new());
+        while !self.framer.is_done() {
+            let keep = |part: Part, _| {
+                match part {
+                    Part::Head(whole) => head = Some(whole),
+                    Part::Data(bytes) => body.extend_from_slice(bytes),
+                }
+                Ok(())
+            };
+            self.read(keep).await?;
+            let size = self.framer.promised().saturating_add(body.len() as u64);
             ensure!(size <= largest as u64, "the answer is larger than {} MiB", largest >> 20);
-            whole.extend_from_slice(&bytes);
         }
-        Ok(Reply { status: head.status, headers: head.headers, body: whole.into() })
-    }
-}
-
-impl Driver {
-    fn drive(&mut self, context: &mut task::Context) {
-        // An error reaches whoever waits for the response or its body.
-        if self.0.as_mut().is_some_and(|driver| driver.as_mut().poll(context).is_ready()) {
-            self.0 = None;
-        }
+        let head = head.context("no response")?;
+        Ok(Reply { status: head.status, headers: head.headers, body: body.into() })
     }
 
-    async fn until<T>(&mut self, mut wanted: impl FnMut(&mut task::Context) -> Poll<T>) -> T {
-        poll_fn(|context| {
-            // Without a waker, which the driver would only use to wake the task that it runs in.
-            if let Poll::Ready(found) = wanted(&mut task::Context::from_waker(Waker::noop())) {
-                return Poll::Ready(found);
-            }
-            self.drive(context);
-            wanted(context)
-        })
-        .await
+    fn poll_read(
+        &mut self,
+        context: &mut task::Context,
+        buffer: &mut ReadBuf,
+    ) -> Poll<io::Result<()>> {
+        match &mut self.stream {
+            Stream::Plain(socket) => Pin::new(socket).poll_read(context, buffer),
+            Stream::Secure(secure) => Pin::new(secure).poll_read(context, buffer),
+        }
+    }
+
+    fn end(&mut self, error: Option<io::Error>) -> Result<()> {
+        if !self.framer.has_head() {
+            let cause = self.unsent.take().or(error).map(anyhow::Error::from);
+            let cause = cause.unwrap_or_else(|| anyhow!("the server closed the connection"));
+            return Err(cause.context("no response"));
+        }
+        if error.is_none() {
+            self.framer.close();
+        }
+        ensure!(self.framer.is_done(), "the connection dropped before the answer ended");
+        Ok(())
     }
 }
 

@@ -2,22 +2,24 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use hyper::Method;
-use hyper::body::{Body as _, Incoming};
-use hyper::header::TRANSFER_ENCODING;
 
 use super::connection::Connection;
 use super::http::Target;
 use super::open_files;
 use super::pool::Pool;
 use super::pulse::Pulse;
+use super::socket::Seen;
+use super::upload::Request;
 use crate::config::Cell;
-use crate::protocol::{Body, Decoder, Head};
+use crate::protocol::{Body, Decoder, Part};
 use crate::record::{Ending, Response};
 
 /// How long a server's reset may trail its closing of the connection.
 const RESET_PATIENCE: Duration = Duration::from_millis(500);
+/// The clock's resolution.
+const TICK: Duration = Duration::from_micros(1);
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Reading {
@@ -46,12 +48,7 @@ pub struct Answered {
     /// How much earlier its first output may truly have come.
     pub doubt: Duration,
     /// Its stream, if that was left unfinished. Dropping it hangs up.
-    pub unfinished: Option<Unfinished>,
-}
-
-pub struct Unfinished {
-    _connection: Connection,
-    _body: Incoming,
+    pub unfinished: Option<Connection>,
 }
 
 struct Exchange<'a> {
@@ -60,8 +57,6 @@ struct Exchange<'a> {
     sent: Instant,
     /// When the bytes read last arrived.
     arrival: Instant,
-    /// Until the next read: when the first output arrived, and how far behind the client then was.
-    first: Option<(Instant, Duration)>,
     doubt: Duration,
 }
 
@@ -72,7 +67,7 @@ pub async fn send(client: &Client, body: &Body, keeps_audio: bool) -> Result<Ans
         decoder.keep_audio();
     }
     let (sent, doubt) = (Instant::now(), Duration::ZERO);
-    let mut exchange = Exchange { client, decoder, sent, arrival: sent, first: None, doubt };
+    let mut exchange = Exchange { client, decoder, sent, arrival: sent, doubt };
     let (ending, unfinished) = match limited(&client.cell, exchange.run(body)).await? {
         Ok(None) => (Ending::Completed, None),
         Ok(unfinished) => (Ending::Cancelled { released_ms: None }, unfinished),
@@ -103,52 +98,44 @@ pub async fn limited<T>(
 }
 
 impl Exchange<'_> {
-    async fn run(&mut self, body: &Body) -> Result<Option<Unfinished>> {
-        let (mut connection, response) = match self.ask_on_open_connection(body).await? {
-            Some(asked) => asked,
-            None => self.ask_on_new_connection(body).await?,
+    /// Returns the connection if its stream was left unfinished.
+    async fn run(&mut self, body: &Body) -> Result<Option<Connection>> {
+        let mut connection = match self.ask_on_open_connection(body).await? {
+            Some(connection) => connection,
+            None => Box::pin(self.ask_on_new_connection(body)).await?,
         };
-        let (mut body, is_framed) = self.begin(response)?;
-        self.note_arrival(&connection);
-        while let Some(bytes) = self.read(&mut connection, &mut body).await? {
-            let before = self.decoder.pieces();
-            self.decoder.feed(ms_between(self.sent, self.arrival), &bytes)?;
-            drop(bytes);
-            let new = self.decoder.pieces() - before;
-            if before == 0 && new > 0 {
-                self.note_first_output(
-                    new == 1 && is_framed && connection.socket.seen().is_stamped,
-                );
-            }
-            match (self.client.reading, new) {
-                (Reading::Quickly, _) | (_, 0) => {}
-                (Reading::Pausing(pause), new) => tokio::time::sleep(pause * new as u32).await,
-                (Reading::FirstOutput, _) => {
-                    return Ok(Some(Unfinished { _connection: connection, _body: body }));
+        let mut paused_for = 0;
+        loop {
+            let pieces = self.decoder.pieces();
+            match self.client.reading {
+                Reading::FirstOutput if pieces > 0 => return Ok(Some(connection)),
+                Reading::Pausing(pause) if pieces > paused_for => {
+                    Box::pin(tokio::time::sleep(pause * (pieces - paused_for) as u32)).await;
+                    (paused_for, self.arrival) = (pieces, Instant::now());
                 }
+                _ => {}
             }
+            if connection.framer.is_done() {
+                break;
+            }
+            self.read(&mut connection).await?;
         }
-        if !is_framed {
-            // The close that ends such a body has no time of its own.
-            self.arrival = Instant::now();
+        if connection.is_reusable() {
+            self.client.pool.put(connection);
         }
-        self.client.pool.put(connection);
         Ok(None)
     }
 
     /// `None` when there is none, or when the server had closed it and so never read the request.
     /// A request that the server read is never sent again.
-    async fn ask_on_open_connection(&mut self, body: &Body) -> Result<Option<Asked>> {
-        let Some(mut connection) = self.client.pool.take().await else { return Ok(None) };
-        let (request, before) = (self.request(body)?, connection.socket.seen().bytes);
+    async fn ask_on_open_connection(&mut self, body: &Body) -> Result<Option<Connection>> {
+        let Some(mut connection) = self.client.pool.take() else { return Ok(None) };
+        let request = self.request(body)?;
         self.sent = Instant::now();
-        let error = match connection.send(request).await {
-            Ok(response) => return Ok(Some((connection, response))),
-            Err(error) => error,
-        };
-        let socket = &connection.socket;
-        let never_left = error.downcast_ref().is_some_and(hyper::Error::is_canceled);
-        if never_left || socket.seen().bytes == before && socket.was_reset(RESET_PATIENCE).await {
+        connection.send(request).await?;
+        let Err(error) = self.read(&mut connection).await else { return Ok(Some(connection)) };
+        let is_unanswered = !connection.framer.has_head();
+        if is_unanswered && Box::pin(connection.socket().was_reset(RESET_PATIENCE)).await {
             self.client.pool.close();
             return Ok(None);
         }
@@ -156,67 +143,62 @@ impl Exchange<'_> {
     }
 
     /// Connecting is on the clock, since a server that is slow to accept is slow.
-    async fn ask_on_new_connection(&mut self, body: &Body) -> Result<Asked> {
+    async fn ask_on_new_connection(&mut self, body: &Body) -> Result<Connection> {
         let (Client { target, reading, pulse, .. }, request) = (self.client, self.request(body)?);
         self.sent = Instant::now();
         let mut connection = match reading {
-            Reading::Pausing(_) => Box::pin(Connection::open_narrow(target)).await?,
-            _ => Box::pin(Connection::open(target)).await?,
+            Reading::Pausing(_) => Connection::open_narrow(target).await?,
+            _ => Connection::open(target).await?,
         };
         self.doubt = pulse.behind_at(Instant::now()).min(self.sent.elapsed());
-        let response = connection.send(request).await?;
-        Ok((connection, response))
+        connection.send(request).await?;
+        Ok(connection)
     }
 
-    fn request(&self, body: &Body) -> Result<hyper::Request<super::upload::Upload>> {
+    fn request(&self, body: &Body) -> Result<Request> {
         let Client { target, cell, .. } = self.client;
         target.request(Method::POST, &cell.workload.endpoint, Some(body.clone()))
     }
 
-    /// Returns the body, and whether it marks its own end rather than running to the close.
-    fn begin(&mut self, response: hyper::Response<Incoming>) -> Result<(Incoming, bool)> {
-        let (head, body) = response.into_parts();
-        self.decoder.begin(&Head { status: head.status, headers: &head.headers })?;
-        let is_framed =
-            head.headers.contains_key(TRANSFER_ENCODING) || body.size_hint().exact().is_some();
-        Ok((body, is_framed))
-    }
-
-    async fn read(
-        &mut self,
-        connection: &mut Connection,
-        body: &mut Incoming,
-    ) -> Result<Option<bytes::Bytes>> {
-        let bytes = connection.read(body).await.ok();
-        self.note_arrival(connection);
-        bytes.context("the connection dropped before the stream ended")
-    }
-
-    fn note_arrival(&mut self, connection: &Connection) {
-        self.arrival = match self.client.reading {
-            // A slow consumer has its audio when it reads it.
-            Reading::Pausing(_) => Instant::now(),
-            _ => connection.socket.seen().arrival.max(self.sent),
+    async fn read(&mut self, connection: &mut Connection) -> Result<()> {
+        let (is_waiting, ran_to_close) =
+            (self.decoder.pieces() == 0, connection.framer.runs_to_close());
+        let mut parts_since_first = 0;
+        let take = |part: Part, seen: Seen| {
+            self.arrive(seen.arrival);
+            match part {
+                Part::Head(head) => self.decoder.begin(&head)?,
+                Part::Data(bytes) => {
+                    self.decoder.feed(ms_between(self.sent, self.arrival), bytes)?
+                }
+            }
+            parts_since_first += usize::from(is_waiting && self.decoder.pieces() > 0);
+            Ok(())
         };
-        if let Some((_, behind)) = self.first.take().filter(|(first, _)| *first == self.arrival) {
-            self.doubt += behind;
+        connection.read(take).await?;
+        let (framer, seen) = (&connection.framer, connection.socket().seen);
+        if framer.is_done() {
+            // A close has no time of its own.
+            self.arrive(if ran_to_close { Instant::now() } else { seen.arrival });
         }
+        // The kernel keeps one time for all the bytes that are waiting, that of the last. So a first
+        // output that is read late, and together with what follows it, may have come at any time
+        // while the client was not looking.
+        let came_alone = parts_since_first == 1 && self.decoder.pieces() == 1 && !framer.is_done();
+        if parts_since_first > 0 && !(came_alone && seen.is_stamped && !framer.runs_to_close()) {
+            self.doubt += self.client.pulse.behind_at(seen.arrival).min(self.arrival - self.sent);
+        }
+        Ok(())
     }
 
-    /// The kernel keeps one time for all the bytes that are waiting, that of the last. So a first
-    /// output that is read late, and together with what follows it, may have come at any time while
-    /// the client was not looking.
-    fn note_first_output(&mut self, has_own_time: bool) {
-        let behind = self.client.pulse.behind_at(self.arrival).min(self.arrival - self.sent);
-        if has_own_time {
-            self.first = Some((self.arrival, behind));
-        } else {
-            self.doubt += behind;
-        }
+    /// Chunks that came together keep their order, so that a reply of several always has a pace.
+    fn arrive(&mut self, stamp: Instant) {
+        // A slow consumer has its audio when it reads it.
+        let is_slow = matches!(self.client.reading, Reading::Pausing(_));
+        let at = if is_slow { Instant::now() } else { stamp };
+        self.arrival = at.max(self.arrival.max(self.sent) + TICK);
     }
 }
-
-type Asked = (Connection, hyper::Response<Incoming>);
 
 /// To the microsecond, which keeps stored records short.
 pub fn ms(duration: Duration) -> f64 {

@@ -7,16 +7,20 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use bytes::Bytes;
-use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST, HeaderName, HeaderValue, USER_AGENT};
-use hyper::{HeaderMap, Method, Request, StatusCode, Uri};
+use hyper::header::{
+    AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HOST, HeaderName, HeaderValue, USER_AGENT,
+};
+use hyper::{HeaderMap, Method, StatusCode, Uri};
 use tokio::runtime::{Builder, Runtime};
 use tokio_rustls::TlsConnector;
 
 use super::connection::Connection;
 pub use super::tls::cryptography;
-use super::upload::Upload;
+use super::upload::Request;
 use crate::protocol::Body;
+use crate::workload::Piece;
 
+const AGENT: &str = concat!("perf-gate/", env!("CARGO_PKG_VERSION"));
 const LARGEST_REPLY: usize = 64 << 20;
 
 /// Runs `future` on the runtime for untimed work. The rest of the gate is synchronous.
@@ -123,21 +127,30 @@ impl Target {
         &self,
         method: Method,
         path: &str,
-        content: Option<Body>,
-    ) -> Result<Request<Upload>> {
-        let request = Request::builder()
-            .method(method)
-            .uri(format!("{}{path}", self.base_path))
-            .header(HOST, format!("{}:{}", self.host, self.port))
-            .header(USER_AGENT, concat!("perf-gate/", env!("CARGO_PKG_VERSION")));
-        let mut request = match content {
-            Some(Body { content_type, pieces }) => {
-                request.header(CONTENT_TYPE, content_type).body(Upload::new(pieces))?
-            }
-            None => request.body(Upload::default())?,
-        };
-        request.headers_mut().extend(self.headers.clone());
-        Ok(request)
+        body: Option<Body>,
+    ) -> Result<Request> {
+        let path = format!("{}{path}", self.base_path);
+        // Part of a path may come from the server, as a video job's id does.
+        ensure!(path.bytes().all(|byte| byte.is_ascii_graphic()), "{path:?} is not a valid path");
+        let mut headers = HeaderMap::new();
+        headers.insert(HOST, format!("{}:{}", self.host, self.port).try_into()?);
+        headers.insert(USER_AGENT, HeaderValue::from_static(AGENT));
+        if let Some(body) = &body {
+            headers.insert(CONTENT_TYPE, body.content_type.as_str().try_into()?);
+        }
+        headers.extend(self.headers.clone());
+        let pieces = body.map_or(Vec::new(), |body| body.pieces);
+        if method == Method::POST {
+            headers.insert(CONTENT_LENGTH, pieces.iter().map(Piece::size).sum::<u64>().into());
+        }
+        let mut head = format!("{method} {path} HTTP/1.1\r\n").into_bytes();
+        for (name, value) in &headers {
+            head.extend(
+                [name.as_ref(), &b": "[..], value.as_bytes(), b"\r\n"].into_iter().flatten(),
+            );
+        }
+        head.extend(b"\r\n");
+        Ok(Request { head, pieces })
     }
 }
 

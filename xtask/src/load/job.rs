@@ -10,7 +10,8 @@ use tokio::runtime::Builder;
 use tokio::sync::oneshot;
 use tokio::task::LocalSet;
 
-use super::exchange::{Reading, Unfinished};
+use super::connection::Connection;
+use super::exchange::Reading;
 use super::http::Target;
 use super::scheduler;
 use crate::config::Cell;
@@ -48,7 +49,7 @@ pub struct Sent {
     /// In the order sent: all of them, unless a timed phase outgrew its memory.
     pub records: Vec<RequestRecord>,
     /// Streams that were left unfinished. Dropping them is what cancels their requests.
-    pub unfinished: Vec<Unfinished>,
+    pub unfinished: Vec<Connection>,
     pub strain: Strain,
 }
 

@@ -36,10 +36,10 @@ impl Pool {
         let _ = tokio::time::timeout(OPENING_LIMIT, collect).await;
     }
 
-    pub async fn take(&self) -> Option<Connection> {
+    pub fn take(&self) -> Option<Connection> {
         loop {
             let (since, mut connection) = self.idle.borrow_mut().pop()?;
-            if since.elapsed() < LONGEST_IDLE && connection.is_ready().await {
+            if since.elapsed() < LONGEST_IDLE && connection.is_idle() {
                 return Some(connection);
             }
         }

@@ -11,7 +11,7 @@ use tokio::task::JoinSet;
 
 use super::alarm::Alarm;
 use super::connection::Connection;
-use super::exchange::{self, Answered, Client, Reading, Unfinished, ms, ms_between};
+use super::exchange::{self, Answered, Client, Reading, ms, ms_between};
 use super::job::{Job, Sent, Stop};
 use super::kept::Kept;
 use super::pool::Pool;
@@ -45,7 +45,7 @@ struct Schedule {
     has_failed: Cell<bool>,
     answered: Arc<AtomicUsize>,
     kept: RefCell<Kept>,
-    unfinished: RefCell<Vec<Unfinished>>,
+    unfinished: RefCell<Vec<Connection>>,
 }
 
 /// Needs a `LocalSet`. Dropping the future cancels every request in flight.
@@ -181,7 +181,7 @@ impl Schedule {
     async fn wait_until(&self, due: Instant) -> Result<()> {
         let Client { pool, target, .. } = &self.client;
         let ready = async {
-            match pool.take().await {
+            match pool.take() {
                 None if pool.is_open() => Connection::open(target).await.ok(),
                 taken => taken,
             }

@@ -3,11 +3,10 @@
 //! Times taken from the kernel do not depend on how soon the client gets round to reading, so
 //! parsing, decoding and hashing one stream cannot make another look slow.
 
-use std::cell::RefCell;
-use std::io::{self, IoSlice, IoSliceMut};
+use std::io::{self, IoSliceMut};
 use std::os::fd::AsRawFd;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, PoisonError};
+
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
@@ -16,16 +15,9 @@ use nix::sys::time::TimeValLike;
 use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 use tokio::net::TcpStream;
 
-/// The most that one read takes.
-pub const READ_SIZE: usize = 64 << 10;
-
-/// Clones share the stream: one goes to the HTTP client, and one stays to be asked about it.
-#[derive(Clone)]
-pub struct Socket(Arc<Shared>);
-
-struct Shared {
+pub struct Socket {
     stream: TcpStream,
-    seen: Mutex<Seen>,
+    pub seen: Seen,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -34,7 +26,7 @@ pub struct Seen {
     pub arrival: Instant,
     /// Whether that time is the kernel's. Sandboxed kernels give none, and it is then the read's.
     pub is_stamped: bool,
-    pub bytes: u64,
+
     was_reset: bool,
 }
 
@@ -43,62 +35,44 @@ impl Socket {
         stream.set_nodelay(true)?;
         // Where this is refused, reads come without a time, which `is_stamped` reports.
         let _ = setsockopt(&stream, sockopt::ReceiveTimestamp, &true);
-        let seen = Seen { arrival: Instant::now(), is_stamped: false, bytes: 0, was_reset: false };
-        Ok(Self(Arc::new(Shared { stream, seen: Mutex::new(seen) })))
-    }
-
-    pub fn seen(&self) -> Seen {
-        self.note(|seen| *seen)
+        let seen = Seen { arrival: Instant::now(), is_stamped: false, was_reset: false };
+        Ok(Self { stream, seen })
     }
 
     /// Whether the peer threw away bytes that it had not read. Its reset may trail its goodbye by
     /// a round trip, which is what `patience` is for.
     pub async fn was_reset(&self, patience: Duration) -> bool {
-        let reset = tokio::time::timeout(patience, self.0.stream.ready(Interest::ERROR));
-        self.seen().was_reset || reset.await.is_ok()
+        let reset = tokio::time::timeout(patience, self.stream.ready(Interest::ERROR));
+        self.seen.was_reset || reset.await.is_ok()
     }
 
-    fn note<T>(&self, change: impl FnOnce(&mut Seen) -> T) -> T {
-        change(&mut self.0.seen.lock().unwrap_or_else(PoisonError::into_inner))
-    }
-
-    fn note_reset<T>(&self, result: io::Result<T>) -> io::Result<T> {
+    fn note_reset<T>(&mut self, result: io::Result<T>) -> io::Result<T> {
         use io::ErrorKind::{BrokenPipe, ConnectionReset};
-        if result.as_ref().is_err_and(|error| matches!(error.kind(), BrokenPipe | ConnectionReset))
-        {
-            self.note(|seen| seen.was_reset = true);
-        }
+        let kind = result.as_ref().err().map(io::Error::kind);
+        self.seen.was_reset |= matches!(kind, Some(BrokenPipe | ConnectionReset));
         result
-    }
-
-    /// Returns whether more may be waiting.
-    fn receive(&self, buffer: &mut ReadBuf) -> io::Result<bool> {
-        thread_local! {
-            // The caller's buffer is uninitialised; zeroing it would make all its pages resident.
-            static SCRATCH: RefCell<Vec<u8>> = RefCell::new(vec![0; READ_SIZE]);
-        }
-        SCRATCH.with_borrow_mut(|scratch| {
-            let room = buffer.remaining().min(READ_SIZE);
-            let (count, age) = receive_stamped(&self.0.stream, &mut scratch[..room])?;
-            buffer.put_slice(&scratch[..count]);
-            if count > 0 {
-                self.note(|seen| seen.add(count, age, Instant::now()));
-            }
-            Ok(count == room || count == 0)
-        })
     }
 }
 
 impl Seen {
+    /// Returns whether more may be waiting.
+    fn receive(&mut self, stream: &TcpStream, buffer: &mut ReadBuf) -> io::Result<bool> {
+        let (count, age) = receive_stamped(stream, buffer.initialize_unfilled())?;
+        buffer.advance(count);
+        if count > 0 {
+            self.add(age, Instant::now());
+        }
+        Ok(count == 0 || buffer.remaining() == 0)
+    }
+
     /// The kernel stamps by the wall clock, which may be set at any moment. So an age that puts
     /// these bytes before the previous ones is not believed.
-    fn add(&mut self, count: usize, age: Option<Duration>, now: Instant) {
+    fn add(&mut self, age: Option<Duration>, now: Instant) {
         const JITTER: Duration = Duration::from_millis(10);
         let stamp = age.and_then(|age| now.checked_sub(age));
         let stamp = stamp.filter(|stamp| *stamp + JITTER >= self.arrival);
         self.arrival = stamp.unwrap_or(now).max(self.arrival);
         self.is_stamped = stamp.is_some();
-        self.bytes += count as u64;
     }
 }
 
@@ -122,18 +96,19 @@ fn receive_stamped(stream: &TcpStream, bytes: &mut [u8]) -> io::Result<(usize, O
 
 impl AsyncRead for Socket {
     fn poll_read(
-        self: Pin<&mut Self>,
+        mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let (stream, before) = (&self.0.stream, buffer.remaining());
+        let (Self { stream, seen }, before) = (&mut *self, buffer.remaining());
         loop {
             ready!(stream.poll_read_ready(context))?;
             // A short read has emptied the socket. Saying so now saves a call that would only fail.
-            let read = stream.try_io(Interest::READABLE, || match self.receive(buffer)? {
-                true => Ok(()),
-                false => Err(io::ErrorKind::WouldBlock.into()),
-            });
+            let read =
+                stream.try_io(Interest::READABLE, || match seen.receive(stream, buffer)? {
+                    true => Ok(()),
+                    false => Err(io::ErrorKind::WouldBlock.into()),
+                });
             match read {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
                 done => return Poll::Ready(self.note_reset(done)),
@@ -147,38 +122,20 @@ impl AsyncRead for Socket {
 
 impl AsyncWrite for Socket {
     fn poll_write(
-        self: Pin<&mut Self>,
+        mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        self.poll_write_vectored(context, &[IoSlice::new(bytes)])
+        let written = ready!(Pin::new(&mut self.stream).poll_write(context, bytes));
+        Poll::Ready(self.note_reset(written))
     }
 
-    fn poll_write_vectored(
-        self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        parts: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        loop {
-            ready!(self.0.stream.poll_write_ready(context))?;
-            match self.0.stream.try_write_vectored(parts) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-                done => return Poll::Ready(self.note_reset(done)),
-            }
-        }
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(context)
     }
 
-    fn is_write_vectored(&self) -> bool {
-        true
-    }
-
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
-    }
-
-    /// Dropping the last clone closes the stream.
-    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(context)
     }
 }
 
@@ -189,12 +146,12 @@ mod tests {
     #[test]
     fn a_stamp_is_believed_unless_the_wall_clock_has_jumped() {
         let (start, ms) = (Instant::now(), Duration::from_millis);
-        let mut seen = Seen { arrival: start, is_stamped: false, bytes: 0, was_reset: false };
-        seen.add(1, Some(ms(30)), start + ms(100));
+        let mut seen = Seen { arrival: start, is_stamped: false, was_reset: false };
+        seen.add(Some(ms(30)), start + ms(100));
         assert_eq!((seen.arrival, seen.is_stamped), (start + ms(70), true));
-        seen.add(1, Some(ms(1000)), start + ms(200));
+        seen.add(Some(ms(1000)), start + ms(200));
         assert_eq!((seen.arrival, seen.is_stamped), (start + ms(200), false));
-        seen.add(1, None, start + ms(300));
-        assert_eq!((seen.arrival, seen.is_stamped, seen.bytes), (start + ms(300), false, 3));
+        seen.add(None, start + ms(300));
+        assert_eq!((seen.arrival, seen.is_stamped), (start + ms(300), false));
     }
 }

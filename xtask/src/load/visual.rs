@@ -77,7 +77,7 @@ impl Exchange<'_> {
         let target = &self.client.target;
         let mut connection = Connection::open(target).await?;
         let reply = connection.fetch(target.request(method, path, body)?, LARGEST_ANSWER).await?;
-        self.arrival = connection.socket.seen().arrival;
+        self.arrival = connection.socket().seen.arrival;
         visual::accepted(reply.status, &reply.body)?;
         Ok(reply.body)
     }

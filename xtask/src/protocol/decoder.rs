@@ -1,10 +1,11 @@
 //! One response, read as it arrives. Anything short of a whole answer fails the request.
 
 use anyhow::{Result, bail, ensure};
-use hyper::{HeaderMap, StatusCode};
+use hyper::StatusCode;
 
 use super::audio::Track;
 use super::event::error_message;
+use super::framing::Head;
 use super::sse::Events;
 use super::{chat, speech};
 use crate::config::{Backend, Workload};
@@ -15,11 +16,6 @@ use crate::record::{Ending, Response};
 const MOST_PIECES: usize = 1_000_000;
 const LARGEST_TEXT: usize = 16 << 20;
 const LARGEST_REFUSAL: usize = 64 << 10;
-
-pub struct Head<'a> {
-    pub status: StatusCode,
-    pub headers: &'a HeaderMap,
-}
 
 pub struct Decoder {
     backend: Backend,
@@ -153,11 +149,5 @@ impl Decoder {
         }
         ensure!(!self.expected.text || !self.answer.response.text_chunks.is_empty(), "no text");
         if self.expected.audio { self.answer.track.check() } else { Ok(()) }
-    }
-}
-
-impl Head<'_> {
-    fn text(&self, name: &str) -> Option<&str> {
-        self.headers.get(name)?.to_str().ok()
     }
 }

@@ -5,6 +5,7 @@ mod chat;
 mod decoder;
 mod event;
 mod form;
+mod framing;
 mod request;
 mod snapshot;
 mod speech;
@@ -12,7 +13,8 @@ mod sse;
 pub mod visual;
 mod wav;
 
-pub use decoder::{Decoder, Head};
+pub use decoder::Decoder;
+pub use framing::{Framer, Head, Part};
 pub use request::{Body, body};
 
 #[cfg(test)]

@@ -26,7 +26,7 @@ fn decode(workload: &Workload, content_type: &str, reads: &[impl AsRef<[u8]>]) -
     let headers =
         HeaderMap::from_iter([(hyper::header::CONTENT_TYPE, content_type.parse().unwrap())]);
     let mut decoder = Decoder::new(workload);
-    decoder.begin(&Head { status: StatusCode::OK, headers: &headers }).unwrap();
+    decoder.begin(&Head { status: StatusCode::OK, headers }).unwrap();
     let fed = reads
         .iter()
         .enumerate()
