@@ -94,6 +94,15 @@ fn a_request_that_the_server_read_and_dropped_fails_and_is_not_sent_again() {
 }
 
 #[test]
+fn tokens_that_arrive_together_still_have_a_pace() {
+    let stub = Stub::start(|stream| send(stream, [HEAD, &token(1), &token(2), &end()].concat()));
+    let project = Project::new("");
+    let saving = "--num-prompts 1 --save-result --result-filename result.json";
+    project.run(&bench(&stub, saving)).exits(0);
+    assert!(project.json("result.json")["median_tpot_ms"].as_f64().unwrap() > 0.0);
+}
+
+#[test]
 fn the_limit_on_open_files_is_raised_or_named() {
     const STREAMS: usize = 120;
     let all_open = Barrier::new(STREAMS);
@@ -207,7 +216,7 @@ fn a_distorted_cell_is_never_regressed_and_never_enters_a_baseline() {
 #[test]
 fn a_distorted_bench_result_says_so_to_whoever_reads_it() {
     let freezer = Freezer::start(2, Duration::from_millis(200), Duration::from_millis(100));
-    let project = Project::new("");
+    let project = Project::new("format = 1");
     let flags = "--model m --backend openai-chat --random-output-len 2 --num-prompts 2";
     let saving = "--max-concurrency 1 --save-result --result-filename result.json";
     freezer.freeze(&project, &format!("bench {flags} {saving}")).exits(0).says("is distorted");

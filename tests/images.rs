@@ -234,7 +234,9 @@ fn a_video_job_is_deleted_however_it_ends() {
             .says(says);
         let calls = calls.lock().unwrap();
         let count = |method| calls.iter().filter(|call| call.starts_with(method)).count();
-        assert_eq!((count("POST"), count("DELETE /v1/videos/v1")), (2, 2), "{status}");
+        // A time-out ends the cell.
+        let sent = if status == "in_progress" { 1 } else { 2 };
+        assert_eq!((count("POST"), count("DELETE /v1/videos/v1")), (sent, sent), "{status}");
     }
 }
 

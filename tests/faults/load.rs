@@ -37,6 +37,15 @@ fn a_hung_server_is_sent_nothing_after_the_next_cell() {
 }
 
 #[test]
+fn a_time_out_ends_its_cell_with_the_requests_in_flight() {
+    let project = serving("hang-after=5");
+    project.edit("perf-gate.toml", "warmup = 0", TIMEOUT);
+    project.edit("perf-gate.toml", "requests = 4", "requests = 50");
+    project.run("--case c/c2 --out out").exits(1).says("5 ok, 2 failed");
+    assert_eq!(project.json_lines("sent.jsonl").len(), 7);
+}
+
+#[test]
 fn an_endless_trickle_ends_at_the_timeout_and_spares_the_next_cells() {
     let project = serving("trickle=12");
     project.edit("perf-gate.toml", "warmup = 0", TIMEOUT);

@@ -100,7 +100,14 @@ impl Bench<'_> {
             Stop::AtEnd => Meter::requests(&label, script.prompts.len()),
             Stop::After(duration) => Meter::seconds(&label, duration),
         };
-        let job = Job { target: self.server.target(), model: self.model, cell, script, manner };
+        let job = Job {
+            target: self.server.target(),
+            model: self.model,
+            cell,
+            script,
+            manner,
+            ends_at_time_out: self.is_gated,
+        };
         let began = Instant::now();
         let mut sent = load::run(&job, &mut |answered| {
             let seconds = began.elapsed().as_secs() as usize;

@@ -26,6 +26,8 @@ pub struct Job<'a> {
     pub cell: &'a Cell,
     pub script: &'a Script,
     pub manner: Manner,
+    /// Whether to send no more after a time-out: on a hung server each further request costs as much.
+    pub ends_at_time_out: bool,
 }
 
 /// How a script is played.

@@ -18,7 +18,7 @@ use super::pool::Pool;
 use super::pulse::Pulse;
 use super::{open_files, visual};
 use crate::protocol::{self, Body};
-use crate::record::{Phase, RequestRecord};
+use crate::record::{Ending, Phase, RequestRecord};
 
 /// How long before it is due an open loop's request looks for a connection.
 const LEAD: Duration = Duration::from_millis(20);
@@ -39,10 +39,12 @@ struct Schedule {
     client: Client,
     phase: Phase,
     stop: Stop,
+    ends_at_time_out: bool,
     requests: Vec<Prepared>,
     began: Instant,
     next: Cell<u32>,
-    has_failed: Cell<bool>,
+    /// Whether the phase ends with the requests that are in flight.
+    is_cut_short: Cell<bool>,
     answered: Arc<AtomicUsize>,
     kept: RefCell<Kept>,
     unfinished: RefCell<Vec<Connection>>,
@@ -96,11 +98,12 @@ impl Schedule {
         Self {
             client: Client { target, cell, reading, pool, pulse },
             phase: job.script.phase,
+            ends_at_time_out: job.ends_at_time_out,
             stop,
             requests,
             began,
             next: Cell::new(0),
-            has_failed: Cell::new(false),
+            is_cut_short: Cell::new(false),
             answered,
             kept: RefCell::new(kept),
             unfinished: RefCell::default(),
@@ -142,7 +145,7 @@ impl Schedule {
     fn next_call(&self) -> Option<Instant> {
         let (index, first) = (self.next.get(), self.requests.first()?);
         let goes_on = match self.stop {
-            Stop::After(_) if self.has_failed.get() => false,
+            _ if self.is_cut_short.get() => false,
             Stop::After(limit) if first.due.is_none() => self.began.elapsed() < limit,
             _ => (index as usize) < self.requests.len(),
         };
@@ -206,7 +209,13 @@ impl Schedule {
             stands_for: None,
             response: answered.response,
         };
-        self.has_failed.set(self.has_failed.get() || record.failure().is_some());
+
+        let timed_out = matches!(record.response.ending, Ending::TimedOut { .. });
+        if (timed_out && self.ends_at_time_out)
+            || (self.stop != Stop::AtEnd && record.failure().is_some())
+        {
+            self.is_cut_short.set(true);
+        }
         self.kept.borrow_mut().push(record);
         self.unfinished.borrow_mut().extend(answered.unfinished);
         self.answered.fetch_add(1, Ordering::Relaxed);
