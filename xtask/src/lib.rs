@@ -39,3 +39,6 @@ pub mod sim;
 pub mod starter;
 
 pub mod cli;
+
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;

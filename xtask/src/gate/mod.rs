@@ -57,6 +57,8 @@ pub use shard::Share;
 pub use side::plan;
 pub use sign_off::{SignOffOptions, sign_off, withdraw_decision};
 pub use standards::BaselineChoice;
+#[cfg(any(test, fuzzing))]
+pub use {assess::report as assess, stored::Stored};
 
 /// Marks an error as the machine's rather than the user's, so that CI retries it.
 #[derive(Debug)]

@@ -16,6 +16,8 @@ pub(super) struct Batch<'a> {
 pub fn values(records: &[RequestRecord], named: &[&str]) -> Values {
     let mut values = overall(records, named);
     values.extend(super::subtask::values(records, named, overall));
+    // A sum of huge figures can overflow, and JSON has no way to store the result.
+    values.retain(|_, value| value.is_finite());
     values
 }
 

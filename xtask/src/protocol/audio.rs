@@ -11,6 +11,8 @@ const DEFAULT_SAMPLE_RATE: u32 = 24_000;
 const SILENCE: f32 = 1e-4;
 /// About 87 s of 16-bit audio at 24 kHz.
 const LARGEST_RECORDING: usize = 4 << 20;
+const CHANGED: &str = "the audio changed its format mid-stream";
+const CUT_SHORT: &str = "the audio is shorter than its WAV header says";
 
 const COMPRESSED: [(&[u8; 4], &str); 4] =
     [(b"fLaC", "FLAC"), (b"OggS", "Ogg"), (b"ID3\x03", "MP3"), (b"ID3\x04", "MP3")];
@@ -22,6 +24,10 @@ pub struct Track {
     /// The start of a stream until its header is known; then the start of an unfinished frame.
     pending: Vec<u8>,
     past_header: bool,
+    /// Bytes of samples that the last header promised, and that have not come yet.
+    owed: usize,
+    /// Bytes that follow those, and are not samples.
+    trailer: usize,
     audible: bool,
     terminal_samples: Option<u64>,
     recording: Option<Vec<u8>>,
@@ -43,6 +49,8 @@ impl Track {
             chunks: Vec::new(),
             pending: Vec::new(),
             past_header: false,
+            owed: 0,
+            trailer: 0,
             audible: false,
             terminal_samples: None,
             recording: None,
@@ -63,7 +71,7 @@ impl Track {
         let channels = channels.unwrap_or(self.format.channels);
         ensure!(rate > 0 && channels > 0, "the audio declares a rate or channel count of 0");
         let same = (rate, channels) == (self.format.sample_rate, self.format.channels);
-        ensure!(same || self.chunks.is_empty(), "the audio changed its format mid-stream");
+        ensure!(same || self.chunks.is_empty(), CHANGED);
         let rate_from = sample_rate.map_or(self.format.rate_from, |_| RateSource::Response);
         self.format = AudioFormat { sample_rate: rate, channels, rate_from };
         Ok(())
@@ -71,30 +79,31 @@ impl Track {
 
     /// The next bytes of one stream: raw samples, or a WAV header and then samples.
     pub fn push_stream(&mut self, at_ms: f64, bytes: &[u8]) -> Result<()> {
-        if self.past_header && self.pending.is_empty() {
-            return self.take_frames(at_ms, bytes);
+        if self.past_header {
+            return self.take_body(at_ms, bytes);
         }
         self.pending.extend_from_slice(bytes);
-        if !self.past_header {
-            // Four bytes tell a file from raw samples, however the reads fall.
-            let mut magics = COMPRESSED.iter().map(|(magic, _)| *magic).chain([b"RIFF"]);
-            if self.pending.len() < 4 && magics.any(|magic| magic.starts_with(&self.pending)) {
-                return Ok(());
-            }
-            refuse_compressed(&self.pending)?;
-            if self.pending.starts_with(b"RIFF") {
-                let Some(header) = wav::header(&self.pending)? else { return Ok(()) };
-                self.adopt(header)?;
-                self.pending.drain(..header.length);
-            }
-            self.past_header = true;
+        // Four bytes tell a file from raw samples, however the reads fall.
+        let mut magics = COMPRESSED.iter().map(|(magic, _)| *magic).chain([b"RIFF"]);
+        if self.pending.len() < 4 && magics.any(|magic| magic.starts_with(&self.pending)) {
+            return Ok(());
         }
-        let pending = std::mem::take(&mut self.pending);
-        self.take_frames(at_ms, &pending)
+        refuse_compressed(&self.pending)?;
+        if self.pending.starts_with(b"RIFF") {
+            let Some(header) = wav::header(&self.pending)? else { return Ok(()) };
+            self.adopt(header)?;
+            self.pending.drain(..header.length);
+        }
+        self.past_header = true;
+        let start = std::mem::take(&mut self.pending);
+        self.take_body(at_ms, &start)
     }
 
-    /// A piece that is either a whole WAV file of its own, or more of the stream.
+    /// A piece that is either a WAV file of its own, or more of the stream.
     pub fn push_piece(&mut self, at_ms: f64, bytes: &[u8]) -> Result<()> {
+        if bytes.starts_with(b"RIFF") {
+            self.check_whole()?;
+        }
         let samples = self.unwrap(bytes)?;
         self.push_stream(at_ms, samples)
     }
@@ -102,6 +111,10 @@ impl Track {
     /// The audio of a stream's last event, which may repeat what was streamed before it.
     pub fn push_terminal(&mut self, at_ms: f64, bytes: &[u8]) -> Result<()> {
         let samples = self.unwrap(bytes)?;
+        if bytes.starts_with(b"RIFF") {
+            ensure!(self.owed <= samples.len(), CUT_SHORT);
+            (self.owed, self.trailer) = (0, 0);
+        }
         let streamed = self.chunks.len();
         let last = &self.chunks[streamed.saturating_sub(1)..];
         let after_all = self.after(&self.chunks, samples);
@@ -133,14 +146,22 @@ impl Track {
         let header = wav::header(bytes)?.context("a WAV header is cut short")?;
         self.adopt(header)?;
         let samples = &bytes[header.length..];
+        let samples = &samples[..header.declared.unwrap_or(usize::MAX).min(samples.len())];
+        self.trailer = self.trailer.saturating_sub(bytes.len() - header.length - samples.len());
         self.past_header = true;
-        Ok(&samples[..header.declared.unwrap_or(usize::MAX).min(samples.len())])
+        Ok(samples)
     }
 
     pub fn check(&self) -> Result<()> {
         ensure!(!self.chunks.is_empty(), "no audio");
-        ensure!(self.pending.is_empty(), "the audio ends inside a frame");
+        self.check_whole()?;
         ensure!(self.audible, "the audio is silent");
+        Ok(())
+    }
+
+    fn check_whole(&self) -> Result<()> {
+        ensure!(self.owed == 0, CUT_SHORT);
+        ensure!(self.pending.is_empty(), "the audio ends inside a frame");
         Ok(())
     }
 
@@ -158,8 +179,23 @@ impl Track {
     }
 
     fn adopt(&mut self, header: Header) -> Result<()> {
+        ensure!(self.encoding == header.encoding || self.chunks.is_empty(), CHANGED);
         self.encoding = header.encoding;
+        (self.owed, self.trailer) = (header.declared.unwrap_or(0), header.trailer);
         self.declare(Some(header.sample_rate), Some(header.channels))
+    }
+
+    /// What comes past a file's end is more samples: a stream's header may cover only its start.
+    fn take_body(&mut self, at_ms: f64, bytes: &[u8]) -> Result<()> {
+        let (own, rest) = bytes.split_at(self.owed.min(bytes.len()));
+        let (trailer, rest) = rest.split_at(self.trailer.min(rest.len()));
+        self.owed -= own.len();
+        self.trailer -= trailer.len();
+        if self.pending.is_empty() && trailer.is_empty() {
+            return self.take_frames(at_ms, bytes);
+        }
+        let pending = std::mem::take(&mut self.pending);
+        self.take_frames(at_ms, &[&pending, own, rest].concat())
     }
 
     /// Leaves the start of an unfinished frame pending.

@@ -7,10 +7,7 @@ use serde_json::value::RawValue;
 
 use super::decoder::Answer;
 use super::event::{Text, decode_base64, error_message, parse_event};
-use crate::record::TextChunk;
-
-/// No reply is this long, and one gap is kept for each token claimed.
-const MOST_TOKENS: u32 = 1_000_000;
+use crate::record::{MOST_TOKENS, TextChunk};
 
 #[derive(Deserialize)]
 struct Event<'a> {

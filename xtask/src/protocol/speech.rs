@@ -26,7 +26,7 @@ struct Usage {
 
 pub fn read_event(answer: &mut Answer, at_ms: f64, data: &[u8]) -> Result<()> {
     // Not part of this protocol, but a proxy may add it; it does not finish the stream.
-    if data == b"[DONE]" {
+    if data.trim_ascii() == b"[DONE]" {
         return Ok(());
     }
     let event: Event = parse_event(data)?;

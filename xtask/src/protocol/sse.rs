@@ -74,6 +74,8 @@ impl Events {
 
 /// Comments and other fields carry nothing that the data does not.
 fn value(line: &[u8]) -> Option<&[u8]> {
+    // A stream may open with a byte order mark.
+    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
     let value = line.strip_prefix(b"data:")?;
     Some(value.strip_prefix(b" ").unwrap_or(value))
 }

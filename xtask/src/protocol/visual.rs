@@ -94,6 +94,20 @@ fn is_whole(file: &[u8]) -> bool {
     }
 }
 
+/// An MP4 file is a row of boxes, each of which starts with its size.
+fn has_whole_boxes(mut file: &[u8]) -> bool {
+    while let Some((size, rest)) = file.split_first_chunk() {
+        let size = match (u32::from_be_bytes(*size), rest.get(4..).and_then(<[u8]>::first_chunk)) {
+            (0, _) => return true,
+            (1, Some(long)) => u64::from_be_bytes(*long) as usize,
+            (size, _) => size as usize,
+        };
+        let Some(after) = file.get(size..).filter(|_| size >= 8) else { return false };
+        file = after;
+    }
+    file.is_empty()
+}
+
 /// A video job, as the server last described it.
 pub struct VideoJob(Value);
 
@@ -131,6 +145,7 @@ impl VideoJob {
         let job = &self.0;
         ensure!(!file.is_empty(), "no video");
         ensure!(file.get(4..8) == Some(b"ftyp"), "the bytes are not an MP4 video");
+        ensure!(has_whole_boxes(file), "the video is cut short");
         let (frames, fps) = (positive(&job["num_frames"]), positive(&job["fps"]));
         ensure!(job["num_frames"] != 0, "the video has no frames");
         let clip = Clip {

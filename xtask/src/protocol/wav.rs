@@ -1,11 +1,17 @@
 //! WAV headers. A stream's header arrives in pieces and declares no true size, which the WAV
 //! crates do not allow for.
 
+use std::ops::Range;
+
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::record::AudioFormat;
 
 const LARGEST_HEADER: usize = 1 << 20;
+/// A header is read anew as each part of it arrives, so that must stay quick.
+const MOST_CHUNKS: usize = 64;
+/// Sizes outside this are what streams write when they do not know yet.
+const TRUE_SIZES: Range<usize> = 1..500_000_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Encoding {
@@ -22,6 +28,8 @@ pub struct Header {
     pub length: usize,
     /// How many bytes of samples follow, unless the size is a placeholder.
     pub declared: Option<usize>,
+    /// How many bytes of the file follow those: padding and tags.
+    pub trailer: usize,
 }
 
 impl Encoding {
@@ -37,16 +45,18 @@ impl Encoding {
 pub fn header(bytes: &[u8]) -> Result<Option<Header>> {
     let mut format = None;
     let mut at = 12;
-    while let Some([a, b, c, d, size @ ..]) =
-        bytes.get(at..).and_then(|rest| rest.first_chunk::<8>())
-    {
-        let size = u32::from_le_bytes(*size) as usize;
+    for _ in 0..MOST_CHUNKS {
+        let Some((name, size)) = chunk_head(bytes, at) else { return Ok(None) };
         at += 8;
-        match &[*a, *b, *c, *d] {
+        match &name {
             b"data" => {
                 let format: Header = format.context("a WAV header has no format")?;
-                let declared = Some(size).filter(|size| (1..0x7000_0000).contains(size));
-                return Ok(Some(Header { length: at, declared, ..format }));
+                let declared = Some(size).filter(|size| TRUE_SIZES.contains(size));
+                let whole = chunk_head(bytes, 0).map(|(_, whole)| whole);
+                let sizes = whole.filter(|whole| TRUE_SIZES.contains(whole)).zip(declared);
+                let trailer =
+                    sizes.map_or(0, |(whole, size)| (8 + whole).saturating_sub(at + size));
+                return Ok(Some(Header { length: at, declared, trailer, ..format }));
             }
             b"fmt " => format = bytes.get(at..at + size).map(read_format).transpose()?,
             _ => {}
@@ -54,7 +64,13 @@ pub fn header(bytes: &[u8]) -> Result<Option<Header>> {
         at += size + size % 2;
         ensure!(at < LARGEST_HEADER, "a WAV header is damaged");
     }
-    Ok(None)
+    bail!("a WAV header is damaged")
+}
+
+/// The name and the size of the chunk that starts at `at`.
+fn chunk_head(bytes: &[u8], at: usize) -> Option<([u8; 4], usize)> {
+    let [a, b, c, d, size @ ..] = *bytes.get(at..)?.first_chunk::<8>()?;
+    Some(([a, b, c, d], u32::from_le_bytes(size) as usize))
 }
 
 /// A whole file, for a player.
@@ -93,5 +109,5 @@ fn read_format(chunk: &[u8]) -> Result<Header> {
         (tag, bits) => bail!("cannot read WAV format {tag} with {bits} bits a sample"),
     };
     let sample_rate = u32::from(word(4)) | u32::from(word(6)) << 16;
-    Ok(Header { sample_rate, channels: word(2), encoding, length: 0, declared: None })
+    Ok(Header { sample_rate, channels: word(2), encoding, length: 0, declared: None, trailer: 0 })
 }

@@ -18,6 +18,7 @@ pub use manifest::{
 pub use measurement::{Failure, Measurement, Purpose, Strain, Values};
 pub use rendering::{Clip, Image, Rendering};
 pub use request::{
-    AudioChunk, AudioFormat, Ending, Phase, RateSource, RequestRecord, Response, TextChunk,
+    AudioChunk, AudioFormat, Ending, MOST_TOKENS, Phase, RateSource, RequestRecord, Response,
+    TextChunk,
 };
 pub use stage::{Activity, Increase, StageName, StageSnapshot, name_part};

@@ -1,8 +1,12 @@
 //! One request as it happened: raw times, from which every latency is derived later.
 
-use serde::{Deserialize, Serialize};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Fingerprint, Rendering};
+
+/// No reply is this long, and one gap is kept for each token claimed.
+pub const MOST_TOKENS: u32 = 1_000_000;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct RequestRecord {
@@ -58,7 +62,7 @@ pub struct Response {
     pub output_tokens: Option<u32>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub text: String,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "possible_chunks")]
     pub text_chunks: Vec<TextChunk>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stages: Vec<super::StageSnapshot>,
@@ -158,6 +162,13 @@ impl RequestRecord {
             Ending::Failed { reason } | Ending::TimedOut { reason } => Some(reason),
         }
     }
+}
+
+fn possible_chunks<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<TextChunk>, D::Error> {
+    let chunks = Vec::<TextChunk>::deserialize(from)?;
+    let tokens = chunks.iter().filter_map(|chunk| chunk.tokens).fold(0, u32::saturating_add);
+    let impossible = || D::Error::custom("`text_chunks` claims an impossible number of tokens");
+    (tokens <= MOST_TOKENS).then_some(chunks).ok_or_else(impossible)
 }
 
 fn is_zero(ms: &f64) -> bool {

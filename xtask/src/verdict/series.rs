@@ -19,6 +19,8 @@ const FEW_REQUESTS: u32 = 8;
 const BASE_BAR: f64 = 2.0;
 /// A median's standard error over a mean's, for normal data.
 const MEDIAN_ERROR: f64 = 1.25;
+/// A ratio of 10^43. One that overflowed could not be stored in the verdict.
+const WIDEST_DIFFERENCE: f64 = 100.0;
 
 #[derive(Debug, Clone)]
 pub struct Series {
@@ -213,7 +215,7 @@ pub fn level(metric: &Metric, values: &Values) -> Option<f64> {
 
 /// The ratio of values that a difference of levels stands for.
 pub fn ratio(metric: &Metric, difference: f64) -> f64 {
-    (sign(metric) * difference).exp()
+    (sign(metric) * difference).min(WIDEST_DIFFERENCE).exp()
 }
 
 fn sign(metric: &Metric) -> f64 {

@@ -23,7 +23,8 @@ pub fn base_fault(cell: &CellEvidence) -> Option<String> {
 
 fn fault(cell: &CellEvidence, measurement: &Measurement) -> Option<String> {
     if let Some(first) = measurement.failures.first() {
-        let failed: u32 = measurement.failures.iter().map(|failure| failure.requests).sum();
+        let counts = measurement.failures.iter().map(|failure| failure.requests);
+        let failed = counts.fold(0, u32::saturating_add);
         let sent = failed.saturating_add(measurement.completed);
         return Some(match failed {
             0 => first.reason.clone(),
@@ -47,7 +48,7 @@ pub fn failures(cell: &CellEvidence) -> Vec<Failure> {
     let mut merged: Vec<Failure> = Vec::new();
     for failure in cell.of_candidate().flat_map(|measurement| &measurement.failures) {
         match merged.iter_mut().find(|known| known.reason == failure.reason) {
-            Some(known) => known.requests += failure.requests,
+            Some(known) => known.requests = known.requests.saturating_add(failure.requests),
             None => merged.push(failure.clone()),
         }
     }

@@ -21,6 +21,8 @@ use rand_chacha::ChaCha8Rng;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
+#[cfg(any(test, fuzzing))]
+pub use local::Index;
 pub use local::open;
 pub use media::Attachment;
 pub use piece::Piece;

@@ -50,7 +50,7 @@ impl Scrape {
 
     /// How vLLM-Omni's counters grew; one first seen now began at 0. `None` if any fell or went,
     /// for then the server began counting afresh and the others cannot be trusted either.
-    fn since(&self, before: &Self) -> Option<Vec<Increase>> {
+    pub(crate) fn since(&self, before: &Self) -> Option<Vec<Increase>> {
         let held = |(series, then): (&Series, &f64)| {
             counter_name(series).is_none() || self.0.get(series).is_some_and(|now| now >= then)
         };

@@ -35,7 +35,7 @@ fn is_name_character(character: char) -> bool {
 fn labels(mut rest: &str) -> Option<(BTreeMap<String, String>, &str)> {
     let mut labels = BTreeMap::new();
     loop {
-        rest = rest.trim_start_matches([' ', ',']);
+        rest = rest.trim_start_matches([' ', '\t', ',']);
         if let Some(after) = rest.strip_prefix('}') {
             return Some((labels, after));
         }

@@ -30,8 +30,15 @@ impl Index {
     pub fn read(root: &Path, local: &Local) -> Result<Self> {
         let path = locate(root, local)?;
         let text = input::text(&path, Kind::Dataset)?.content;
+        let index = Self::parse(path, text, local.layout)?;
+        index.check_each(|row| row.all_media().try_for_each(check_media))?;
+        Ok(index)
+    }
+
+    /// Opens none of the files that the rows name.
+    pub fn parse(path: PathBuf, text: String, layout: Layout) -> Result<Self> {
         let mut index = Self { path, text, rows: Vec::new(), warnings: Vec::new() };
-        let rows = match local.layout {
+        let rows = match layout {
             Layout::JsonLines => json_lines::read(&mut index),
             Layout::WorldSense => questions::world_sense(&index),
             Layout::DailyOmni => questions::daily_omni(&index),
@@ -40,7 +47,6 @@ impl Index {
         ensure!(!rows.is_empty(), "{} has no rows; add some", index.path.display());
         index.rows = rows.into_iter().map(|(place, row)| (place, Arc::new(row))).collect();
         index.check_each(|row| row.subtask.as_deref().map_or(Ok(()), check_subtask))?;
-        index.check_each(|row| row.all_media().try_for_each(check_media))?;
         Ok(index)
     }
 

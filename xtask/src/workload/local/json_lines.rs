@@ -76,7 +76,10 @@ fn row(index: &Index, keys: &Map<String, Value>) -> Result<Row> {
     let reference = keys.get("ref_audio");
     Ok(Row {
         text: text.to_owned(),
-        output_tokens: keys.get("output_tokens").map(output_tokens).transpose()?,
+        output_tokens: keys
+            .get("output_tokens")
+            .map(|value| count("output_tokens", value))
+            .transpose()?,
         subtask: keys.get("subtask").map(subtask).transpose()?.filter(|name| !name.is_empty()),
         media,
         reference: reference
@@ -97,10 +100,10 @@ fn located(index: &Index, key: &str, modality: Modality, name: &Value) -> Result
 }
 
 /// A table's export may hold 16 as "16" or 16.0.
-fn output_tokens(value: &Value) -> Result<u32> {
+fn count(key: &str, value: &Value) -> Result<u32> {
     let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
     let count = number.filter(|count| count.fract() == 0.0 && (1.0..=1e6).contains(count));
-    Ok(count.with_context(|| format!("`output_tokens` is {value}; give 1 to 1000000"))? as u32)
+    Ok(count.with_context(|| format!("`{key}` is {value}; give 1 to 1000000"))? as u32)
 }
 
 fn subtask(value: &Value) -> Result<String> {
@@ -115,6 +118,7 @@ fn fields(keys: &Map<String, Value>) -> Result<Map<String, Value>> {
     let beside = FIELD_KEYS.into_iter().filter_map(|key| keys.get_key_value(key));
     let mut fields: Map<_, _> = beside.map(|(key, value)| (key.clone(), value.clone())).collect();
     if let (Some(width), Some(height)) = (keys.get("width"), keys.get("height")) {
+        let (width, height) = (count("width", width)?, count("height", height)?);
         fields.insert("size".to_owned(), format!("{width}x{height}").into());
     }
     if let Some(extra) = keys.get("extra_body") {

@@ -16,7 +16,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use self::index::Index;
+pub use self::index::Index;
 use super::{noise, rows};
 use crate::config::source::unknown;
 use crate::config::{

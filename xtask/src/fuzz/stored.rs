@@ -1,0 +1,84 @@
+//! Stored files, read from a scratch folder, then judged and shown in every format.
+
+use std::fs;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use tempfile::TempDir;
+
+use crate::baseline::Baseline;
+use crate::gate::{self, Stored};
+use crate::metrics;
+use crate::publish::BODY_LIMIT;
+use crate::record::{RequestRecord, file};
+use crate::report::html::{self, CellDetails, Details, Observed};
+use crate::report::{self, Report, baselines};
+
+/// A report for stored requests to be charted in.
+static PAGE: LazyLock<Report> = LazyLock::new(|| {
+    let result = br#"{"completed": 1, "num_prompts": 1, "date": "20260101-000000"}"#;
+    upstream(result).expect("this result is valid")
+});
+
+pub fn requests(lines: &[u8]) -> Result<Vec<RequestRecord>> {
+    let folder = scratch(&[("requests.jsonl", lines)]);
+    let records: Vec<RequestRecord> = file::read_json_lines(&folder.path().join("requests.jsonl"))?;
+    let values = metrics::values(&records, &["p99.9_e2el_ms"]);
+    assert!(values.values().all(|value| value.is_finite()));
+    let responses = records.iter().map(|record| record.response.clone()).collect();
+    let now = Observed { values, completed: 1, responses };
+    let cell = CellDetails { now, ..CellDetails::default() };
+    let cells = [(PAGE.cells[0].outcome.id.clone(), cell)].into();
+    html::run(&PAGE, &Details { cells, ..Details::default() });
+    Ok(records)
+}
+
+pub fn run((manifest, criteria): (&[u8], &[u8])) -> Result<Report> {
+    judge(scratch(&[("manifest.json", manifest), ("criteria.json", criteria)]).path())
+}
+
+pub fn upstream(result: &[u8]) -> Result<Report> {
+    judge(&scratch(&[("result.json", result)]).path().join("result.json"))
+}
+
+pub fn verdict(content: &[u8]) -> Result<Report> {
+    let report =
+        file::read_json(&scratch(&[("verdict.json", content)]).path().join("verdict.json"))?;
+    show(&report, &Details::default());
+    Ok(report)
+}
+
+pub fn baseline(content: &[u8]) -> Result<Baseline> {
+    let path = Path::new("0.1.0.toml");
+    let baseline = Baseline::parse(path, &String::from_utf8_lossy(content))?;
+    let written = baseline.to_toml().expect("a baseline can be written");
+    assert_eq!(Baseline::parse(path, &written).expect("a baseline can be read back"), baseline);
+    baselines::list(std::slice::from_ref(&baseline));
+    baselines::show(&baseline, &|_| baselines::headline_metrics());
+    Ok(baseline)
+}
+
+/// As `check` does, whose verdict `publish` must then be able to read.
+fn judge(path: &Path) -> Result<Report> {
+    let stored = Stored::read(path)?;
+    let report = gate::assess(&stored.manifest, &stored.criteria);
+    show(&report, &gate::read_details(path, &report)?);
+    let written = serde_json::to_string(&report).expect("a verdict can be written");
+    Ok(serde_json::from_str(&written).expect("a verdict can be read back"))
+}
+
+fn show(report: &Report, details: &Details) {
+    assert!(report::markdown(report, BODY_LIMIT).len() <= BODY_LIMIT);
+    report::junit(report).expect("any report can be written as JUnit");
+    report::terminal(report);
+    html::run(report, details);
+}
+
+fn scratch(files: &[(&str, &[u8])]) -> TempDir {
+    let folder = TempDir::new().expect("a scratch folder can be made");
+    for (name, content) in files {
+        fs::write(folder.path().join(name), content).expect("a scratch file can be written");
+    }
+    folder
+}
