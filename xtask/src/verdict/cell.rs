@@ -209,8 +209,9 @@ impl<'a> Cell<'a> {
     }
 }
 
+/// On a log scale, as a report ranks its rows, so that both lead with the same metric.
 fn largest(findings: &[Finding], status: Status) -> Option<&Finding> {
-    let size = |finding: &Finding| finding.change.map_or(0.0, |change| change.estimate.abs());
+    let size = |found: &Finding| found.change.map_or(0.0, |change| change.estimate.ln_1p().abs());
     let found = findings.iter().filter(|finding| finding.status == status);
     found.max_by(|a, b| size(a).total_cmp(&size(b)))
 }

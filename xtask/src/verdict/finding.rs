@@ -79,9 +79,11 @@ fn status(cell: &Cell, gauge: &Gauge, contrast: Contrast) -> Status {
     }
 }
 
-/// Against the baseline, it is its fastest run that must be beaten.
+/// Against the baseline, it is its fastest run that must be beaten. A lone run may itself have
+/// been the accident.
 fn has_improved(series: &Series, contrast: Contrast) -> bool {
     let to_beat = match (&series.history, contrast.basis) {
+        (Some(history), Basis::Baseline) if history.runs < 2 => return false,
         (Some(history), Basis::Baseline) => history.best,
         _ => contrast.reference,
     };

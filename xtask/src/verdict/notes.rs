@@ -38,9 +38,18 @@ pub fn notes(evidence: &Evidence, cells: &[CellOutcome]) -> Vec<String> {
         "Where the load generator fell behind, the figures show its limits and not the server's, so \
          they are not judged. Leave it a core of its own, or lower the load.",
     );
-    let fixed = [distorted, unchecked, slow_base].map(|note| note.map(String::from));
+    let pooled = findings.iter().any(|finding| is_carried_by_its_cell(finding)).then_some(
+        "A regressed metric whose own interval includes 0 is beyond its tolerance, and was \
+         confirmed by its cell's metrics taken together.",
+    );
+    let fixed = [distorted, pooled, unchecked, slow_base].map(|note| note.map(String::from));
     let counted = [thin_baseline(evidence, &findings), fine_tolerances(&findings)];
     fixed.into_iter().chain(counted).flatten().collect()
+}
+
+fn is_carried_by_its_cell(finding: &Finding) -> bool {
+    finding.status == Status::Regressed
+        && finding.change.is_some_and(|change| (change.low..=change.high).contains(&0.0))
 }
 
 fn thin_baseline(evidence: &Evidence, findings: &[&Finding]) -> Option<String> {

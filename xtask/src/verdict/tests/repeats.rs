@@ -104,7 +104,27 @@ fn four_scattered_requests_settle_nothing_that_a_hundred_tight_ones_do() {
 fn an_improvement_must_be_far_beyond_the_noise() {
     let status = |cell, slowness| gate(cell, &server(&[slowness]), &[]).finding(THROUGHPUT).status;
     assert_eq!(status(cell(&QUIET), 0.85), Status::Improved);
-    assert_eq!(status(cell(&[1.0]), 0.85), Status::Same);
+    assert_eq!(status(cell(&[1.0, 1.0]), 0.85), Status::Same);
+    assert_eq!(status(cell(&[1.0, 1.0]), 0.5), Status::Improved);
+    assert_eq!(status(cell(&[1.0]), 0.5), Status::Same);
+}
+
+#[test]
+fn a_noisy_metric_that_its_cell_carries_is_explained() {
+    let mut noisy = cell(&QUIET);
+    for (run, ttfp) in noisy.reference.iter_mut().zip([75.0, 133.0].into_iter().cycle()) {
+        run.values.insert(TTFP.into(), ttfp);
+    }
+    let gated = gate(noisy, &server(&[1.15]), &[]);
+    assert_eq!(gated.finding(TTFP).status, Status::Regressed);
+    assert!(gated.finding(TTFP).change.unwrap().low < 0.0 && gated.notes("taken together"));
+    assert!(!gate(cell(&QUIET), &server(&[1.15]), &[]).notes("taken together"));
+}
+
+#[test]
+fn a_throughput_cut_to_a_quarter_outranks_a_doubled_latency() {
+    let gated = gate(cell(&QUIET), &[taken(with(run(2.0), THROUGHPUT, 2.0))], &[]);
+    assert_eq!(gated.reason(), "audio_throughput is 75% worse than the baseline");
 }
 
 #[test]
