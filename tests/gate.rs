@@ -68,6 +68,7 @@ fn a_slowdown_is_confirmed_on_fresh_servers_and_replays_anywhere() {
         .run("--out out")
         .exits(1)
         .says("Verdict: regressed")
+        .says("accept it in this change with `perf-gate baseline record --suite s")
         .says("perf-gate --suite s --case c/c1");
     assert_eq!(purposes(&project)[..2], ["1 screen", "2 repeat"]);
 

@@ -24,6 +24,7 @@ mod init;
 mod inputs;
 mod limits;
 mod load;
+mod mistakes;
 mod probes;
 mod profile;
 mod prometheus;

@@ -74,7 +74,7 @@ fn commands(program: &str, folder: &Path, is_starter: bool) -> Result<String> {
 }
 
 fn chores(program: &str, flags: &InitFlags) -> Vec<String> {
-    let mut chores = vec!["Commit these files, and have git ignore /target/perf-gate.".to_owned()];
+    let mut chores = vec!["Commit these files.".to_owned()];
     if flags.systems.is_empty() {
         chores.push(format!("For CI files, run `{program} init --ci github` or `--ci buildkite`."));
         return chores;

@@ -20,6 +20,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
+use clap::error::{ContextKind, ContextValue};
 
 pub use arguments::Arguments;
 use arguments::{CheckFlags, Command, RunFlags};
@@ -43,7 +44,7 @@ pub fn main() -> ExitCode {
     if !asks_for_help {
         let _ = earlier::withdraw(&words, arguments.is_ok());
     }
-    let arguments = arguments.unwrap_or_else(|error| error.exit());
+    let arguments = arguments.unwrap_or_else(|error| with_suite_tip(program, error).exit());
     let speaks_to_ci = arguments.speaks_to_ci();
     let result = dispatch(program, arguments);
     let error = result.as_ref().err().map(|error| format!("{error:#}"));
@@ -53,6 +54,19 @@ pub fn main() -> ExitCode {
         job::set_exit_status(status);
     }
     ExitCode::from(status)
+}
+
+/// A suite's bare name, as in `plan qwen3-tts`, is the likeliest stray word.
+fn with_suite_tip(program: &'static str, mut error: clap::Error) -> clap::Error {
+    let stray = error.get(ContextKind::InvalidSubcommand).or(error.get(ContextKind::InvalidArg));
+    let is_suite = |word: &String| {
+        Project::open(program, None, None).is_ok_and(|project| project.known_suite(word).is_some())
+    };
+    if let Some(suite) = stray.map(ToString::to_string).filter(is_suite) {
+        let tip = format!("to choose that suite, write '--suite {suite}'");
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    }
+    error
 }
 
 fn dispatch(program: &'static str, arguments: Arguments) -> Result<Exit> {

@@ -111,6 +111,12 @@ fn reword(message: &str) -> String {
             )
         }
         Some((key, _)) if message.starts_with("missing field") => format!("add the key `{key}`"),
+        _ if message.starts_with("invalid type: string")
+            && message.ends_with("expected a sequence") =>
+        {
+            r#"this must be a list; in a command each word is an entry, as in ["server", "--port", "{port}"]"#
+                .to_owned()
+        }
         _ if message.contains("recurs") => {
             "this is nested over 80 levels deep, the limit; flatten it".to_owned()
         }

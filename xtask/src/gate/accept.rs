@@ -8,13 +8,14 @@ use semver::Version;
 use super::admission::admissible;
 use super::criteria::Criteria;
 use super::stored::Stored;
-use super::{Project, review};
+use super::{Project, assess, review};
 use crate::baseline::{Addition, Baseline, Shelf, version_of_release};
 use crate::config::Role;
 use crate::metrics::Statistic;
 use crate::record::Manifest;
 use crate::report::{self, console, figures};
 use crate::stats;
+use crate::verdict::Verdict;
 
 /// How runs are to enter a baseline.
 #[derive(Debug, Clone, Default)]
@@ -32,7 +33,22 @@ pub fn update(
     suite: Option<&str>,
     acceptance: &Acceptance,
 ) -> Result<()> {
-    acceptance.write(project, admissible(project, paths, suite)?)
+    let runs = admissible(project, paths, suite)?;
+    let (shelf, version) = acceptance.destination(project, &runs)?;
+    let joins_others = !acceptance.replace && shelf.versions()?.contains(&version);
+    for run in runs.iter().filter(|run| joins_others && regressed_from(&version, run)) {
+        console::warn(&format!(
+            "{} is a regression from this baseline, so beside its runs it only passes for noise; \
+             to accept the slowdown, use --replace or `baseline record`",
+            run.path.display()
+        ));
+    }
+    acceptance.write(project, runs)
+}
+
+fn regressed_from(version: &Version, run: &Stored) -> bool {
+    run.criteria.baseline.as_ref().is_some_and(|baseline| baseline.version == *version)
+        && assess::report(&run.manifest, &run.criteria).verdict == Verdict::Regressed
 }
 
 impl Acceptance {

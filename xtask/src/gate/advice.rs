@@ -4,7 +4,7 @@ use super::criteria::Criteria;
 use super::project::flag;
 use crate::config::Role;
 use crate::record::{Manifest, Progress, RunKind};
-use crate::report::{NextStep, Report};
+use crate::report::{NextStep, Report, name};
 use crate::verdict::{Status, Verdict};
 
 pub fn next_step(report: &Report, manifest: &Manifest, criteria: &Criteria) -> Option<NextStep> {
@@ -35,8 +35,15 @@ pub fn next_step(report: &Report, manifest: &Manifest, criteria: &Criteria) -> O
                 reproduce,
             )
         }
+        Verdict::Regressed if manifest.kind == RunKind::Imported => step(
+            "Fix the slowdown, or accept it with `baseline update --replace` and these results.",
+            None,
+        ),
         Verdict::Regressed => step(
-            "Fix the slowdown, or accept it by recording a new baseline in this change.",
+            &format!(
+                "Fix the slowdown, or accept it in this change with {}. To see it again:",
+                name(&record_command(manifest, criteria))
+            ),
             reproduce,
         ),
         Verdict::Inconclusive if manifest.progress == Progress::OutOfBudget => {

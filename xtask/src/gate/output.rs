@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::criteria::Criteria;
 use super::{announce, assess, details};
@@ -12,6 +12,7 @@ use crate::report::html::{self, Details};
 use crate::report::{self, Report, console};
 
 const VERDICT: &str = "verdict.json";
+const PAGE: &str = "report.html";
 
 /// The verdict comes last, so that a folder never passes unless all of it was written.
 pub fn save(
@@ -26,14 +27,15 @@ pub fn save(
 }
 
 pub fn write_reports(out: &Path, report: &Report, details: &Details) -> Result<()> {
-    file::write(&out.join("report.html"), html::run(report, details))?;
+    file::write(&out.join(PAGE), html::run(report, details))?;
     file::write(&out.join("report.md"), report::markdown(report, BODY_LIMIT))?;
     file::write(&out.join("junit.xml"), report::junit(report)?)
 }
 
 pub fn show(report: &Report, folder: &Path) {
     job::begin_result();
-    console::tell(&format!("Saved in {}\n", folder.display()));
+    console::tell(&format!("Saved in {}", folder.display()));
+    console::tell(&format!("Charts in {}\n", folder.join(PAGE).display()));
     console::show(&report::terminal(report));
     announce::verdict(report, folder);
 }
@@ -56,11 +58,15 @@ pub fn reassessed_report(path: &Path) -> Result<Report> {
 /// From a run folder, or its `verdict.json` alone.
 pub fn read_report(path: &Path) -> Result<Report> {
     let file = verdict_file(path);
-    ensure!(
-        file.is_file(),
-        "{} has no {VERDICT}; give the folder that a run or `check` wrote",
-        path.display()
-    );
+    let (shown, wanted) = (path.display(), "give the folder that a run or `check` wrote");
+    if !file.is_file() {
+        let last = RunFolder::find(path).pop().filter(|run| run != path);
+        let example = last.map_or(String::new(), |run| format!(", such as {}", run.display()));
+        bail!("{shown} has no {VERDICT}; {wanted}{example}");
+    }
+    let is_rendered =
+        file.extension().is_some_and(|end| end == "html" || end == "md" || end == "xml");
+    ensure!(!is_rendered, "{shown} is a rendered report; {wanted}");
     file::read_json(&file)
 }
 

@@ -73,10 +73,16 @@ impl Project {
         Ok(server::detect(plan.and_then(|plan| plan.devices()).as_deref(), &env)?.key)
     }
 
-    /// A new folder's name, for when there is no `--out`.
+    /// A new folder's name, for when there is no `--out`, in a place that git ignores.
     pub fn default_out(&self, suite: &str) -> PathBuf {
+        let runs = self.root().join("target/perf-gate");
+        let ignore = runs.join(".gitignore");
+        if !ignore.exists() {
+            // If nothing can be written there, making the folder itself reports it.
+            let _ = file::write(&ignore, "*\n");
+        }
         let name = format!("{}-{}", Timestamp::now().strftime("%Y%m%d-%H%M%S"), std::process::id());
-        file::near(&self.root().join("target/perf-gate").join(suite).join(name))
+        file::near(&runs.join(suite).join(name))
     }
 
     pub fn program(&self) -> &'static str {

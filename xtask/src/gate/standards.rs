@@ -190,6 +190,10 @@ fn dropped_cells(baseline: &Baseline, suite: &Suite, manifest: &Manifest) -> Opt
     let is_dropped = |id: &&String| !cells.contains_key(id.as_str());
     let dropped: Vec<&str> = baseline.cells.keys().filter(is_dropped).map(String::as_str).collect();
     (manifest.kind != RunKind::Imported && !dropped.is_empty()).then(|| {
-        format!("The baseline has `{}`, which the suite no longer measures.", dropped.join("`, `"))
+        format!(
+            "The baseline has `{}`, which the suite no longer measures, so a slowdown there would \
+             pass. If that is intended, record a baseline with a new `--version`.",
+            dropped.join("`, `")
+        )
     })
 }

@@ -26,4 +26,4 @@ pub use model::{
     ServerInfo, WaiverState, WaiverUse,
 };
 pub use terminal::terminal;
-pub use wording::{caveats, headline, problems, text_diff};
+pub use wording::{caveats, headline, name, problems, text_diff};

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use crate::gate::stored::Stored;
-use crate::gate::{Project, bisect, imported};
+use crate::gate::{Project, bisect, imported, sign_off};
 use crate::record::{RunFolder, RunKind};
 use crate::report::history::Skipped;
 
@@ -111,7 +111,7 @@ impl Found {
             let name = entry.file_name().unwrap_or_default().to_string_lossy();
             let is_json = entry.extension().is_some_and(|end| end == "json" || end == "jsonl");
             !name.starts_with('.')
-                && name != super::FILE_NAME
+                && ![super::FILE_NAME, sign_off::JSON].contains(&&*name)
                 && (entry.is_dir() || is_json && entry.is_file())
         });
         entries.sort();

@@ -23,7 +23,7 @@ use crate::report::sign_off::{self, Decision, Digest, Entry, SignOff};
 use crate::verdict::Verdict;
 
 const MARKDOWN: &str = "sign-off.md";
-const JSON: &str = "sign-off.json";
+pub(super) const JSON: &str = "sign-off.json";
 
 pub struct SignOffOptions {
     pub paths: Vec<PathBuf>,
