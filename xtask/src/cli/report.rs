@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::{Args, ValueEnum};
+use clap::Args;
 
 use super::exit::Exit;
 use crate::gate;
-use crate::report::{self, console, html};
+use crate::report::{Format, console};
 
 #[derive(Args)]
 pub struct ReportFlags {
@@ -21,14 +21,6 @@ pub struct ReportFlags {
     out: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Text,
-    Markdown,
-    Html,
-    Junit,
-}
-
 pub fn run(ReportFlags { path, format, out }: ReportFlags) -> Result<Exit> {
     let report = gate::reassessed_report(&path)?;
     let details = || gate::read_details(&path, &report);
@@ -37,11 +29,6 @@ pub fn run(ReportFlags { path, format, out }: ReportFlags) -> Result<Exit> {
         console::tell(&format!("Saved in {}", out.display()));
         return Ok(Exit::Done);
     }
-    console::show(&match format {
-        Format::Text => report::terminal(&report),
-        Format::Markdown => report::markdown(&report, usize::MAX),
-        Format::Html => html::run(&report, &details()?),
-        Format::Junit => report::junit(&report)?,
-    });
+    console::show(&format.render(&report, details, usize::MAX)?);
     Ok(Exit::Done)
 }

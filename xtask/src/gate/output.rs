@@ -8,11 +8,10 @@ use super::criteria::Criteria;
 use super::{announce, assess, details};
 use crate::publish::{self, BODY_LIMIT, Destination, Post, job};
 use crate::record::{Manifest, RunFolder, file};
-use crate::report::html::{self, Details};
-use crate::report::{self, Report, console};
+use crate::report::html::Details;
+use crate::report::{self, Format, Report, console};
 
 const VERDICT: &str = "verdict.json";
-const PAGE: &str = "report.html";
 
 /// The verdict comes last, so that a folder never passes unless all of it was written.
 pub fn save(
@@ -27,15 +26,15 @@ pub fn save(
 }
 
 pub fn write_reports(out: &Path, report: &Report, details: &Details) -> Result<()> {
-    file::write(&out.join(PAGE), html::run(report, details))?;
-    file::write(&out.join("report.md"), report::markdown(report, BODY_LIMIT))?;
-    file::write(&out.join("junit.xml"), report::junit(report)?)
+    Format::FILES.iter().try_for_each(|(format, name)| {
+        file::write(&out.join(name), format.render(report, || Ok(details), BODY_LIMIT)?)
+    })
 }
 
 pub fn show(report: &Report, folder: &Path) {
     job::begin_result();
     console::tell(&format!("Saved in {}", folder.display()));
-    console::tell(&format!("Charts in {}\n", folder.join(PAGE).display()));
+    console::tell(&format!("Charts in {}\n", folder.join(Format::PAGE).display()));
     console::show(&report::terminal(report));
     announce::verdict(report, folder);
 }

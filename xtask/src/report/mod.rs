@@ -8,6 +8,7 @@ pub mod bisect;
 pub mod console;
 mod explanation;
 pub mod figures;
+mod format;
 pub mod history;
 pub mod html;
 mod junit;
@@ -19,7 +20,7 @@ pub mod sign_off;
 mod terminal;
 mod wording;
 
-pub use junit::junit;
+pub use format::Format;
 pub use markdown::markdown;
 pub use model::{
     BaseInfo, BaselineInfo, CellReport, Explanation, Figure, NextStep, ReferenceFigure, Report,
