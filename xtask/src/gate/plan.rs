@@ -1,0 +1,59 @@
+//! `plan`: what a run would do, with every check that needs no server.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::Project;
+use super::side::Side;
+use crate::baseline::Baseline;
+use crate::config::{Plan, Selection};
+use crate::report::{self, console};
+use crate::workload;
+
+/// Validates every suite, and describes the chosen one. Starts nothing.
+pub fn plan(project: &Project, suite: Option<&str>, selection: &Selection) -> Result<()> {
+    let config = project.config()?;
+    let only_one = suite.is_some() || config.default_suite.is_some();
+    let chosen = only_one.then(|| config.suite(suite)).transpose()?;
+    let mut others = Vec::new();
+    for each in config.suites.values() {
+        if chosen.is_none_or(|chosen| chosen.name == each.name) {
+            let mut plan = Plan::new(&config.root, each, selection)?;
+            plan.check_command()?;
+            match workload::open(&plan.root, &mut plan.suite.cells) {
+                Ok(warnings) => plan.warnings.extend(warnings),
+                // Among several suites none was selected, and this machine may never run this one.
+                Err(error) if chosen.is_none() && config.suites.len() > 1 => {
+                    plan.warnings.push(format!("suite `{}`: {error:#}", each.name));
+                }
+                Err(error) => return Err(error),
+            }
+            let baselines = newest_baselines(project, &each.name)?;
+            plan.warnings.extend(super::waivers::strays(
+                project,
+                each,
+                project.hardware.as_deref(),
+            )?);
+            plan.warnings.iter().for_each(|warning| console::warn(warning));
+            let side = Side::candidate(plan, Path::new("RUN_FOLDER"))?;
+            console::show(&(report::plan::render(&side.plan, &side.command_line()) + "\n"));
+            let cells = &side.plan.suite.cells;
+            console::show(&(report::plan::durations(cells, selection.tier, &baselines) + "\n"));
+        } else if suite.is_none() {
+            Plan::new(&config.root, each, &Selection::default())?.check_command()?;
+            others.push(each.name.as_str());
+        }
+    }
+    if !others.is_empty() {
+        console::show(&format!("Also valid, shown with --suite: {}", others.join(", ")));
+    }
+    config.suites.is_empty().then(|| config.suite(None)).transpose().map(drop)
+}
+
+/// One for each hardware, unless `--hardware` names one: planning looks at no GPU.
+fn newest_baselines(project: &Project, suite: &str) -> Result<Vec<Baseline>> {
+    let mut shelves = project.store().shelves(suite)?;
+    shelves.retain(|shelf| project.hardware.as_ref().is_none_or(|key| *key == shelf.hardware));
+    shelves.iter().filter_map(|shelf| shelf.select(None).transpose()).collect()
+}
