@@ -1,4 +1,4 @@
-//! The protocols that a case can speak, under upstream's names.
+//! The protocols that a case can speak, under upstream's names, and what each takes and makes.
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
@@ -22,35 +22,97 @@ pub enum Backend {
     Videos,
 }
 
+/// What a request may carry beside its text.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Takes {
+    Nothing,
+    /// A system prompt, and any media.
+    Messages,
+    /// A recording of the voice to imitate.
+    Voice,
+    Images,
+    OneImageFile,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Makes {
+    Text,
+    Audio,
+    /// Either or both, as the request's `modalities` say.
+    TextAndAudio,
+    Images,
+    Video,
+}
+
+struct Facts {
+    name: &'static str,
+    endpoint: &'static str,
+    takes: Takes,
+    makes: Makes,
+}
+
 impl Backend {
+    /// The names that are offered in place of a wrong one.
+    pub const NAMES: [&str; 8] = [
+        "openai",
+        "vllm",
+        "openai-chat",
+        "openai-chat-omni",
+        "openai-audio-speech",
+        "/v1/images/generations",
+        "/v1/images/edits",
+        "/v1/videos",
+    ];
+
+    #[rustfmt::skip]
+    fn facts(self) -> Facts {
+        let (name, endpoint, takes, makes) = match self {
+            Self::Speech => ("openai-audio-speech", "/v1/audio/speech", Takes::Voice, Makes::Audio),
+            Self::OmniChat => ("openai-chat-omni", "/v1/chat/completions", Takes::Messages, Makes::TextAndAudio),
+            Self::Chat => ("openai-chat", "/v1/chat/completions", Takes::Messages, Makes::Text),
+            Self::Completions => ("openai", "/v1/completions", Takes::Nothing, Makes::Text),
+            Self::Images => ("/v1/images/generations", "/v1/images/generations", Takes::Nothing, Makes::Images),
+            Self::ImageEdits => ("/v1/images/edits", "/v1/images/edits", Takes::Images, Makes::Images),
+            Self::Videos => ("/v1/videos", "/v1/videos", Takes::OneImageFile, Makes::Video),
+        };
+        Facts { name, endpoint, takes, makes }
+    }
+
     /// By any of its names.
     pub fn named(name: &str) -> Option<Self> {
         serde_json::from_value(name.into()).ok()
     }
 
-    pub fn is_visual(self) -> bool {
-        matches!(self, Self::Images | Self::ImageEdits | Self::Videos)
-    }
-
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Speech => "openai-audio-speech",
-            Self::OmniChat => "openai-chat-omni",
-            Self::Chat => "openai-chat",
-            Self::Completions => "openai",
-            Self::Images | Self::ImageEdits | Self::Videos => self.endpoint(),
-        }
+        self.facts().name
     }
 
     pub fn endpoint(self) -> &'static str {
-        match self {
-            Self::Speech => "/v1/audio/speech",
-            Self::OmniChat | Self::Chat => "/v1/chat/completions",
-            Self::Completions => "/v1/completions",
-            Self::Images => "/v1/images/generations",
-            Self::ImageEdits => "/v1/images/edits",
-            Self::Videos => "/v1/videos",
-        }
+        self.facts().endpoint
+    }
+
+    pub fn takes(self) -> Takes {
+        self.facts().takes
+    }
+
+    pub fn makes(self) -> Makes {
+        self.facts().makes
+    }
+
+    pub fn chats(self) -> bool {
+        self.takes() == Takes::Messages
+    }
+
+    pub fn writes(self) -> bool {
+        matches!(self.makes(), Makes::Text | Makes::TextAndAudio)
+    }
+
+    pub fn speaks(self) -> bool {
+        matches!(self.makes(), Makes::Audio | Makes::TextAndAudio)
+    }
+
+    pub fn is_visual(self) -> bool {
+        matches!(self.makes(), Makes::Images | Makes::Video)
     }
 
     /// Refuses request fields that would give an answer which the gate cannot time.
@@ -58,7 +120,7 @@ impl Backend {
         if self.is_visual() {
             return check_visual_body(body);
         }
-        if self == Self::Speech {
+        if self.makes() == Makes::Audio {
             let readable = body.get("response_format").is_none_or(|f| f == "pcm" || f == "wav");
             ensure!(
                 readable,
@@ -69,7 +131,7 @@ impl Backend {
         let streams = body.get("stream").is_none_or(|stream| stream == true);
         ensure!(streams, "the gate times a stream; remove `stream` from `extra_body`");
         if let Some(modalities) = body.get("modalities") {
-            let known = |m: &Value| m == "text" || (m == "audio" && self == Self::OmniChat);
+            let known = |m: &Value| m == "text" || (m == "audio" && self.speaks());
             ensure!(
                 modalities
                     .as_array()
@@ -93,4 +155,21 @@ fn check_visual_body(body: &Map<String, Value>) -> Result<()> {
         "`n` is the number of images for each request, 1 or more"
     );
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Backend;
+
+    /// The variants' spellings come from serde's own refusal, so that a new one cannot be missed.
+    #[test]
+    fn each_backend_answers_to_its_name_and_is_offered() {
+        let refusal = serde_json::from_value::<Backend>("?".into()).unwrap_err().to_string();
+        let spellings: Vec<&str> = refusal.split('`').skip(3).step_by(2).collect();
+        assert!(Backend::NAMES.iter().all(|name| spellings.contains(name)), "{refusal}");
+        for backend in spellings.into_iter().map(|name| Backend::named(name).unwrap()) {
+            assert_eq!(Backend::named(backend.name()), Some(backend));
+            assert!(Backend::NAMES.contains(&backend.name()), "{backend:?}");
+        }
+    }
 }

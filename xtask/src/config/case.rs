@@ -10,9 +10,7 @@ use super::command::json_object;
 use super::probe::{self, Probe};
 use super::schema::{Axis, CaseKeys, Key, SuiteKeys};
 use super::source::Source;
-use super::{
-    Backend, Cell, Dataset, Load, Rules, Tier, Visual, Workload, dataset, goodput, suite, visual,
-};
+use super::{Cell, Dataset, Load, Rules, Tier, Visual, Workload, dataset, goodput, suite, visual};
 use crate::metrics::Limits;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
@@ -115,7 +113,7 @@ fn output_axis(source: Source, case: &CaseKeys) -> Result<Vec<(Option<u32>, Opti
         refuse(source, &case.output_tokens, "output_tokens", "belongs to text; use `size`")?;
         return Ok(visuals.into_iter().map(|visual| (None, Some(visual))).collect());
     }
-    if case.backend == Backend::Speech {
+    if !case.backend.writes() {
         let why = "does not apply to speech, whose length follows the text";
         refuse(source, &case.output_tokens, "output_tokens", why)?;
         return Ok(vec![(None, None)]);

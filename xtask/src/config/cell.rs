@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Backend, Dataset, Policy, Probe, Shape, Visual};
+use super::{Backend, Dataset, Makes, Policy, Probe, Shape, Visual};
 use crate::metrics::{Limits, Outputs};
 use crate::record::{Identity, file};
 
@@ -81,14 +81,14 @@ impl Workload {
             limits: !self.goodput.is_empty(),
             ..Outputs::default()
         };
-        match self.backend {
-            Backend::Speech => Outputs { audio: true, ..none },
-            Backend::OmniChat => {
+        match self.backend.makes() {
+            Makes::Audio => Outputs { audio: true, ..none },
+            Makes::TextAndAudio => {
                 Outputs { text: asked("text"), audio: asked("audio"), stages: true, ..none }
             }
-            Backend::Images | Backend::ImageEdits => Outputs { image: true, ..none },
-            Backend::Videos => Outputs { video: true, ..none },
-            Backend::Chat | Backend::Completions => Outputs { text: true, ..none },
+            Makes::Images => Outputs { image: true, ..none },
+            Makes::Video => Outputs { video: true, ..none },
+            Makes::Text => Outputs { text: true, ..none },
         }
     }
 
@@ -148,7 +148,7 @@ fn abridged(value: &Value) -> String {
     let mut value = value.clone();
     value.sort_all_objects();
     let text = value.to_string();
-    if text.len() > 200 { format!("sha256:{}", &file::digest(text)[..16]) } else { text }
+    if text.len() > 200 { file::content_id(text) } else { text }
 }
 
 impl Load {

@@ -23,7 +23,7 @@ mod threshold;
 mod visual;
 mod waiver;
 
-pub use backend::Backend;
+pub use backend::{Backend, Makes, Takes};
 pub use cell::{Cell, Load, Tier, Workload};
 pub use command::{Placeholders, ServerSpec};
 pub use dataset::{

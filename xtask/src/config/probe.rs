@@ -10,7 +10,7 @@ use super::case::refuse;
 use super::dataset::DatasetName;
 use super::schema::{Axis, CaseKeys};
 use super::source::Source;
-use super::{Backend, Comparison, Length, Load, Objective, Policy, Role, Rule, Workload, suite};
+use super::{Comparison, Length, Load, Makes, Objective, Policy, Role, Rule, Workload, suite};
 use crate::metrics::{self, Outputs, ProbeKind};
 
 const DEFAULT_PAUSE: Duration = Duration::from_millis(500);
@@ -117,7 +117,7 @@ pub(super) fn with_defaults(source: Source, case: &CaseKeys) -> Result<CaseKeys>
         || case.dataset_path.is_some()
         || case.length.is_some()
         || case.input_tokens.is_some();
-    if probe.repeats_prompts() && case.backend == Backend::Speech && !names_text {
+    if probe.repeats_prompts() && case.backend.makes() == Makes::Audio && !names_text {
         case.length = Some(Spanned::new(span, Axis(vec![Length::Long])));
     }
     Ok(case)

@@ -8,11 +8,11 @@ use bytes::Bytes;
 use imagesize::ImageType;
 use serde_json::Value;
 
-use super::Backend;
 use super::case::refuse;
 use super::command::json_object;
 use super::schema::{Axis, CaseKeys};
 use super::source::Source;
+use super::{Backend, Takes};
 use crate::record::input::{self, Kind};
 use crate::record::{Identity, file};
 
@@ -59,7 +59,7 @@ pub(super) fn axis(source: Source, case: &CaseKeys) -> Result<Vec<Visual>> {
     refuse(source, &case.channels, "channels", "belongs to audio")?;
     let inputs = match &case.input_images {
         Some(key) => source.read(key, |value| inputs(case.backend, value))?,
-        None => Inputs::Generated(u8::from(case.backend == Backend::ImageEdits)),
+        None => Inputs::Generated(u8::from(case.backend.takes() == Takes::Images)),
     };
     let visual = |size| Visual { size, inputs: inputs.clone(), pictures: Vec::new() };
     Ok(sizes(source, case)?.into_iter().map(visual).collect())
@@ -89,9 +89,9 @@ fn size_in_body(body: &toml::Table) -> Result<Option<Size>> {
 
 fn inputs(backend: Backend, value: &toml::Value) -> Result<Inputs> {
     const FORMS: &str = "`input_images` is a number of pictures to generate, or a list of files";
-    let most = match backend {
-        Backend::ImageEdits => MOST_INPUTS,
-        Backend::Videos => 1,
+    let most = match backend.takes() {
+        Takes::Images => MOST_INPUTS,
+        Takes::OneImageFile => 1,
         _ => bail!("this backend takes no picture; use `{}`", Backend::ImageEdits.name()),
     };
     let path = |value: &toml::Value| value.as_str().map(PathBuf::from).context(FORMS);
@@ -102,7 +102,7 @@ fn inputs(backend: Backend, value: &toml::Value) -> Result<Inputs> {
         }
         file => (1, Inputs::Files(vec![path(file)?])),
     };
-    let least = i64::from(backend == Backend::ImageEdits);
+    let least = i64::from(backend.takes() == Takes::Images);
     ensure!((least..=most).contains(&count), "this backend takes {least} to {most} `input_images`");
     Ok(inputs)
 }
@@ -120,7 +120,7 @@ impl Visual {
     }
 
     pub(super) fn identity(&self) -> Identity {
-        let digest = |picture: &Picture| format!("sha256:{}", &file::digest(&picture.bytes)[..16]);
+        let digest = |picture: &Picture| file::content_id(&picture.bytes);
         let inputs = match self.inputs {
             Inputs::Generated(0) => None,
             Inputs::Generated(count) => Some(format!("{count} generated")),

@@ -5,7 +5,7 @@ use super::catalogue::Formula::{EachRequest, Total};
 use super::catalogue::Needs::{Image, ImageOrVideo, Video};
 use super::catalogue::{Definition, define};
 use super::values::Batch;
-use crate::record::{Clip, Rendering, Response};
+use crate::record::{Rendering, Response};
 
 #[rustfmt::skip]
 pub(super) const TABLE: &[Definition] = &[
@@ -15,9 +15,9 @@ pub(super) const TABLE: &[Definition] = &[
     define("denoise_step_latency_ms", "ms", Lower, ImageOrVideo, EachRequest(|r| r.response.rendering.as_ref()?.denoise_step_ms)),
     define("peak_memory_mb", "MiB", Lower, ImageOrVideo, EachRequest(|r| r.response.rendering.as_ref()?.peak_memory_mb)),
 
-    define("video_throughput", "×", Higher, Video, Total(|b| b.per_second(|r| clip(r)?.duration_s))),
-    define("video_duration_s", "s", Neither, Video, EachRequest(|r| clip(&r.response)?.duration_s)),
-    define("video_frames", "", Neither, Video, EachRequest(|r| clip(&r.response)?.frames.map(f64::from))),
+    define("video_throughput", "×", Higher, Video, Total(|b| b.per_second(|r| r.clip()?.duration_s))),
+    define("video_duration_s", "s", Neither, Video, EachRequest(|r| r.response.clip()?.duration_s)),
+    define("video_frames", "", Neither, Video, EachRequest(|r| r.response.clip()?.frames.map(f64::from))),
     define("video_generation_ms", "ms", Lower, Video, EachRequest(|r| video_generation_ms(&r.response))),
     define("video_rtf", "", Lower, Video, EachRequest(|r| video_rtf(&r.response))),
 ];
@@ -38,14 +38,10 @@ fn average_pixels(batch: &Batch) -> Option<f64> {
     Some(batch.total(pixels)? / batch.total(image_count)?)
 }
 
-fn clip(response: &Response) -> Option<&Clip> {
-    response.rendering.as_ref()?.video.as_ref()
-}
-
 fn video_generation_ms(response: &Response) -> Option<f64> {
-    clip(response).and(response.rendering.as_ref()?.generation_ms)
+    response.clip().and(response.rendering.as_ref()?.generation_ms)
 }
 
 fn video_rtf(response: &Response) -> Option<f64> {
-    Some(video_generation_ms(response)? / 1000.0 / clip(response)?.duration_s?)
+    Some(video_generation_ms(response)? / 1000.0 / response.clip()?.duration_s?)
 }

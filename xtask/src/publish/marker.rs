@@ -1,9 +1,9 @@
 //! The two hidden lines that open our comments: which report this is, and which run wrote it.
 
 use jiff::{SignedDuration, Timestamp};
-use sha2::{Digest, Sha256};
 
 use super::target::Commit;
+use crate::record::file;
 
 const LONGEST_NAME: usize = 80;
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(1);
@@ -22,7 +22,7 @@ fn plain(name: &str) -> String {
     if kept == name {
         return kept;
     }
-    Sha256::digest(name)[..6].iter().fold(kept + "~", |text, byte| format!("{text}{byte:02x}"))
+    format!("{kept}~{}", &file::digest(name)[..12])
 }
 
 pub fn marker(key: &str) -> String {

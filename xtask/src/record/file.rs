@@ -130,6 +130,11 @@ pub fn digest(content: impl AsRef<[u8]>) -> String {
     Sha256::digest(content).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
+/// Stands for content in a workload's identity, so its form never changes.
+pub fn content_id(content: impl AsRef<[u8]>) -> String {
+    format!("sha256:{}", &digest(content)[..16])
+}
+
 /// `name` with everything that is awkward in a file name replaced.
 pub fn slug(name: &str) -> String {
     let keep = |c: char| if c.is_ascii_alphanumeric() || "._".contains(c) { c } else { '-' };

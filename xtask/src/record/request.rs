@@ -3,7 +3,7 @@
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Fingerprint, Rendering};
+use super::{Clip, Fingerprint, Rendering};
 
 /// No reply is this long, and one gap is kept for each token claimed.
 pub const MOST_TOKENS: u32 = 1_000_000;
@@ -142,6 +142,10 @@ impl Phase {
 }
 
 impl Response {
+    pub fn clip(&self) -> Option<&Clip> {
+        self.rendering.as_ref()?.video.as_ref()
+    }
+
     /// The first audio, else the first token, else the answer.
     pub fn first_output_ms(&self) -> f64 {
         let audio = self.audio_chunks.first().map(|chunk| chunk.at_ms);

@@ -8,7 +8,7 @@ use super::console::{one_line, table};
 use super::figures;
 use crate::metrics::Metric;
 use crate::record::{Failure, Measurement, Values};
-use crate::stats::Sample;
+use crate::stats::median;
 use crate::verdict::Change;
 
 /// A longer list of suspects is given by its ends alone.
@@ -104,7 +104,7 @@ pub fn terminal(record: &Bisection) -> String {
 fn tried(record: &Bisection, ends: &Comparison) -> String {
     let row = |commit: &Commit| {
         let values = record.values(&commit.commit, ends);
-        let middle = Sample::new(values.iter().copied()).map(|sample| sample.median());
+        let middle = median(values.iter().copied());
         let result = match (commit.mark, &commit.skipped) {
             (_, Some(_)) => "skipped",
             (Some(Mark::Good), _) => "good",

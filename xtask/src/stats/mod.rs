@@ -9,4 +9,4 @@ mod sample;
 pub use change_points::{Course, LASTING_RUNS, Stretch, course};
 pub use estimate::{Estimate, Scatter};
 pub use outliers::{high_fence, outliers};
-pub use sample::Sample;
+pub use sample::{Sample, median};

@@ -4,6 +4,11 @@
 #[derive(Debug, Clone)]
 pub struct Sample(Vec<f64>);
 
+/// Of the values that are finite, if there are any.
+pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    Sample::new(values).map(|sample| sample.median())
+}
+
 impl Sample {
     /// `None` when no value is finite: nothing measured has no summary, rather than a zero.
     pub fn new(values: impl IntoIterator<Item = f64>) -> Option<Self> {

@@ -5,7 +5,7 @@ use super::outcome::ObjectiveCheck;
 use crate::config::{Objective, Role};
 use crate::metrics::Metric;
 use crate::record::{Failure, Measurement, Purpose};
-use crate::stats::Sample;
+use crate::stats::median;
 
 /// An objective missed by less than this fraction of its limit may have been missed by chance.
 const NARROW_MISS: f64 = 0.25;
@@ -69,7 +69,7 @@ impl Trial {
         // One invalid value spoils the lot: a zero would meet any upper limit.
         let values: Vec<f64> =
             cell.of_candidate().map(valid).collect::<Option<_>>().unwrap_or_default();
-        let value = Sample::new(values.iter().copied()).map(|sample| sample.median());
+        let value = median(values.iter().copied());
         let met = value.is_some_and(|value| objective.is_met_by(value));
         let misses = values.iter().filter(|value| !objective.is_met_by(**value)).count();
         let reach = NARROW_MISS * objective.limit.abs() + metric.floor;

@@ -147,12 +147,11 @@ impl DatasetFlags {
 
     pub fn settings(&self, backend: Backend) -> Result<Vec<Setting>> {
         let (output_flag, output_tokens) = self.output_tokens();
-        let makes_text = backend != Backend::Speech && !backend.is_visual();
         let may_speak = !backend.is_visual();
         let pictures = Some(self.input_image.clone()).filter(|files| !files.is_empty());
         let mut settings = vec![
             set("dataset", "--dataset-name", Some(self.dataset_name.as_str())),
-            set("output_tokens", output_flag, makes_text.then_some(output_tokens)),
+            set("output_tokens", output_flag, backend.writes().then_some(output_tokens)),
             set("length", "--sentence-length", self.sentence_length.as_deref()),
             set("size", "--size", self.size.as_deref()),
             set("input_images", "--input-image", pictures),

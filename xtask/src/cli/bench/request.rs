@@ -60,12 +60,11 @@ impl RequestFlags {
             Backend::Chat => json!({ "temperature": null }),
             Backend::OmniChat => json!({ "return_stage_metrics": stages.then_some(true) }),
             Backend::ImageEdits => json!({ "bot_task": self.image_edits_bot_task }),
-            Backend::Speech | Backend::Images | Backend::Videos => json!({}),
+            _ => json!({}),
         };
-        let is_text = backend != Backend::Speech && !backend.is_visual();
         let ignores_eos = (self.ignore_eos || dataset.is_random()) && !backend.is_visual();
         let flags = [
-            ("max_tokens", json!(dataset.overriding_output_len().filter(|_| is_text))),
+            ("max_tokens", json!(dataset.overriding_output_len().filter(|_| backend.writes()))),
             ("ignore_eos", json!(ignores_eos.then_some(true))),
             ("temperature", json!(self.temperature)),
             ("top_p", json!(self.top_p)),

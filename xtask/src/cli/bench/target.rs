@@ -8,17 +8,6 @@ use crate::config::Backend;
 use crate::config::source::unknown;
 use crate::gate::Setting;
 
-const BACKENDS: [&str; 8] = [
-    "openai",
-    "vllm",
-    "openai-chat",
-    "openai-chat-omni",
-    "openai-audio-speech",
-    "/v1/images/generations",
-    "/v1/images/edits",
-    "/v1/videos",
-];
-
 #[derive(Args)]
 #[command(next_help_heading = "Server")]
 pub struct TargetFlags {
@@ -95,9 +84,9 @@ impl TargetFlags {
             _ if is_kind(&["embeddings", "pooling", "rerank"]) => {
                 format!("`{name}` is not supported: pooling models are not measured.")
             }
-            _ => unknown("backend", name, BACKENDS),
+            _ => unknown("backend", name, Backend::NAMES),
         };
-        bail!("--backend: {problem} Valid: {}", BACKENDS.join(", "))
+        bail!("--backend: {problem} Valid: {}", Backend::NAMES.join(", "))
     }
 
     pub fn settings(&self, backend: Backend) -> Vec<Setting> {

@@ -11,7 +11,7 @@ use serde::Deserialize;
 pub use local::{Contents, Layout, Local, Locale, Location, Media, Row};
 pub use random::{Bucket, Item, RandomMedia, RandomText};
 
-use super::Backend;
+use super::Makes;
 use super::case::refuse;
 use super::schema::{CaseKeys, Key};
 use super::source::Source;
@@ -82,13 +82,13 @@ pub(super) fn axis(source: Source, case: &CaseKeys) -> Result<Vec<(String, Datas
 }
 
 fn implied_name(case: &CaseKeys) -> DatasetName {
-    match case.backend {
+    match case.backend.makes() {
         _ if case.dataset_path.is_some() => DatasetName::Jsonl,
         _ if case.length.is_some() => DatasetName::Sentences,
         _ if case.input_tokens.is_some() => DatasetName::Random,
-        Backend::Speech => DatasetName::Sentences,
-        backend if backend.is_visual() => DatasetName::Scenes,
-        _ => DatasetName::Random,
+        Makes::Audio => DatasetName::Sentences,
+        Makes::Images | Makes::Video => DatasetName::Scenes,
+        Makes::Text | Makes::TextAndAudio => DatasetName::Random,
     }
 }
 
@@ -120,14 +120,13 @@ fn refuse_foreign_keys(source: Source, case: &CaseKeys, name: DatasetName) -> Re
 
 fn check_backend(source: Source, case: &CaseKeys, name: DatasetName) -> Result<()> {
     use DatasetName::*;
-    let chats = matches!(case.backend, Backend::OmniChat | Backend::Chat);
+    let chats = case.backend.chats();
     if !chats {
         refuse(source, &case.system_prompt, "system_prompt", "needs a chat backend")?;
     }
-    let speaks = matches!(case.backend, Backend::OmniChat | Backend::Speech);
     let needs = match name {
         RandomMm | Worldsense | DailyOmni if !chats => "`openai-chat-omni` or `openai-chat`",
-        SeedTts | SeedTtsText | SeedTtsDesign if !speaks => {
+        SeedTts | SeedTtsText | SeedTtsDesign if !case.backend.speaks() => {
             "`openai-audio-speech` or `openai-chat-omni`"
         }
         _ => return Ok(()),

@@ -2,7 +2,7 @@
 //! measurement can overturn an earlier one.
 
 use crate::report::bisect::{Bisection, Comparison, Mark};
-use crate::stats::{Sample, Scatter};
+use crate::stats::{Scatter, median};
 
 /// As a share of the way from good to bad: nearer to the midpoint than this, one value is no answer.
 const MARGIN: f64 = 0.2;
@@ -77,7 +77,7 @@ impl Search {
     }
 
     fn middle(&self, commit: usize) -> Option<f64> {
-        Some(Sample::new(self.shares[commit].as_ref()?.iter().copied())?.median())
+        median(self.shares[commit].as_ref()?.iter().copied())
     }
 
     /// As the ends show it, which have each been measured several times.

@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::{Probing, any_failed, audio_s, median, recast};
+use super::{Probing, any_failed, audio_s, recast};
 use crate::load::{Manner, Reading, elapsed_ms};
 use crate::record::{Ending, Phase, RequestRecord, Response};
 use crate::server::prometheus::Scrape;
+use crate::stats::median;
 use crate::workload::Script;
 
 const POLL: Duration = Duration::from_millis(10);

@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 
-use super::{Probing, median};
+use super::Probing;
 use crate::config::Cell;
 use crate::record::{Phase, RequestRecord};
+use crate::stats::median;
 use crate::workload::Script;
 
 /// The cold request, alone, and then the usual warm-up.

@@ -14,7 +14,6 @@ use crate::config::{Cell, Plan, Policy, Probe};
 use crate::load::{Manner, Sent};
 use crate::metrics::{self, Playback};
 use crate::record::{Failure, Measurement, Phase, RequestRecord, Response, Strain, Values};
-use crate::stats::Sample;
 use crate::workload::Script;
 
 /// One cell being measured.
@@ -164,8 +163,4 @@ fn any_failed(records: &[RequestRecord]) -> bool {
 
 fn audio_s(response: &Response) -> Option<f64> {
     Some(Playback::of(response)?.duration_ms / 1000.0)
-}
-
-fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
-    Sample::new(values).map(|sample| sample.median())
 }

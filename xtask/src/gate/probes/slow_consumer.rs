@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Probing, any_failed, audio_s, median, recast};
+use super::{Probing, any_failed, audio_s, recast};
 use crate::load::{Manner, Reading};
 use crate::record::{Phase, RequestRecord};
+use crate::stats::median;
 use crate::workload::Script;
 
 /// Where lengths vary, this many times their widest disagreement is put down to sampling.

@@ -4,10 +4,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::{Probing, any_failed, audio_s, median};
+use super::{Probing, any_failed, audio_s};
 use crate::load::{Manner, Stop};
 use crate::record::{RequestRecord, Response};
 use crate::server::Memory;
+use crate::stats::median;
 use crate::workload::Script;
 
 pub const MEMORY_DRIFT: &str = "memory_drift";

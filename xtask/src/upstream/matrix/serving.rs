@@ -77,8 +77,7 @@ fn backend(params: &mut Params, endpoint: Option<&str>) -> Result<Option<Backend
 /// Returns its name.
 fn dataset(params: &mut Params, backend: Backend, keys: &mut Table) -> Result<String> {
     let name = params.text("dataset_name")?.unwrap_or_else(|| "random".to_owned());
-    let chats = matches!(backend, Backend::OmniChat | Backend::Chat);
-    let writes = chats || backend == Backend::Completions;
+    let (chats, writes) = (backend.chats(), backend.writes());
     let has_media = name == "random-mm" && chats;
     let is_random = name == "random" || name == "random-mm";
     let ours = if is_random && !has_media { "random" } else { &name };
@@ -128,7 +127,7 @@ fn files(params: &mut Params, chats: bool, keys: &mut Table) -> Result<()> {
 
 fn body(params: &mut Params, backend: Backend, dataset: &str) -> Result<Map<String, Value>> {
     let mut body = Map::new();
-    if backend != Backend::Speech && !backend.is_visual() {
+    if backend.writes() {
         body.extend(SAMPLING.iter().filter_map(|key| Some(((*key).to_owned(), params.take(key)?))));
         // The random datasets always set it.
         if params.flag("ignore_eos")? == Some(true) && !dataset.starts_with("random") {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Benchmark, Fields};
 use crate::metrics::{self, Playback};
-use crate::record::{Clip, RequestRecord, Response};
+use crate::record::{RequestRecord, Response};
 
 /// A total is 0 when nothing of its kind came, and null when a completed request lacks its part.
 pub fn of(run: &Benchmark) -> Fields {
@@ -41,8 +41,8 @@ pub fn of(run: &Benchmark) -> Fields {
             count(outputs.audio, |r| Some(r.audio_chunks.iter().map(|c| c.samples).sum())),
         ),
         ("total_images", count(outputs.image, |r| Some(r.rendering.as_ref()?.images.len() as u64))),
-        ("total_video_duration_s", seconds(outputs.video, |r| clip(r)?.duration_s)),
-        ("total_video_frames", count(outputs.video, |r| clip(r)?.frames.map(u64::from))),
+        ("total_video_duration_s", seconds(outputs.video, |r| r.clip()?.duration_s)),
+        ("total_video_frames", count(outputs.video, |r| r.clip()?.frames.map(u64::from))),
         ("num_ttft_samples", samples(|r| r.text_chunks.len().min(1))),
         ("num_tpot_samples", samples(|r| metrics::tpot_ms(r).iter().count())),
         ("num_itl_samples", samples(|r| metrics::itls_ms(r).len())),
@@ -73,10 +73,6 @@ fn empty_rates(run: &Benchmark, all_failed: bool) -> Fields {
         fields.push(("total_token_throughput", json!(all_failed.then_some(0.0))));
     }
     fields
-}
-
-fn clip(response: &Response) -> Option<&Clip> {
-    response.rendering.as_ref()?.video.as_ref()
 }
 
 /// The most tokens in, and the most requests that touch, one whole second since the first was sent.

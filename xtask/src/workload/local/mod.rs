@@ -20,7 +20,7 @@ pub use self::index::Index;
 use super::{noise, rows};
 use crate::config::source::unknown;
 use crate::config::{
-    Backend, Cell, Contents, Dataset, Layout, Local, Location, Media, Modality, Row,
+    Backend, Cell, Contents, Dataset, Layout, Local, Location, Media, Modality, Row, Takes,
 };
 use crate::metrics::subtask;
 use crate::record::file;
@@ -75,7 +75,7 @@ impl Library {
         let measured = rows.iter().cycle().take(cell.workload.requests as usize);
         let subtasks: BTreeSet<String> = measured.clone().flat_map(|r| r.subtask.clone()).collect();
         let digests = measured.map(|row| self.digest(row)).collect::<Result<Vec<_>>>()?;
-        let digest = format!("sha256:{}", &file::digest(digests.concat())[..16]);
+        let digest = file::content_id(digests.concat());
         Ok(Contents { rows, digest, subtasks: subtasks.into_iter().collect() })
     }
 
@@ -132,15 +132,15 @@ impl Library {
 fn check_fit(row: &Row, backend: Backend) -> Result<()> {
     let are_pictures = row.media.iter().all(|media| media.modality == Modality::Image);
     let is_file = |media: &Media| matches!(media.location, Location::File(_));
-    let (fits, takes) = match backend {
-        Backend::OmniChat | Backend::Chat => (true, "any media"),
-        Backend::Speech => (row.media.is_empty(), "no media but `ref_audio`"),
-        Backend::ImageEdits => (are_pictures && row.reference.is_none(), "only images"),
-        Backend::Videos => (
+    let (fits, takes) = match backend.takes() {
+        Takes::Messages => (true, "any media"),
+        Takes::Voice => (row.media.is_empty(), "no media but `ref_audio`"),
+        Takes::Images => (are_pictures && row.reference.is_none(), "only images"),
+        Takes::OneImageFile => (
             are_pictures && row.all_media().eq(row.media.first().filter(|it| is_file(it))),
             "only one image file",
         ),
-        Backend::Images | Backend::Completions => (row.all_media().next().is_none(), "no media"),
+        Takes::Nothing => (row.all_media().next().is_none(), "no media"),
     };
     ensure!(fits, "the backend `{}` takes {takes}; change the row, or the backend", backend.name());
     backend.check_extra_body(&row.fields)
