@@ -4,8 +4,7 @@ use std::fs;
 
 use clap::Parser;
 use clap::error::ErrorKind;
-use perf_gate::cli::Arguments;
-use perf_gate::config::Config;
+use perf_gate::Arguments;
 use serde_json::Value;
 
 use crate::support::{all_under, repository, shipped};
@@ -50,12 +49,13 @@ fn a_wrong_command_is_found_wherever_it_stands() {
 
 #[test]
 fn the_suites_that_pipelines_name_exist() {
-    let config = Config::load(&repository().join("perf-gate.toml")).unwrap();
+    let config = fs::read_to_string(repository().join("perf-gate.toml")).unwrap();
+    let config: toml::Table = config.parse().unwrap();
     for path in pipelines() {
         let suites = suites(&shipped(&path));
         assert!(!suites.is_empty(), "{path} names no suite");
         for suite in suites {
-            assert!(config.suites.contains_key(&suite), "{path} names the suite {suite}");
+            assert!(config["suite"].get(&suite).is_some(), "{path} names the suite {suite}");
         }
     }
 }

@@ -3,14 +3,14 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use perf_gate::config::{Config, Plan, Selection};
-use perf_gate::record::file::FORMAT;
-use perf_gate::workload;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::support::{Project, repository};
+
+/// The newest. Once the gate reads a newer one, the test of refusing that fails.
+const FORMAT: u32 = 1;
 
 pub const BASELINE: &str = "baselines/demo/sim/0.1.0.toml";
 pub const REQUESTS: &str = "run/requests/01-speech-c1-41dcab.jsonl";
@@ -56,36 +56,6 @@ fn stored_baselines_open_whole() {
 }
 
 #[test]
-fn a_config_with_every_key_keeps_its_cells_and_their_workloads() {
-    let folder = first("config");
-    let config = Config::load(&folder.join("perf-gate.toml")).unwrap();
-    let suite = config.suite(None).unwrap();
-    let mut plan = Plan::new(&config.root, suite, &Selection::default()).unwrap();
-    workload::open(&config.root, &mut plan.suite.cells).unwrap();
-    let workloads = plan.suite.cells.iter().map(|cell| {
-        let mut identity = cell.workload.identity();
-        identity.insert("model".to_owned(), suite.model.clone());
-        (cell.id.clone(), json!(identity))
-    });
-    assert_eq!(Value::from_iter(workloads), frozen("config/workloads.json"));
-    assert_eq!(
-        plan.stages.unwrap().resolved,
-        "async_chunk: false\ndtype: bfloat16\ntrust_remote_code: true\nstages:\n  \
-         - stage_id: 0\n    devices: \"0\"\n    enforce_eager: true\n    \
-         max_num_batched_tokens: 32768\n    max_num_seqs: 16\n  \
-         - stage_id: 1\n    devices: \"1\"\n    max_num_seqs: 4\n"
-    );
-    let (speech, media) = (&suite.cells[0], &suite.cells[4]);
-    assert_eq!((speech.warmup, speech.timeout.as_secs(), speech.tiers.len()), (5, 90, 3));
-    assert_eq!((media.references[0].value, &*media.references[0].source), (90.0, "Made up"));
-    let derived = json!([
-        {"name": "median_ttft_s", "from": "median_ttft_ms", "scale": 0.001},
-        {"name": "words_per_s", "from": "output_throughput", "scale": 0.75},
-    ]);
-    assert_eq!(json!(media.policy.derived), derived);
-}
-
-#[test]
 fn a_config_with_every_key_keeps_its_server_and_its_rules() {
     let path = first("config/perf-gate.toml");
     let plan = |suite| {
@@ -98,24 +68,6 @@ fn a_config_with_every_key_keeps_its_server_and_its_rules() {
         .says("speech: median_audio_ttfp_ms 6%, median_audio_rtf 6%, p90_audio_ttfp_ms 20% advisory, p95_audio_rtf <= 0.5\n")
         .says("rows: median_ttft_ms 12%, median_tpot_ms 8%, output_throughput 8%\n");
     plan("inline").says("10 cells").never_says("stages.yaml");
-
-    let config = Config::load(&path).unwrap();
-    assert_eq!(config.baselines, Path::new("stored/baselines"));
-    assert_eq!(json!(config.release), json!({"full": ["gpu-a", "gpu-b"], "inline": ["gpu-a"]}));
-    let (suite, server) = (&config.suites["full"], &config.suites["full"].server);
-    assert_eq!(
-        json!([server.stop_command, server.prepare_command, server.identify_command]),
-        json!([["stop", "{port}"], ["build", "{checkout}"], ["where"]])
-    );
-    assert_eq!(
-        json!([server.version_command, server.torch_command(), server.api_key_env, server.devices]),
-        json!([["{perf_gate}", "--version"], ["torch-version"], "SERVER_KEY", [0, 1]])
-    );
-    assert_eq!(suite.max_baseline_age.as_secs(), 30 * 24 * 3600);
-    let waiver = json!({"cell": "speech/long/c4", "metric": "median_audio_rtf",
-        "bound": {"tolerance": 0.15}, "hardware": "gpu-b", "owner": "speech maintainers",
-        "reason": "A slower vocoder", "expires": "2027-03-31"});
-    assert_eq!(json!(suite.waivers), json!([waiver]));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::process::Command as Process;
 
 use clap::{Command, CommandFactory, Parser};
-use perf_gate::cli::Arguments;
+use perf_gate::Arguments;
 
 use crate::support::{Project, Ran, repository};
 

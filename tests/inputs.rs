@@ -123,7 +123,7 @@ fn a_sign_off_has_the_same_digests_however_the_files_are_saved() {
         json!([record["config"]["sha256"], record["entries"][0]["judged"]])
     };
     let clean = digests();
-    assert_eq!(clean[0], perf_gate::record::file::digest(config));
+    assert_eq!(clean[0], crate::support::sha256(config));
     assert_eq!(clean[1].as_array().unwrap().len(), 2);
     for file in ["perf-gate.toml", BASELINE, "run/manifest.json"] {
         project.write(file, powershell(&project.read(file)));

@@ -36,4 +36,5 @@ mod sign_off;
 mod sim;
 mod stages;
 mod support;
+mod tidy;
 mod upstream;

@@ -1,15 +1,6 @@
 //! The server's own figures, from `/metrics`.
 
-use std::io::Read;
-use std::net::TcpListener;
-use std::time::Duration;
-
-use perf_gate::load::http::Target;
-use perf_gate::server::prometheus::{Scrape, watch};
-use perf_gate::{metrics, record::Values};
-
-use crate::support::stub::send;
-use crate::support::{Project, samples, sim_suite, steady_suite};
+use crate::support::{Project, sim_suite, steady_suite};
 
 /// Each reply is four tokens, spoken as 15 frames of 80 ms.
 const CASE: &str = "backend = 'openai-chat-omni'\ninput_tokens = 20\noutput_tokens = 4\n\
@@ -87,74 +78,4 @@ fn a_server_without_metrics_only_lacks_the_rows() {
     project.write("perf-gate.toml", steady_suite("--no-metrics"));
     project.run("--out out").exits(0).never_says("missing");
     assert_eq!(server_metrics(&project), [""; 0]);
-}
-
-/// The values from a server that gives these answers in turn, and then repeats the last.
-/// An empty one never comes.
-fn watched(answers: &'static [&'static str]) -> (Values, bool) {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let target = Target::loopback(listener.local_addr().unwrap().port());
-    std::thread::spawn(move || {
-        let mut held = Vec::new();
-        for (index, mut stream) in listener.incoming().flatten().enumerate() {
-            let _ = stream.read(&mut [0; 1024]);
-            match answers[index.min(answers.len() - 1)] {
-                "" => held.push(stream),
-                body => send(&mut stream, format!("HTTP/1.1 200 OK\r\n\r\n{body}")),
-            }
-        }
-    });
-    let ((), activity) = watch(&target, || std::thread::sleep(Duration::from_millis(100)));
-    (metrics::served_values(&activity), activity.was_reset)
-}
-
-#[test]
-fn replicas_add_up_and_a_new_series_starts_from_zero() {
-    let (values, _) = watched(&[
-        "vllm_omni:audio_rtf_sum{replica=\"0\"} 5\nvllm_omni:audio_rtf_count{replica=\"0\"} 10\n",
-        "vllm_omni:audio_rtf_sum{replica=\"0\"} 5.5\nvllm_omni:audio_rtf_count{replica=\"0\"} 13\n\
-         vllm_omni:audio_rtf_sum{replica=\"1\"} 0.5\nvllm_omni:audio_rtf_count{replica=\"1\"} 1\n\
-         not a sample\nvllm_omni:audio_ttfp_s_sum 0\nvllm_omni:audio_ttfp_s_count 0\n",
-    ]);
-    assert_eq!(values, Values::from([("server_audio_rtf".to_owned(), 0.25)]));
-}
-
-#[test]
-fn a_counter_that_falls_voids_them_all() {
-    let found = watched(&[
-        "vllm_omni:prompt_tokens_total 50\nvllm_omni:generation_tokens_total 1\n",
-        "vllm_omni:prompt_tokens_total 20\nvllm_omni:generation_tokens_total 9\n",
-    ]);
-    assert_eq!(found, (Values::new(), true));
-}
-
-#[test]
-fn a_broken_or_hanging_route_gives_nothing() {
-    let answers: [&[&str]; 3] = [&["<html>"], &[""], &["vllm_omni:prompt_tokens_total 50\n", ""]];
-    for answers in answers {
-        assert_eq!(watched(answers), (Values::new(), false));
-    }
-}
-
-#[test]
-fn the_omni_gauge_beats_the_engines_which_count_a_request_in_each_stage() {
-    let engines =
-        "vllm:num_requests_running{stage=\"0\"} 1\nvllm:num_requests_running{stage=\"1\"} 1\n";
-    assert_eq!(Scrape::parse(engines).unwrap().running(), Some(2.0));
-    let both = format!("{engines}vllm:omni_num_requests_running 1\n");
-    assert_eq!(Scrape::parse(&both).unwrap().running(), Some(1.0));
-}
-
-#[test]
-fn the_real_captures_are_read() {
-    let Some(folder) = samples("upstream-samples/wire") else { return };
-    for (server, name, total) in [
-        ("vllm", "vllm:request_success_total", 6.0),
-        ("llama", "llamacpp:prompt_tokens_total", 242.0),
-    ] {
-        let text = std::fs::read_to_string(folder.join(format!("{server}-metrics.http"))).unwrap();
-        let scrape = Scrape::parse(&text).unwrap();
-        assert_eq!((scrape.running(), scrape.waiting()), (Some(0.0), Some(0.0)), "{server}");
-        assert_eq!(scrape.total(name), Some(total));
-    }
 }

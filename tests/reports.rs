@@ -4,7 +4,7 @@ use markdown::mdast::Node;
 use serde_json::{Value, json};
 
 use crate::support::stub::{Stub, send};
-use crate::support::{Project, sim_suite, steady_suite};
+use crate::support::{Project, markdown_nodes, sim_suite, steady_suite};
 
 /// GitHub's limit on a comment.
 const COMMENT_LIMIT: usize = 65_536;
@@ -53,16 +53,6 @@ fn page_text(html: &str) -> String {
         assert!(geometry.all(|attribute| is_number(attribute.value())), "{node:?}");
     }
     document.descendants().filter(|node| node.is_text()).filter_map(|node| node.text()).collect()
-}
-
-fn nodes(comment: &str) -> Vec<Node> {
-    let mut nodes = vec![markdown::to_mdast(comment, &markdown::ParseOptions::gfm()).unwrap()];
-    let mut next = 0;
-    while next < nodes.len() {
-        nodes.extend(nodes[next].children().cloned().unwrap_or_default());
-        next += 1;
-    }
-    nodes
 }
 
 /// With a passing run in `good` and a regressed one in `slow`.
@@ -222,7 +212,7 @@ fn awkward_names_and_server_errors_stay_plain_text_everywhere() {
 }
 
 fn assert_plain_in_markdown(comment: &str) {
-    let nodes = nodes(comment);
+    let nodes = markdown_nodes(comment);
     for node in &nodes {
         match node {
             Node::Html(html) => assert!(!html.value.contains("script"), "{html:?}"),

@@ -69,7 +69,7 @@ fn an_approval_records_what_it_judged_and_promotes_it() {
 
     let markdown = project.read("record/sign-off.md");
     for path in ["perf-gate.toml", "runs/b/manifest.json", "baselines/s/gpu-b/1.0.0.toml"] {
-        let sum = perf_gate::record::file::digest(project.read(path));
+        let sum = crate::support::sha256(project.read(path));
         assert!(markdown.contains(&format!("{sum}  {path}")), "{path} is not in:\n{markdown}");
     }
     // Its own promoted baseline must not become what it is judged by.

@@ -7,9 +7,6 @@ use serde_json::{Value, json};
 
 use super::{CHAT, logged, media, running_sim, sent, suite, text};
 use crate::support::{Project, Ran};
-use perf_gate::config::Config;
-use perf_gate::record::Phase;
-use perf_gate::workload::{self, Surroundings};
 
 fn with_media(keys: &str) -> Project {
     Project::new(&suite(&format!("{CHAT}\noutput_tokens = 2\ndataset = 'random-mm'\n{keys}")))
@@ -29,28 +26,6 @@ fn the_tokenizers_count_is_recorded_even_for_raw_speech() {
     let counts: Vec<Value> =
         project.requests("out").iter().map(|r| r["prompt_tokens"].clone()).collect();
     assert_eq!(counts, [7, 7, 7, 7]);
-}
-
-#[test]
-fn prompts_are_fitted_to_a_tokenizer_that_splits_words() {
-    let case = format!("{CHAT}\nrequests = 30\ninput_tokens = 40\nshared_prefix_tokens = 20");
-    let config = Config::parse("perf-gate.toml".as_ref(), &suite(&case)).unwrap();
-    let cell = &config.suite(None).unwrap().cells[0];
-    let prompts = |count_tokens: &dyn Fn(&str) -> Option<u32>| {
-        let around = Surroundings { count_tokens, salt: 0, go_on: &|| Ok(()) };
-        workload::script(cell, Phase::Measured, 0, &around).unwrap().prompts
-    };
-    let split = |text: &str| text.split(' ').map(|word| 1 + u32::from(word.len() > 4)).sum();
-    let merged = |text: &str| text.split(' ').count().div_ceil(2) as u32;
-    for count in [&split as &dyn Fn(&str) -> u32, &merged] {
-        let fitted = prompts(&|text| Some(count(text)));
-        assert!(fitted.iter().all(|p| count(&p.text) == 60 && p.tokens == Some(60)), "{fitted:?}");
-        assert!(fitted.iter().all(|prompt| prompt.text[..50] == fitted[0].text[..50]));
-    }
-    let unfitted = prompts(&|_| None);
-    assert!(unfitted.iter().all(|p| p.text.split(' ').count() == 60 && p.tokens.is_none()));
-    // A count that never comes right ends the search, and is recorded as it is.
-    assert!(prompts(&|_| Some(1000)).iter().all(|prompt| prompt.tokens == Some(1000)));
 }
 
 #[test]

@@ -3,7 +3,6 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use perf_gate::load::http::cryptography;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
@@ -27,8 +26,8 @@ fn start_tls_proxy(project: &Project, sim: &Sim) -> u16 {
     let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     project.write("ca.pem", issued.cert.pem());
     let key = PrivatePkcs8KeyDer::from(issued.signing_key.serialize_der());
-    let config = ServerConfig::builder_with_provider(Arc::new(cryptography()));
-    let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+    #[expect(deprecated, reason = "ring is the only provider that the gate is built with")]
+    let config = ServerConfig::builder().with_no_client_auth();
     let config = config.with_single_cert(vec![issued.cert.der().clone()], key.into()).unwrap();
     let acceptor = TlsAcceptor::from(Arc::new(config));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();

@@ -8,8 +8,10 @@ mod shipped;
 mod sim;
 pub mod stub;
 mod suites;
+mod text;
 
 pub use project::*;
 pub use shipped::*;
 pub use sim::*;
 pub use suites::*;
+pub use text::*;

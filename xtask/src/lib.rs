@@ -1,44 +1,58 @@
 //! A performance gate for model servers.
 //!
-//! The command line and the stored files are the public interface. Data flows one way through
-//! these modules, and each imports only from those declared above it; `docs/architecture.md`
-//! says what each must never know.
+//! The command line and the stored files are the public interface. The library exports only what
+//! this package's own binary, tests and examples need, and none of that is stable.
+//!
+//! Data flows one way through these modules, and each imports only from those declared above it;
+//! `docs/architecture.md` says what each must never know.
 
-pub mod interrupt;
+mod interrupt;
 
-pub mod stats;
+mod stats;
 
-pub mod record;
+mod record;
 
-pub mod metrics;
+mod metrics;
 
-pub mod config;
+mod config;
 
-pub mod workload;
+mod workload;
 
-pub mod protocol;
+mod protocol;
 
-pub mod load;
+mod load;
 
-pub mod server;
+mod server;
 
-pub mod baseline;
+mod baseline;
 
-pub mod verdict;
+mod verdict;
 
-pub mod report;
+mod report;
 
-pub mod publish;
+mod publish;
 
-pub mod upstream;
+mod upstream;
 
-pub mod gate;
+mod gate;
 
-pub mod sim;
+mod sim;
 
-pub mod starter;
+mod starter;
 
-pub mod cli;
+mod cli;
 
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
+
+pub use cli::{Arguments, main};
+
+/// What the `calibrate` example needs to run the real decision on simulated evidence.
+pub mod decision {
+    pub use crate::config::{Policy, Role, Rule};
+    pub use crate::metrics::{Direction, Metric};
+    pub use crate::record::{Measurement, Purpose, Values};
+    pub use crate::verdict::{
+        CellEvidence, Evidence, Means, ReferenceRun, Step, Verdict, judge, next_step,
+    };
+}

@@ -1,3 +1,5 @@
+//! The binary, which is all in the library.
+
 fn main() -> std::process::ExitCode {
-    perf_gate::cli::main()
+    perf_gate::main()
 }

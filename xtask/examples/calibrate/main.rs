@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::{env, thread};
 
 use anyhow::{Context, Result, ensure};
-use perf_gate::verdict::Means;
+use perf_gate::decision::Means;
 
 use trial::{Decider, Setting, tally};
 use world::Slowdown;

@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
-use perf_gate::metrics::Direction;
-use perf_gate::record::{Measurement, Purpose};
-use perf_gate::verdict::{
-    CellEvidence, Evidence, Means, ReferenceRun, Step, Verdict, judge, next_step,
+use perf_gate::decision::{
+    CellEvidence, Direction, Evidence, Means, Measurement, Purpose, ReferenceRun, Step, Verdict,
+    judge, next_step,
 };
 
 use crate::world::{CELLS, Slowdown, World, direction, policy};

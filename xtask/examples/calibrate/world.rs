@@ -3,9 +3,7 @@
 //! A value's logarithm is its standard deviation times the sum of independent parts: the machine,
 //! the server start, the cell's run, the metric itself and, now and then, a slow spike.
 
-use perf_gate::config::{Policy, Role, Rule};
-use perf_gate::metrics::{Direction, Metric};
-use perf_gate::record::Values;
+use perf_gate::decision::{Direction, Metric, Policy, Role, Rule, Values};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::{Exp1, StandardNormal};

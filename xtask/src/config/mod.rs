@@ -39,5 +39,5 @@ pub use reference::Reference;
 pub use rules::{DEFAULT_ROLE, Rules, Shape, default_policy, metric_named};
 pub use spelling::{likely_meant, nearest};
 pub use suite::{DEFAULT_MAX_BASELINE_AGE, Suite};
-pub use visual::{Picture, Size, Visual};
+pub use visual::{Picture, Visual};
 pub use waiver::{Bound, Waiver};

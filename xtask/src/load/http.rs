@@ -114,10 +114,6 @@ impl Target {
         Connection::open(self).await?.fetch(request, LARGEST_REPLY).await
     }
 
-    pub fn get(&self, path: &str, limit: Duration) -> Result<Reply> {
-        block_on(within(limit, self.fetch(Method::GET, path, None)))
-    }
-
     /// Without the brackets that a URL puts around an IPv6 address.
     pub(super) fn bare_host(&self) -> &str {
         self.host.trim_matches(['[', ']'])

@@ -32,7 +32,7 @@ impl Format {
             Self::Text => terminal(report),
             Self::Markdown => markdown(report, comment_limit),
             Self::Html => html::run(report, details()?.borrow()),
-            Self::Junit => junit::junit(report)?,
+            Self::Junit => junit(report)?,
         })
     }
 }

@@ -21,6 +21,7 @@ mod terminal;
 mod wording;
 
 pub use format::Format;
+pub use junit::junit;
 pub use markdown::markdown;
 pub use model::{
     BaseInfo, BaselineInfo, CellReport, Explanation, Figure, NextStep, ReferenceFigure, Report,

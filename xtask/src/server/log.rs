@@ -13,7 +13,7 @@ const LINES: usize = 40;
 const LINE_LENGTH: usize = 300;
 
 /// The last lines of a log, without secrets or escape codes. Empty if it cannot be read.
-pub fn log_tail(path: &Path) -> String {
+fn log_tail(path: &Path) -> String {
     tail(&String::from_utf8_lossy(&read_end(path).unwrap_or_default()))
 }
 

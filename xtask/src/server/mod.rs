@@ -19,9 +19,8 @@ mod watchdog;
 use std::time::Duration;
 
 pub use claim::Claim;
-pub use hardware::{Hardware, check_idle, detect};
+pub use hardware::{check_idle, detect};
 pub use launch::Launch;
-pub use log::log_tail;
 pub use memory::Memory;
 pub use nvidia::Gpu;
 pub use running::Server;

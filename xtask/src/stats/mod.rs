@@ -6,7 +6,7 @@ mod line;
 mod outliers;
 mod sample;
 
-pub use change_points::{Course, LASTING_RUNS, Stretch, course};
+pub use change_points::{LASTING_RUNS, Stretch, course};
 pub use estimate::{Estimate, Scatter};
 pub use outliers::{high_fence, outliers};
 pub use sample::{Sample, median};

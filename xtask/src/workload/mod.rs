@@ -12,6 +12,8 @@ mod random;
 mod rows;
 mod scenes;
 mod sentences;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 

@@ -1,5 +1,7 @@
 //! What a server says of itself at `/metrics`. A server that says nothing is no error.
 
+#[cfg(test)]
+mod tests;
 mod text;
 mod watch;
 
