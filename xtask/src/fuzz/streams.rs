@@ -76,7 +76,7 @@ pub fn decode<'a>(
     let mut decoder = Decoder::new(workload);
     decoder.keep_audio();
     let fed = decoder
-        .begin(&Head { status: StatusCode::OK, headers: &headers })
+        .begin(&Head { status: StatusCode::OK, headers })
         .and_then(|()| reads.into_iter().try_for_each(|read| decoder.feed(1.0, read)));
     let failed = |error| Ending::Failed { reason: format!("{error:#}") };
     decoder.finish(2.0, fed.map_or_else(failed, |()| Ending::Completed))

@@ -14,7 +14,9 @@ pub mod visual;
 mod wav;
 
 pub use decoder::Decoder;
-pub use framing::{Framer, Head, Part};
+#[cfg(any(test, fuzzing))]
+pub use framing::Head;
+pub use framing::{Framer, Part};
 pub use request::{Body, body};
 
 #[cfg(test)]
