@@ -93,6 +93,7 @@ impl Connection {
             Err(error) if matches!(error.kind(), BrokenPipe | ConnectionReset) => Some(error),
             other => other.map(|()| None).context("cannot send the request")?,
         };
+        self.socket().acknowledge_at_once();
         Ok(())
     }
 

@@ -39,6 +39,13 @@ impl Socket {
         Ok(Self { stream, seen })
     }
 
+    /// After a request on a used connection, Linux delays its acknowledgements. A server without
+    /// TCP_NODELAY would then hold its first chunk for 40 ms, which a new connection never shows.
+    pub fn acknowledge_at_once(&self) {
+        #[cfg(target_os = "linux")]
+        let _ = self.stream.set_quickack(true);
+    }
+
     /// Whether the peer threw away bytes that it had not read. Its reset may trail its goodbye by
     /// a round trip, which is what `patience` is for.
     pub async fn was_reset(&self, patience: Duration) -> bool {
