@@ -48,8 +48,9 @@ impl Started {
             Some(key) => Target::loopback(port).with_api_key(key)?,
             None => Target::loopback(port),
         };
-        let process = spawn(launch, port)?;
+        // First, since the server is under way before `spawn` has heard that it is.
         let since = Instant::now();
+        let process = spawn(launch, port)?;
         let mut started = Self {
             sampler: Sampler::start(process.tree(), &launch.gpus),
             process,
