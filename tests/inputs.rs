@@ -192,6 +192,7 @@ fn a_number_that_could_be_two_is_refused_with_the_cause() {
         ("default_tolerance = '10％'", "write a tolerance as \"5%\""),
         ("objective = { median_e2el_ms = '< 1,500' }", "the comma in 1,500"),
         ("rate = '0,5'", "expected a number"),
+        ("timeout = '5M'", "`5M` could be minutes or months"),
         ("timeout = '1,5m'", "`1,5m` is not a duration"),
         ("timeout\u{a0}= '1m'", "the special space U+00A0"),
     ];
@@ -219,6 +220,11 @@ fn what_would_be_misread_in_a_stage_config_or_a_list_is_refused() {
             "s.yaml:3: this line has the special space U+3000",
         ),
         ("meta.lst", "\"a\"|\"\"|\"\"|\"Hello\"\n", "meta.lst:1: every field is in quotes"),
+        (
+            "meta.lst",
+            "ID|prompt text|prompt wav|Text\na|||Hello\n",
+            "meta.lst:1: this looks like a header",
+        ),
     ];
     for (file, text, cause) in cases {
         let project = speech_with("dataset = 'seed-tts-text'\ndataset_path = 'meta.lst'");

@@ -110,7 +110,7 @@ pub struct RunFlags {
     #[arg(long, conflicts_with = "url")]
     pub profile: bool,
     /// Stop after this long, such as 45m; cells still undecided are inconclusive
-    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "TIME", value_parser = crate::config::parse_duration)]
     pub budget: Option<Duration>,
     /// Measure one share of the cells, for `check` to merge [default: Buildkite's parallel job]
     #[arg(long, value_name = "I/N")]

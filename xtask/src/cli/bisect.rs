@@ -31,7 +31,7 @@ pub struct BisectFlags {
     #[arg(long, value_name = "NAME")]
     metric: Option<String>,
     /// Stop after this long, such as 3h, and print the commits that are left
-    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "TIME", value_parser = crate::config::parse_duration)]
     budget: Option<Duration>,
     /// Where bisect.json and the logs go [default: a new folder under target/perf-gate]
     #[arg(long, value_name = "DIR")]

@@ -7,6 +7,7 @@ mod cell;
 mod command;
 mod dataset;
 mod derived;
+mod duration;
 mod file;
 mod goodput;
 mod plan;
@@ -31,6 +32,7 @@ pub use dataset::{
     RandomMedia, RandomText, Row,
 };
 pub use derived::Derived;
+pub use duration::parse_duration;
 pub use file::{Config, FILE_NAME};
 pub use plan::{Plan, Selection};
 pub use policy::{Comparison, Objective, Policy, Role, Rule};

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use toml::Spanned;
 
 use super::allowance::Allowance;
@@ -112,9 +112,7 @@ pub(super) fn duration(source: Source, key: &Key<String>, default: Duration) -> 
     const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
     let Some(key) = key else { return Ok(default) };
     source.read(key, |text| {
-        let duration = humantime::parse_duration(text).map_err(|_| {
-            anyhow!("`{text}` is not a duration; write it like \"90s\", \"20m\" or \"30d\"")
-        })?;
+        let duration = super::parse_duration(text)?;
         ensure!(
             !duration.is_zero() && duration < LONGEST,
             "give a time above zero and under 100 years"

@@ -158,7 +158,7 @@ fn failures(requests: &[RequestRecord]) -> Vec<Failure> {
 
 pub fn client_slack_ms() -> Result<f64> {
     let read = |text: String| {
-        humantime::parse_duration(&text).ok().with_context(|| {
+        crate::config::parse_duration(&text).ok().with_context(|| {
             format!("{SLACK_VARIABLE} is `{text}`; write a duration, such as 20ms")
         })
     };

@@ -75,6 +75,7 @@ pub fn record(
 fn passes(session: &mut Session, criteria: &Criteria, runs: u32) -> Result<()> {
     let cells: Vec<String> = session.manifest.cells.iter().map(|cell| cell.id.clone()).collect();
     for pass in 1..=runs {
+        console::tell(&format!("Run {pass} of {runs}"));
         session.measure(&cells, Purpose::Screen)?;
         let manifest = &session.manifest;
         ensure!(

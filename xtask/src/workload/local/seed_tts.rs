@@ -15,9 +15,11 @@ fn row(index: &Index, layout: Layout, line: &str) -> Result<Row> {
         !fields.iter().all(|field| field.starts_with('"') && field.ends_with('"')),
         "every field is in quotes, which would be sent as text; save the list without them"
     );
-    let [_, reference_text, recording, text, rest @ ..] = fields.as_slice() else {
+    let [id, reference_text, recording, text, rest @ ..] = fields.as_slice() else {
         bail!("a row needs four fields; write it as id|reference text|reference WAV|text to speak");
     };
+    let is_header = is_title(id, &["id", "utt", "name", "filename"]) && is_title(text, &["text"]);
+    ensure!(!is_header, "this looks like a header, which would be spoken; start it with #");
     ensure!(!text.is_empty(), "the fourth field is empty; give it the text to speak");
     let mut row = Row { text: (*text).to_owned(), ..Row::default() };
     match layout {
@@ -39,4 +41,11 @@ fn row(index: &Index, layout: Layout, line: &str) -> Result<Row> {
         _ => {}
     }
     Ok(row)
+}
+
+/// Whether `field` is a column's title that ends in one of `words`, as `utt_id` and `target text` do.
+fn is_title(field: &str, words: &[&str]) -> bool {
+    let parts: Vec<&str> = field.split(['_', ' ']).collect();
+    let is_last = |word: &&str| parts.last().is_some_and(|last| last.eq_ignore_ascii_case(word));
+    parts.len() <= 2 && words.iter().any(is_last)
 }
