@@ -1,7 +1,7 @@
 //! A performance gate for model servers.
 //!
 //! The command line and the stored files are the public interface. The library exports only what
-//! this package's own binary, tests and examples need, and none of that is stable.
+//! this package's own binary, tests and examples need, and what it exports keeps working too.
 //!
 //! Data flows one way through these modules, and each imports only from those declared above it;
 //! `docs/architecture.md` says what each must never know.
