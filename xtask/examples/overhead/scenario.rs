@@ -124,7 +124,7 @@ fn all() -> Vec<Scenario> {
 fn beside_peer(name: String, workload: Workload) -> Scenario {
     use Figure::{Cpu, FirstRequest, MedianError, Memory, P99Error};
     let (pairs, limits): (usize, &[(Figure, f64)]) = match (workload.protocol, workload.load) {
-        (Protocol::Text, Load::Streams(512)) => (5, &[(Cpu, 0.75), (Memory, 0.5), (P99Error, 0.5)]),
+        (Protocol::Text, Load::Streams(512)) => (9, &[(Cpu, 0.75), (Memory, 0.5), (P99Error, 0.5)]),
         (Protocol::Text, _) => (3, &[]),
         (_, Load::Streams(64)) => (3, &[(Cpu, 0.1), (MedianError, 0.05), (FirstRequest, 0.01)]),
         // The omni client takes 20 seconds to start.

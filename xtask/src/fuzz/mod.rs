@@ -18,12 +18,13 @@ use crate::server::prometheus::Scrape;
 use crate::{metrics, workload};
 use streams::{CHAT, OMNI, SPEECH};
 
-/// Event streams, and the answers of the image and video routes.
+/// Event streams, the HTTP around them, and the answers of the image and video routes.
 pub fn events(input: &[u8]) {
     match split(input) {
         (b"chat", stream) => streams::check_events(&CHAT, stream),
         (b"omni", stream) => streams::check_events(&OMNI, stream),
         (b"speech", stream) => streams::check_events(&SPEECH, stream),
+        (b"http", response) => streams::check_framing(response),
         (b"images", answer) => streams::check_images(answer),
         (b"video", job_and_file) => streams::check_video(split(job_and_file)),
         _ => {}

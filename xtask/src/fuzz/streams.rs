@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::config::{Config, Workload};
 use crate::metrics;
 use crate::protocol::visual::{self, VideoJob};
-use crate::protocol::{Decoder, Head};
+use crate::protocol::{Decoder, Framer, Head, Part};
 use crate::record::{AudioFormat, Ending, Rendering, RequestRecord, Response};
 
 pub static CHAT: LazyLock<Workload> = LazyLock::new(|| workload("openai-chat"));
@@ -31,6 +31,23 @@ pub fn check_events(workload: &Workload, stream: &[u8]) {
         assert_eq!(decode(workload, EVENTS, stream.chunks(size)), whole);
     }
     check_response(whole);
+}
+
+pub fn check_framing(response: &[u8]) {
+    let read = |size: usize| {
+        let (mut framer, mut body) = (Framer::default(), Vec::new());
+        for mut bytes in response.chunks(size) {
+            while let Some(part) = framer.next(&mut bytes).map_err(|error| error.to_string())? {
+                if let Part::Data(data) = part {
+                    body.extend_from_slice(data);
+                }
+            }
+        }
+        Ok::<_, String>((body, framer.is_done(), framer.is_reusable()))
+    };
+    for size in READ_SIZES {
+        assert_eq!(read(size), read(usize::MAX));
+    }
 }
 
 pub fn check_audio(stream: &[u8]) {

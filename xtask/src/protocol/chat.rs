@@ -6,13 +6,13 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::decoder::Answer;
-use super::event::{Text, decode_base64, error_message, parse_event};
+use super::event::{First, Text, decode_base64, error_message, parse_event};
 use crate::record::{MOST_TOKENS, TextChunk};
 
 #[derive(Deserialize)]
 struct Event<'a> {
     #[serde(borrow)]
-    choices: Option<Vec<Choice<'a>>>,
+    choices: Option<First<Choice<'a>>>,
     modality: Option<Text<'a>>,
     object: Option<Text<'a>>,
     usage: Option<Usage>,
@@ -85,7 +85,7 @@ pub fn read_event(answer: &mut Answer, at_ms: f64, data: &[u8]) -> Result<()> {
     let usage = event.usage.filter(|_| modality == "text");
     let total = usage.and_then(|usage| usage.completion_tokens);
     ensure!(total <= Some(MOST_TOKENS), "`usage` claims an impossible number of tokens");
-    if let Some(choice) = event.choices.into_iter().flatten().next() {
+    if let Some(choice) = event.choices.and_then(|choices| choices.0) {
         if let Some(reason @ ("abort" | "error")) = choice.finish_reason.as_deref() {
             bail!("the server ended the request with `{reason}`");
         }

@@ -48,7 +48,11 @@ enum Framing {
 
 impl Decoder {
     pub fn new(workload: &Workload) -> Self {
-        let (response, track) = (Response::default(), Track::new(workload));
+        let (mut response, track) = (Response::default(), Track::new(workload));
+        // Growing these step by step, on hundreds of streams, shows in the client's CPU time.
+        let tokens = workload.output_tokens.map_or(0, |tokens| tokens.min(1024)) as usize;
+        response.text_chunks.reserve_exact(tokens);
+        response.text.reserve_exact(tokens * 8);
         let answer = Answer { response, track, finished: false, last_event_ms: None };
         Self {
             backend: workload.backend,

@@ -1,6 +1,7 @@
 //! Reading an event's JSON without copying it, and quoting what could not be read.
 
 use std::borrow::Cow;
+use std::marker::PhantomData;
 use std::ops::Deref;
 use std::sync::LazyLock;
 
@@ -8,7 +9,8 @@ use anyhow::{Context, Result, anyhow};
 use base64::Engine;
 use base64::engine::Simd;
 use base64::engine::general_purpose::PAD;
-use serde::Deserialize;
+use serde::de::{IgnoredAny, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 const LONGEST_MESSAGE: usize = 300;
@@ -22,6 +24,31 @@ impl Deref for Text<'_> {
 
     fn deref(&self) -> &str {
         &self.0
+    }
+}
+
+/// A list's first item, read without allocating the list.
+pub struct First<T>(pub Option<T>);
+
+impl<'a, T: Deserialize<'a>> Deserialize<'a> for First<T> {
+    fn deserialize<D: Deserializer<'a>>(list: D) -> Result<Self, D::Error> {
+        list.deserialize_seq(FirstOf(PhantomData))
+    }
+}
+
+struct FirstOf<T>(PhantomData<T>);
+
+impl<'a, T: Deserialize<'a>> Visitor<'a> for FirstOf<T> {
+    type Value = First<T>;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("a list")
+    }
+
+    fn visit_seq<A: SeqAccess<'a>>(self, mut items: A) -> Result<First<T>, A::Error> {
+        let first = items.next_element()?;
+        while first.is_some() && items.next_element::<IgnoredAny>()?.is_some() {}
+        Ok(First(first))
     }
 }
 
