@@ -54,10 +54,8 @@ impl Github {
         let base = connection::parse_base(base.as_deref().unwrap_or("https://api.github.com"))?;
         let timeout = match variable("PERF_GATE_GITHUB_TIMEOUT") {
             None => DEFAULT_TIMEOUT,
-            Some(text) => {
-                (crate::config::parse_duration(&text).ok().filter(|time| !time.is_zero()))
-                    .context("PERF_GATE_GITHUB_TIMEOUT must be a duration such as 30s")?
-            }
+            Some(text) => (humantime::parse_duration(&text).ok().filter(|time| !time.is_zero()))
+                .context("PERF_GATE_GITHUB_TIMEOUT must be a duration such as 30s")?,
         };
         Ok(Self {
             client: connection::connect(&base, &token)?,
