@@ -43,9 +43,8 @@ impl Bench<'_> {
         let began = Instant::now();
         let mut probing = Probing::new(self, cell, draw);
         let mut requests = probing.warm_up()?;
-        let timed_out = |r: &RequestRecord| matches!(r.response.ending, Ending::TimedOut { .. });
         // A server that answers nothing would cost a whole time-out for every further request.
-        let answers = requests.is_empty() || !requests.iter().all(timed_out);
+        let answers = requests.is_empty() || !requests.iter().all(RequestRecord::timed_out);
         let mut work = || if answers { probing.measure(&requests) } else { Ok(Vec::new()) };
         let (measured, activity) = match self.is_gated {
             true => prometheus::watch(self.server.target(), work),
@@ -140,7 +139,7 @@ impl Bench<'_> {
 }
 
 /// Warm-up and a probe's side requests are not timed, but one that fails has still failed.
-fn failures(requests: &[RequestRecord]) -> Vec<Failure> {
+pub(super) fn failures(requests: &[RequestRecord]) -> Vec<Failure> {
     let phases = [
         (Phase::Measured, ""),
         (Phase::Cancelled, "before the cancel: "),

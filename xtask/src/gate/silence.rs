@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::cell::Measured;
 use crate::config::Cell;
-use crate::record::{Ending, Failure, Measurement, RequestRecord};
+use crate::record::{Failure, Measurement, RequestRecord};
 
 /// What one server's cells have shown so far.
 #[derive(Default)]
@@ -28,10 +28,11 @@ impl Silence {
             return Ok(not_sent(cell, since));
         }
         let measured = measure()?;
-        let timed_out = |r: &RequestRecord| matches!(r.response.ending, Ending::TimedOut { .. });
         *self = match std::mem::take(self) {
-            _ if !measured.requests.iter().any(timed_out) => Self::Answering,
-            Self::Suspected(since) if measured.requests.iter().all(timed_out) => Self::Hung(since),
+            _ if !measured.requests.iter().any(RequestRecord::timed_out) => Self::Answering,
+            Self::Suspected(since) if measured.requests.iter().all(RequestRecord::timed_out) => {
+                Self::Hung(since)
+            }
             _ => Self::Suspected(cell.id.clone()),
         };
         Ok(measured)

@@ -18,7 +18,7 @@ use super::pool::Pool;
 use super::pulse::Pulse;
 use super::{open_files, visual};
 use crate::protocol::{self, Body};
-use crate::record::{Ending, Phase, RequestRecord};
+use crate::record::{Phase, RequestRecord};
 
 /// How long before it is due an open loop's request looks for a connection.
 const LEAD: Duration = Duration::from_millis(20);
@@ -210,8 +210,7 @@ impl Schedule {
             response: answered.response,
         };
 
-        let timed_out = matches!(record.response.ending, Ending::TimedOut { .. });
-        if (timed_out && self.ends_at_time_out)
+        if (record.timed_out() && self.ends_at_time_out)
             || (self.stop != Stop::AtEnd && record.failure().is_some())
         {
             self.is_cut_short.set(true);

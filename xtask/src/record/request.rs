@@ -159,6 +159,10 @@ impl RequestRecord {
         self.stands_for.unwrap_or(1)
     }
 
+    pub fn timed_out(&self) -> bool {
+        matches!(self.response.ending, Ending::TimedOut { .. })
+    }
+
     /// Why the request failed, if it did.
     pub fn failure(&self) -> Option<&str> {
         match &self.response.ending {

@@ -13,14 +13,14 @@ pub use case::{Case, Setting};
 use super::cell::{Bench, Measured};
 use super::{CannotMeasure, profile};
 use crate::config::Cell;
+use crate::interrupt;
 use crate::load::Manner;
 use crate::load::http::Target;
-use crate::record::{Failure, Phase};
+use crate::record::Phase;
 use crate::report::console;
 use crate::server::{Secrets, Server};
 use crate::upstream::{Benchmark, Saving};
 use crate::verdict::Verdict;
-use crate::{interrupt, metrics};
 
 pub struct BenchOptions {
     pub url: String,
@@ -114,9 +114,6 @@ fn profiled(bench: &Bench, cell: &Cell) -> Result<Measured> {
     if is_profiling {
         post("/stop_profile");
     }
-    let named =
-        |failure: Failure| Failure { reason: format!("in warm-up: {}", failure.reason), ..failure };
-    let failures = metrics::failures(&warm_up.records, Phase::Warmup);
-    measured.measurement.failures.extend(failures.into_iter().map(named));
+    measured.measurement.failures.extend(super::cell::failures(&warm_up.records));
     Ok(measured)
 }
