@@ -78,7 +78,7 @@ fn text_stops_at_its_limit_and_counts_as_the_tokenizer_does() {
     let events = chat(&sim, json!({"modalities": ["text"], "max_tokens": 3})).events();
     assert_eq!(events.len(), 5);
     assert_eq!(events[3]["choices"][0]["finish_reason"], "length");
-    assert!(events.iter().all(|event| event["metrics"].is_null()));
+    assert!(events.iter().all(|event| event["metrics"]["stage_metrics"].is_null()));
 
     let prompt = " an extraordinary  语音合成语音合成 day\n";
     let tokens = post(&sim, "/tokenize", json!({"prompt": prompt})).json();
@@ -134,7 +134,7 @@ fn a_sequence_limit_queues_requests() {
     let start = Instant::now();
     let streams = [(); 3].map(|()| start_speech(&sim, TEN_WORDS));
     assert!(streams.into_iter().all(|stream| Reply::read(stream, start).complete));
-    assert!(start.elapsed() >= Duration::from_millis(3 * 358 / 4));
+    assert!(start.elapsed() >= Duration::from_millis((30 + 3 * 328) / 4));
 }
 
 #[test]
@@ -153,7 +153,7 @@ fn a_client_that_leaves_frees_its_slot_unless_cancels_are_ignored() {
     wait_until("the second runs", || gauges(&sim) == [1.0, 0.0]);
     drop(second);
     wait_until("none runs", || gauges(&sim) == [0.0, 0.0]);
-    assert_eq!(metric(&sim, "abort"), 2.0);
+    assert_eq!(metric(&sim, r#"finished_reason="abort""#), 2.0);
     let line = &project.json_lines("log")[1];
     assert_eq!([&line["route"], &line["body"]["input"]], [SPEECH, "second"]);
     assert_eq!(line["running"], 2);
@@ -166,12 +166,23 @@ fn a_client_that_leaves_frees_its_slot_unless_cancels_are_ignored() {
 }
 
 #[test]
+fn speech_counts_as_waiting_between_its_chunks() {
+    let sim = Sim::start("--speed 20 --fault stall=1m");
+    let _stream = start_speech(&sim, TEN_WORDS);
+    wait_until("it waits", || metric(&sim, "num_requests_waiting") == 1.0);
+    assert_eq!(metric(&sim, "num_requests_running"), 0.0);
+}
+
+#[test]
 fn prometheus_accounts_for_each_stage_and_the_seed_fixes_the_noise() {
     let sim = Sim::start("--noise 0 --speed 10");
     speak(&sim);
     assert_eq!(metric(&sim, "vllm_omni:audio_frames_total"), 38.0 * 1920.0);
     assert_eq!(metric(&sim, "vllm_omni:transfer_tx_s_count"), 2.0);
-    let talker = metric(&sim, r#"stage_gen_time_s_sum{model_name="sim",stage="1""#);
+    assert_eq!(metric(&sim, "vllm_omni:stage_gen_time_s_count"), 1.0, "only the last stage");
+    assert_eq!(metric(&sim, "vllm_omni:transfer_size_bytes_sum"), 0.0);
+    let talker = r#"vllm:e2e_request_latency_seconds_sum{model_name="sim",replica="0",stage="1""#;
+    let talker = metric(&sim, talker);
     assert!((talker - 0.03342).abs() < 1e-9, "{talker}");
 
     let [first, again, other] = [1, 1, 2].map(|seed| {

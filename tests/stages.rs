@@ -39,7 +39,6 @@ fn each_stage_has_its_figures() {
         ("thinker_gen_time_ms", prefill + 30.0),
         ("talker_gen_time_ms", talker_end),
         ("code2wav_gen_time_ms", talker_end + 25.5),
-        ("code2wav_postprocess_ms", 0.0),
         ("code2wav_output_gap_ms", 11.0 * 7.0 + 25.5 - 22.0),
         ("talker_time_per_unit_ms", 7.0),
         ("talker_engine_ttft_ms", prefill + 45.0),
@@ -108,6 +107,28 @@ fn a_slow_stage_is_named_on_the_speech_route() {
 }
 
 #[test]
+fn a_full_stage_is_blamed_for_its_queue() {
+    let case = format!("{SPEECH}{FEW}{GATES}").replace("1\nrequests = 3", "3\nrequests = 9");
+    let project = Project::new(&sim_suite("--output-scale 0.5", &case));
+    project.run("baseline record --runs 3").exits(0);
+    let flags = r#"--output-scale 0.5 --stage-overrides '{"1":{"max_num_seqs":1}}'"#;
+    project.write("perf-gate.toml", sim_suite(flags, &case));
+    project.run("").exits(1).says("`talker` explains it: the wait in its queue");
+}
+
+#[test]
+fn no_stage_is_named_by_a_baseline_that_timed_only_the_last() {
+    let suite = |flags: &str| sim_suite(flags, &format!("{SPEECH}{FEW}{GATES}"));
+    let project = Project::new(&suite("--output-scale 0.3"));
+    project.run("baseline record --runs 3").exits(0);
+    let path = "baselines/s/sim/0.1.0.toml";
+    let is_kept = |line: &&str| !line.contains("server_stage_") || line.contains("2_gen_time_ms");
+    project.write(path, project.read(path).lines().filter(is_kept).collect::<Vec<_>>().join("\n"));
+    project.write("perf-gate.toml", suite("--output-scale 0.3 --slowdown talker=4"));
+    project.run("").exits(1).never_says("explains").never_says("lost in");
+}
+
+#[test]
 fn stages_are_compared_with_the_base_build() {
     let server = "command = ['sh', '-c', 'exec {perf_gate} sim --port {port} --output-scale 0.3 \
                   --slowdown talker=$(cat {checkout}/cost)']";
@@ -130,7 +151,7 @@ fn a_baseline_keeps_only_what_explains_a_regression() {
     project.run("baseline record --runs 3").exits(0);
     let baseline = project.read("baselines/s/sim/0.1.0.toml");
     let kept = |part: &str| baseline.lines().filter(|line| line.contains(part)).count();
-    assert_eq!((kept("_stage_talker_"), kept("server_stage_1_"), kept("transfer")), (3, 2, 0));
+    assert_eq!((kept("_stage_talker_"), kept("server_stage_1_"), kept("transfer")), (3, 4, 0));
 }
 
 #[test]

@@ -92,12 +92,17 @@ impl Workload {
         }
     }
 
-    pub fn shape(&self) -> Shape {
+    /// The longest reply that is asked for.
+    pub fn most_tokens(&self) -> Option<u64> {
         let limit = self.extra_body.get("max_tokens").and_then(Value::as_u64);
+        limit.or(self.output_tokens.map(u64::from))
+    }
+
+    pub fn shape(&self) -> Shape {
         Shape {
             outputs: self.outputs(),
             open_loop: matches!(self.load, Load::Open { .. }),
-            one_token: limit.or(self.output_tokens.map(u64::from)) == Some(1),
+            one_token: self.most_tokens() == Some(1),
         }
     }
 

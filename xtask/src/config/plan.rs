@@ -47,6 +47,12 @@ impl Plan {
         let command = suite.server.template(stages.as_ref().map(|stages| stages.schema));
         let mut warnings = stages.as_ref().map_or(Vec::new(), |stages| stages.warnings.clone());
         warnings.extend(suite.cells.iter().flat_map(|cell| cell_warnings(cell, stages.as_ref())));
+        warnings.extend(BTreeSet::from_iter(
+            suite.cells.iter().filter_map(|cell| nothing_to_say(&suite.model, cell)),
+        ));
+        warnings.extend(BTreeSet::from_iter(
+            suite.cells.iter().flat_map(|cell| cell.policy.idle_limits()),
+        ));
         Ok(Self { root: root.to_owned(), suite, stages, command, warnings })
     }
 
@@ -167,4 +173,15 @@ fn cell_warnings(cell: &Cell, stages: Option<&StageConfig>) -> Vec<String> {
         }
     }
     warnings
+}
+
+/// Qwen3-Omni's talker never gets a reply's last token, nor without chunking the one before.
+fn nothing_to_say(model: &str, cell: &Cell) -> Option<String> {
+    let speaks = cell.workload.outputs().audio && model.to_lowercase().contains("qwen3-omni");
+    let tokens = cell.workload.most_tokens().filter(|tokens| speaks && *tokens < 3)?;
+    Some(format!(
+        "case `{}` leaves Qwen3-Omni's talker no text to speak, and without chunking makes it \
+         fail; raise `output_tokens` from {tokens} to 4 or more, under a new case name",
+        cell.case
+    ))
 }

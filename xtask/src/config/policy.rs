@@ -75,6 +75,19 @@ impl Policy {
         self
     }
 
+    /// Why the limits that were set on some metrics gate nothing.
+    pub fn idle_limits(&self) -> impl Iterator<Item = String> {
+        let shown = self.rules.iter().filter(|rule| rule.role == Role::Informs);
+        shown.filter_map(|Rule { metric: Metric { name, .. }, .. }| {
+            Some(format!("A limit on `{name}` only informs: {}.", self.why_unmeasured(name)?))
+        })
+    }
+
+    pub(super) fn why_unmeasured(&self, metric: &str) -> Option<&'static str> {
+        let derived = self.derived.iter().find(|derived| derived.name == metric);
+        metrics::look_up(derived.map_or(metric, |derived| &derived.from))?.why_unmeasured()
+    }
+
     /// Every metric that a rule or an objective names, or that one of those is derived from.
     pub fn metric_names(&self) -> Vec<&str> {
         let ruled = self.rules.iter().map(|rule| &rule.metric);

@@ -66,12 +66,16 @@ impl Rules {
             for (name, value) in tolerances.iter().flatten() {
                 let metric = metric(name)?;
                 let role = source.read(value, |value| role_for(&metric, value))?;
+                let role = if rules.is_unmeasured(&metric) { Role::Informs } else { role };
                 rules.tolerances.push((metric, role));
             }
             for (name, value) in objectives.iter().flatten() {
                 let metric = metric(name)?;
                 let objective = source.read(value, |value| objective(metric.clone(), value))?;
-                rules.objectives.push((metric, objective));
+                match rules.is_unmeasured(&metric) {
+                    true => rules.tolerances.push((metric, Role::Informs)),
+                    false => rules.objectives.push((metric, objective)),
+                }
             }
         }
         Ok(rules)
@@ -102,6 +106,10 @@ impl Rules {
             Role::Informs => 3,
         });
         policy
+    }
+
+    fn is_unmeasured(&self, metric: &Metric) -> bool {
+        self.catalogue.look_up(&metric.name).is_some_and(|entry| entry.why_unmeasured().is_some())
     }
 
     /// Whether this metric is given a tolerance by name.

@@ -95,6 +95,10 @@ impl Waiver {
 fn bound(value: &Value, name: &str, policy: &Policy) -> Result<Bound> {
     const FORMS: &str =
         r#"write the `bound` as "15%" for a slowdown, or as "< 1.2" for an objective"#;
+    if policy.why_unmeasured(name).is_some() {
+        // Nothing is left to waive, but the config stays valid.
+        return Ok(Bound::Tolerance(0.0));
+    }
     let is_percentage = value.as_str().is_some_and(|text| text.contains('%'));
     if is_percentage && let Role::Blocking { tolerance } = threshold::role(value)? {
         let blocks = |rule: &super::Rule| {

@@ -52,7 +52,7 @@ pub fn prometheus(input: &[u8]) {
     let at_start = Scrape::parse("up 1").expect("this is a sample");
     let increases: Vec<Increase> = scrape.since(&at_start).expect("no counter was there to fall");
     let (peak_running, peak_waiting) = (scrape.running(), scrape.waiting());
-    let activity = Activity { increases, was_reset: false, peak_running, peak_waiting };
+    let activity = Activity { increases, peak_running, peak_waiting, ..Activity::default() };
     assert!(metrics::served_values(&activity).values().all(|value| value.is_finite()));
     metrics::skipped_audio(&activity);
     metrics::stage_names(&[], &activity);

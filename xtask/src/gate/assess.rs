@@ -1,9 +1,12 @@
 //! A manifest and its criteria, turned into a report. Live and stored runs take this one path.
 
+use std::collections::BTreeSet;
+
 use super::criteria::Criteria;
 use super::project::flag;
 use super::{advice, differences, explain, imported};
 use crate::baseline::Baseline;
+use crate::config::Policy;
 use crate::record::{CellInfo, Manifest, Progress, Purpose, RunKind};
 use crate::report::{BaseInfo, BaselineInfo, CellReport, Report, ServerInfo};
 use crate::stats::Sample;
@@ -91,6 +94,9 @@ fn report_on(manifest: &Manifest, criteria: &Criteria) -> Report {
     if report.error.is_none() {
         report.notes.extend(outcome.notes);
     }
+    report
+        .notes
+        .extend(BTreeSet::from_iter(criteria.policies.values().flat_map(Policy::idle_limits)));
     report.notes.extend(advice::on_baseline_age(&report, criteria));
     report.next_step = advice::next_step(&report, manifest, criteria);
     report

@@ -78,6 +78,8 @@ pub(super) enum Formula {
     Total(fn(&Batch) -> Option<f64>),
     /// Not from the answers alone: observed on the server's process, or counted against limits.
     Observed,
+    /// The server gives a constant in its place, for this reason. Configs may still name it.
+    Unmeasured(&'static str),
 }
 
 use Formula::{EachRequest, Pooled};
@@ -120,12 +122,18 @@ pub fn names(outputs: Outputs) -> Vec<String> {
         let prefixed = |name| Statistic::USUAL.map(|statistic| format!("{statistic}_{name}"));
         if definition.is_series() { names.into_iter().flat_map(prefixed).collect() } else { names }
     };
-    definitions().filter(|definition| definition.is_produced_by(outputs)).flat_map(spell).collect()
+    let is_usual =
+        |known: &&Definition| known.is_produced_by(outputs) && known.why_unmeasured().is_none();
+    definitions().filter(is_usual).flat_map(spell).collect()
 }
 
 impl Entry {
     pub fn is_produced_by(&self, outputs: Outputs) -> bool {
         self.definition.is_produced_by(outputs)
+    }
+
+    pub fn why_unmeasured(&self) -> Option<&'static str> {
+        self.definition.why_unmeasured()
     }
 }
 
@@ -166,7 +174,11 @@ impl Definition {
     }
 
     fn is_series(&self) -> bool {
-        matches!(self.formula, EachRequest(_) | Pooled(_) | Formula::EachStage(_))
+        matches!(self.formula, EachRequest(_) | Pooled(_)) || self.name.starts_with("stage_*")
+    }
+
+    fn why_unmeasured(&self) -> Option<&'static str> {
+        if let Formula::Unmeasured(why) = self.formula { Some(why) } else { None }
     }
 
     fn entry(&'static self, name: &str, statistic: Option<Statistic>) -> Entry {

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Direction::{self, Higher, Lower, Neither};
-use super::catalogue::Formula::Served;
+use super::catalogue::Formula::{Served, Unmeasured};
 use super::catalogue::Needs::{Audio, Nothing};
 use super::catalogue::{Definition, Needs, define};
 use super::stages;
@@ -22,7 +22,8 @@ pub(super) type Figures = BTreeMap<String, f64>;
 #[rustfmt::skip]
 pub(super) const TABLE: &[Definition] = &[
     time("server_e2el_ms", Nothing, |a| mean(a, "e2e_request_latency_s", WHOLE, MS)),
-    time("server_queue_ms", Nothing, |a| mean(a, "request_queue_wait_s", WHOLE, MS)).floor(10.0),
+    time("server_queue_ms", Nothing, |a| whole(wait_before_work(a))).floor(10.0),
+    count("server_peak_in_flight", Neither, Nothing, |a| whole(a.peak_in_flight)),
     count("server_peak_running", Neither, Nothing, |a| whole(a.peak_running)),
     count("server_peak_waiting", Lower, Nothing, |a| whole(a.peak_waiting)),
     count("server_finished_*_requests", Neither, Nothing, finish_reasons),
@@ -38,14 +39,17 @@ pub(super) const TABLE: &[Definition] = &[
     count("server_audio_frames", Neither, Audio, |a| total(a, "audio_frames_total", WHOLE)),
     count("server_audio_skipped_requests", Lower, Audio, |a| whole(rare(a, SKIPPED))),
 
-    time("server_stage_*_gen_time_ms", Nothing, |a| mean(a, "stage_gen_time_s", STAGE, MS)),
-    time("server_stage_*_queue_ms", Nothing, |a| mean(a, "stage_in_queue_s", STAGE, MS)).floor(10.0),
-    define("server_transfer_*_size_kib", "KiB", Lower, Nothing, Served(|a| mean(a, "transfer_size_bytes", HOP, 1.0 / 1024.0))),
+    time("server_stage_*_gen_time_ms", Nothing, generation_times),
+    time("server_stage_*_queue_ms", Nothing, queue_times).floor(10.0),
+    time("server_stage_*_first_output_ms", Nothing, first_outputs),
+    time("server_stage_*_itl_ms", Nothing, |a| of_token_stages(a, "inter_token_latency_seconds")),
     time("server_transfer_*_tx_ms", Nothing, |a| mean(a, "transfer_tx_s", HOP, MS)).floor(1.0),
-    time("server_transfer_*_rx_ms", Nothing, |a| mean(a, "transfer_rx_s", HOP, MS)).floor(1.0),
-    time("server_transfer_*_in_flight_ms", Nothing, |a| mean(a, "transfer_in_flight_s", HOP, MS)).floor(1.0),
+    define("server_transfer_*_size_kib", "KiB", Lower, Nothing, Unmeasured(ALWAYS_ZERO)),
+    define("server_transfer_*_rx_ms", "ms", Lower, Nothing, Unmeasured(ALWAYS_ZERO)).floor(1.0),
+    define("server_transfer_*_in_flight_ms", "ms", Lower, Nothing, Unmeasured(ALWAYS_ZERO)).floor(1.0),
 ];
 
+const ALWAYS_ZERO: &str = "vLLM-Omni does not measure it, and always reports 0";
 const SKIPPED: &str = "audio_skipped_requests_total";
 const FINISHED: &str = "requests_success_total";
 
@@ -82,14 +86,51 @@ pub fn skipped_audio(activity: &Activity) -> Option<Failure> {
     Some(Failure { reason: reason + &reasons.concat(), requests: 0 })
 }
 
-/// The stages that a cell used, in order. Prometheus knows them only by id.
+/// The stages that a cell used, in order, those without a time included. Prometheus knows them
+/// only by id.
 pub fn stage_names(requests: &[RequestRecord], activity: &Activity) -> Vec<StageName> {
     let mut names: BTreeSet<StageName> = stages::named_in(requests);
-    for key in mean(activity, "stage_gen_time_s", STAGE, MS).into_keys() {
+    let grown = activity.increases.iter().filter(|increase| increase.amount > 0.0);
+    let labels = grown.flat_map(|increase| &increase.labels);
+    for (_, key) in labels.filter(|(label, _)| STAGE.iter().chain(HOP).any(|of| of == label)) {
         let unnamed = key.parse().ok().filter(|id| names.iter().all(|name| name.id != *id));
-        names.extend(unnamed.map(|id| StageName { id, key }));
+        names.extend(unnamed.map(|id| StageName { id, key: id.to_string() }));
     }
     names.into_iter().collect()
+}
+
+/// vLLM-Omni times only the stage that answers. Each engine but a diffusion one times its own.
+fn generation_times(activity: &Activity) -> Figures {
+    let mut times = mean(activity, "e2e_request_latency_seconds", STAGE, MS);
+    times.extend(mean(activity, "stage_gen_time_s", STAGE, MS));
+    times
+}
+
+/// vLLM-Omni times only the queue of a diffusion stage.
+fn queue_times(activity: &Activity) -> Figures {
+    let mut times = mean(activity, "request_queue_time_seconds", STAGE, MS);
+    times.extend(mean(activity, "stage_in_queue_s", STAGE, MS));
+    times
+}
+
+/// For the orchestrator, and then in the first stage's queue.
+fn wait_before_work(activity: &Activity) -> Option<f64> {
+    let handover = mean(activity, "request_queue_wait_s", WHOLE, MS).into_values().sum::<f64>();
+    Some(queue_times(activity).get("0")? + handover)
+}
+
+fn first_outputs(activity: &Activity) -> Figures {
+    let mut times = of_token_stages(activity, "time_to_first_token_seconds");
+    times.extend(mean(activity, "audio_ttfp_s", STAGE, MS));
+    times
+}
+
+/// The engine of a stage that makes audio takes each of its steps for a token.
+fn of_token_stages(activity: &Activity, family: &str) -> Figures {
+    let making_audio = mean(activity, "audio_duration_s", STAGE, 1.0);
+    let mut times = mean(activity, family, STAGE, MS);
+    times.retain(|stage, _| !making_audio.contains_key(stage));
+    times
 }
 
 /// Summed over every label but those in `by`, replicas among them.

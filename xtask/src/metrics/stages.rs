@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Direction::{Higher, Lower};
-use super::catalogue::Formula::{EachRequest, EachStage};
+use super::catalogue::Formula::{EachRequest, EachStage, Unmeasured};
 use super::catalogue::{Definition, Needs, define};
 use crate::record::{RequestRecord, StageName, StageSnapshot};
 
@@ -22,7 +22,7 @@ pub(super) const TABLE: &[Definition] = &[
     time("stage_*_first_output_ms", |s| Vec::from_iter(positive(s.own, FIRST_OUTPUT))),
     time("stage_*_first_packet_share_ms", |s| Vec::from_iter(s.first_packet_share_ms())).floor(1.0),
     time("stage_*_gen_time_ms", |s| Vec::from_iter(positive(s.own, "stage_gen_time_ms"))),
-    time("stage_*_postprocess_ms", |s| Vec::from_iter(s.own.figures.get("postprocess_time_ms").copied())).floor(1.0),
+    define("stage_*_postprocess_ms", "ms", Lower, Needs::Stages, Unmeasured("vLLM-Omni reports 0 for stages of text and audio")).floor(1.0),
     time("stage_*_time_per_unit_ms", |s| Vec::from_iter(positive(s.own, "time_per_output_unit_ms"))),
     time("stage_*_output_gap_ms", |s| s.gaps("inter_output_latencies_ms", "inter_output_latency_ms")),
     time("stage_*_engine_ttft_ms", |s| Vec::from_iter(positive(s.own, "vllm_ttft_ms"))),

@@ -43,7 +43,7 @@ fn overall(records: &[RequestRecord], named: &[&str]) -> Values {
                 }
                 None
             }
-            Formula::Observed | Formula::Served(_) => None,
+            Formula::Observed | Formula::Served(_) | Formula::Unmeasured(_) => None,
         };
         if let Some(sample) = sample {
             values.extend(summarise(definition.name, &sample, named));

@@ -87,7 +87,7 @@ pub enum Ending {
     Completed,
     /// The gate hung up at `end_ms`.
     Cancelled {
-        /// From then until the server's running count fell, if it did.
+        /// From then until the server's count of requests in flight fell, if it did.
         released_ms: Option<f64>,
     },
     Failed {

@@ -33,6 +33,7 @@ pub struct Activity {
     pub was_reset: bool,
     pub peak_running: Option<f64>,
     pub peak_waiting: Option<f64>,
+    pub peak_in_flight: Option<f64>,
 }
 
 /// How much one of vLLM-Omni's counters grew.

@@ -51,7 +51,7 @@ pub fn served(cell: &CellReport) -> Vec<String> {
     let all = &cell.explanation.server_figures;
     let phrase = |label: &str, start: &str, end: &str, hide_zero: bool| {
         let part = |figure: &Figure| {
-            let key = figure.name.strip_prefix(start)?.strip_suffix(end)?.replace("_to_", "→");
+            let key = figure.name.strip_prefix(start)?.strip_suffix(end)?;
             let value = match figure.unit.is_empty() && figure.value.fract() == 0.0 {
                 true => figure.value.to_string(),
                 false => figures::value(figure.value, &figure.unit),
@@ -69,13 +69,8 @@ pub fn served(cell: &CellReport) -> Vec<String> {
         vec![
             phrase("server's latency", "server_e2el_ms", "", false),
             phrase("queued", "server_queue_ms", "", true),
-            phrase("most running", "server_peak_running", "", true),
-            phrase("most waiting", "server_peak_waiting", "", true),
+            phrase("most in flight", "server_peak_in_flight", "", true),
             phrase("finished:", "server_finished_", "_requests", true),
-        ],
-        vec![
-            phrase("transfers:", "server_transfer_", "_size_kib", false),
-            phrase("in flight:", "server_transfer_", "_in_flight_ms", false),
         ],
     ];
     let lines = lines.map(|parts| parts.into_iter().flatten().collect::<Vec<_>>().join("; "));

@@ -8,11 +8,16 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use super::options::{duration, factor};
 use crate::config::nearest;
 
+pub const FAILURE: &str = "Simulated fault: the engine failed";
+pub const RUNAWAY: &str =
+    "Simulated fault: the speech reached its token limit without an end token";
+
 /// Name, value and effect.
-const CATALOGUE: [(&str, &str, &str); 20] = [
+const CATALOGUE: [(&str, &str, &str); 21] = [
     ("http-500", "[=N]", "every Nth request gets status 500"),
     ("error-event", "[=N]", "every Nth stream ends early with an error"),
     ("cut-stream", "[=N]", "every Nth stream loses its connection"),
+    ("runaway", "[=N]", "every Nth speech request talks on to its token limit, and then fails"),
     ("no-audio", "[=N]", "every Nth request succeeds without audio"),
     ("skipped-audio", "[=N]", "every Nth request is counted as skipped, yet has audio"),
     ("silent-audio", "[=N]", "every Nth request's samples are all zero"),
@@ -37,6 +42,7 @@ pub struct Faults {
     pub http_500: Every,
     pub error_event: Every,
     pub cut_stream: Every,
+    pub runaway: Every,
     pub no_audio: Every,
     pub skipped_audio: Every,
     pub silent_audio: Every,
@@ -83,6 +89,7 @@ impl Faults {
             "http-500" => self.http_500 = every(value)?,
             "error-event" => self.error_event = every(value)?,
             "cut-stream" => self.cut_stream = every(value)?,
+            "runaway" => self.runaway = every(value)?,
             "no-audio" => self.no_audio = every(value)?,
             "skipped-audio" => self.skipped_audio = every(value)?,
             "silent-audio" => self.silent_audio = every(value)?,

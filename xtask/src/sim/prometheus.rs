@@ -25,6 +25,7 @@ const OLD_FAMILIES: [&str; 5] =
     ["num_requests_", "e2e_", "requests_success", "audio_", "transfer_"];
 
 /// Series by family and labels. Labels are written `,key="value"`, to follow the model's name.
+/// A family without a prefix is vLLM-Omni's.
 #[derive(Default)]
 pub struct Registry(BTreeMap<(&'static str, String), Series>);
 
@@ -58,6 +59,7 @@ impl Registry {
         let model = model.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n");
         let (mut text, mut previous) = (String::new(), "");
         for ((family, labels), series) in &self.0 {
+            let prefix = if family.contains(':') { "" } else { prefix };
             if old && !OLD_FAMILIES.iter().any(|start| family.starts_with(start)) {
                 continue;
             }

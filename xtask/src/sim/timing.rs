@@ -25,6 +25,9 @@ pub struct Work {
     pub canvas: Option<Canvas>,
     /// A token limit ended the output.
     pub truncated: bool,
+    pub streams: bool,
+    /// The frames that speech would run to if it missed its end token.
+    pub most_frames: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -37,6 +40,11 @@ pub struct Canvas {
 }
 
 impl Work {
+    /// From the speech route, where no text is written.
+    pub fn is_speech(&self) -> bool {
+        self.text_tokens == 0 && self.canvas.is_none()
+    }
+
     pub fn finish_reason(&self) -> &'static str {
         if self.truncated { "length" } else { "stop" }
     }

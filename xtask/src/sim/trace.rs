@@ -14,9 +14,22 @@ pub struct StageTrace {
     pub submitted_ms: f64,
     /// When each output was due, and its tokens, samples or images.
     pub outputs: Vec<(f64, usize)>,
+    pub has_ended: bool,
 }
 
 impl StageTrace {
+    pub fn new(id: usize, role: Role) -> Self {
+        Self { id, role, queued_ms: 0.0, submitted_ms: 0.0, outputs: Vec::new(), has_ended: false }
+    }
+
+    pub fn gaps_ms(&self) -> Vec<f64> {
+        self.outputs.windows(2).map(|pair| pair[1].0 - pair[0].0).collect()
+    }
+
+    pub fn prompt_tokens(&self, work: &Work) -> usize {
+        if self.id == 0 && self.role != Role::Diffusion { work.prompt_tokens } else { 0 }
+    }
+
     pub fn first_ms(&self) -> f64 {
         self.outputs.first().map_or(0.0, |&(at, _)| at)
     }
@@ -43,54 +56,54 @@ impl StageTrace {
         Some((self.generation_ms() - self.queued_ms) / steps)
     }
 
-    /// This stage's entry in `stage_metrics`.
-    pub fn snapshot(&self, work: &Work, sample_rate: u32) -> Value {
-        let gaps: Vec<f64> = self.outputs.windows(2).map(|pair| pair[1].0 - pair[0].0).collect();
-        let span_ms = self.last_ms() - self.first_ms();
-        let mean_gap_ms = span_ms / gaps.len().max(1) as f64;
-        let output_type = match self.role {
-            Role::Thinker => Some("text"),
-            Role::Talker => None,
-            Role::Code2Wav => Some("audio"),
-            Role::Diffusion => Some("image"),
-        };
-        let mut snapshot = match self.role {
-            Role::Thinker | Role::Talker => json!({
-                "vllm_ttft_ms": self.first_ms() - self.submitted_ms,
-                "vllm_tpot_ms": mean_gap_ms,
-                "vllm_itl_ms": mean_gap_ms,
-                "vllm_itls_ms": gaps,
-            }),
-            Role::Code2Wav => json!({
-                "audio_frames": self.units(),
-                "audio_sample_rate": sample_rate,
-                "audio_duration_s": self.units() as f64 / f64::from(sample_rate),
-            }),
-            Role::Diffusion => json!({
-                "image_pixels": work.canvas.map(|canvas| canvas.pixels() * canvas.count as u64),
-                "image_time_to_first_output_ms": self.first_ms(),
-                "denoise_step_latency_ms": self.denoise_step_ms(work),
-            }),
-        };
-        let is_first = self.id == 0;
-        for (key, value) in [
-            ("stage_id", json!(self.id)),
-            ("stage_name", json!(self.role.name())),
-            ("final_output_type", json!(output_type)),
-            ("finish_reason", json!(if is_first { work.finish_reason() } else { "stop" })),
-            ("num_tokens_in", json!(if is_first { work.prompt_tokens } else { 0 })),
-            ("num_tokens_out", json!(self.tokens())),
-            ("stage_gen_time_ms", json!(self.generation_ms())),
-            ("postprocess_time_ms", json!(0.0)),
-            ("serving_time_to_first_output_ms", json!(self.first_ms())),
-            ("output_unit_type", json!(output_type.unwrap_or("stream"))),
-            ("output_unit_count", json!(self.units())),
-            ("time_per_output_unit_ms", json!(span_ms / (self.units().max(2) - 1) as f64)),
-            ("inter_output_latency_ms", json!(mean_gap_ms)),
-            ("inter_output_latencies_ms", json!(gaps)),
-        ] {
-            snapshot[key] = value;
+    /// Adds this stage to a response's `metrics`, whose top level describes the stage added last.
+    pub fn report(&self, metrics: &mut Value, work: &Work, sample_rate: u32) {
+        let snapshot = self.snapshot(work, sample_rate);
+        for key in ["stage_id", "final_output_type", "num_tokens_in", "num_tokens_out"] {
+            metrics[key] = snapshot[key].clone();
         }
-        snapshot
+        metrics["stage_metrics"][self.id.to_string()] = snapshot;
+    }
+
+    /// Every stage has every field, with 0 for what does not apply to it.
+    fn snapshot(&self, work: &Work, sample_rate: u32) -> Value {
+        let gaps = self.gaps_ms();
+        let mean_gap_ms = (self.last_ms() - self.first_ms()) / gaps.len().max(1) as f64;
+        let (output_type, finish_reason) = match self.role {
+            Role::Thinker => (Some("text"), Some(work.finish_reason())),
+            Role::Talker => (None, Some("stop")),
+            Role::Code2Wav => (Some("audio"), Some("stop")),
+            Role::Diffusion => (Some("image"), None),
+        };
+        let (speaks, paints) = (self.role == Role::Code2Wav, self.role == Role::Diffusion);
+        let only = |applies: bool, figure: f64| if applies { figure } else { 0.0 };
+        let samples = if speaks { self.units() } else { 0 };
+        let last_chunk = self.outputs.last().filter(|_| speaks).map(|&(_, samples)| samples);
+        json!({
+            "stage_id": self.id,
+            "stage_name": self.role.name(),
+            "final_output_type": output_type,
+            "finish_reason": finish_reason,
+            "num_tokens_in": self.prompt_tokens(work),
+            "num_tokens_out": self.tokens(),
+            "stage_gen_time_ms": self.generation_ms(),
+            "postprocess_time_ms": 0.0,
+            "serving_time_to_first_output_ms": self.first_ms(),
+            "output_unit_type": output_type.unwrap_or("stream"),
+            "output_unit_count": last_chunk.unwrap_or(self.units()),
+            "time_per_output_unit_ms": only(!speaks, mean_gap_ms),
+            "inter_output_latency_ms": mean_gap_ms,
+            "inter_output_latencies_ms": gaps,
+            "vllm_ttft_ms": only(!paints, self.first_ms() - self.submitted_ms),
+            "vllm_tpot_ms": only(!speaks, mean_gap_ms),
+            "vllm_itl_ms": mean_gap_ms,
+            "vllm_itls_ms": gaps,
+            "audio_frames": samples,
+            "audio_sample_rate": if speaks { sample_rate } else { 0 },
+            "audio_duration_s": samples as f64 / f64::from(sample_rate),
+            "image_pixels": work.canvas.map_or(0, |canvas| canvas.pixels() * canvas.count as u64),
+            "image_time_to_first_output_ms": only(paints, self.first_ms()),
+            "denoise_step_latency_ms": self.denoise_step_ms(work).unwrap_or(0.0),
+        })
     }
 }

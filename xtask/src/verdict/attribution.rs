@@ -40,9 +40,9 @@ fn explain(metric: &str, size: f64, breakdown: &Breakdown, sides: Sides) -> Opti
     let is_about = |words: &[&str]| words.iter().any(|word| metric.contains(word));
     let stages = breakdown.stages.as_slice();
     // Text is the first stage's work alone.
-    let first = stages.get(..1).filter(|first| first[0].id == 0).unwrap_or_default();
+    let first = stages.get(..1)?;
     let (latency, clock, suspects) = if is_about(&["ttfp", "playback_start", "_first_"]) {
-        (sides.first_packet(), Clock::FirstPacket, stages)
+        (sides.first_packet("median"), Clock::FirstPacket, stages)
     } else if is_about(&["e2el", "rtf", "throughput", "gen_time", "duration"]) {
         (sides.pair("median_e2el_ms"), Clock::WholeRequest, stages)
     } else if is_about(&["ttft"]) {
@@ -66,7 +66,7 @@ fn explain(metric: &str, size: f64, breakdown: &Breakdown, sides: Sides) -> Opti
         let stage = largest(suspects, clock)?;
         clock.growth(stage)?.explains(slowdown).then_some((clock, stage))
     })?;
-    let feeder = slow_feeder(stages, stage).filter(|_| clock == Clock::FirstPacket);
+    let feeder = slow_feeder(stages, stage, clock).filter(|_| clock != Clock::WholeRequest);
     let (clock, stage) = feeder.map_or((clock, stage), |feeder| (Clock::WholeRequest, feeder));
     let Growth { before, now } = clock.growth(stage)?;
     Some(Culprit { stage: stage.name.clone(), clock, before_ms: before, now_ms: now })
@@ -80,12 +80,16 @@ fn is_everywhere(stages: &[StageTimes], slowdown: Growth) -> bool {
     stages.len() > 1 && stages.iter().all(slowed)
 }
 
-/// A stage's first output waits for a whole chunk from the stages before it, and that wait grows
-/// in step with the slowest of them.
-fn slow_feeder<'a>(stages: &'a [StageTimes], stage: &StageTimes) -> Option<&'a StageTimes> {
+/// A stage queues, and holds back its first output, until it has a whole chunk from the stages
+/// before it. That wait grows in step with the slowest of them.
+fn slow_feeder<'a>(
+    stages: &'a [StageTimes],
+    stage: &StageTimes,
+    clock: Clock,
+) -> Option<&'a StageTimes> {
     let earlier = &stages[..stages.iter().position(|each| each.id == stage.id)?];
     let feeder = largest(earlier, Clock::WholeRequest)?;
-    let (share, pace) = (Clock::FirstPacket.growth(stage)?, Clock::WholeRequest.growth(feeder)?);
+    let (share, pace) = (clock.growth(stage)?, Clock::WholeRequest.growth(feeder)?);
     (share.before * pace.log().exp_m1() >= MOST * share.added()).then_some(feeder)
 }
 
@@ -221,12 +225,48 @@ mod tests {
         assert_eq!(blame(TTFP, &usual(), &before), None, "only the chunking changed");
     }
 
+    /// Speech whose stages give their first outputs at these times, after these waits in queues.
+    fn queued(first: [f64; 3], queues: [f64; 3], generation: [f64; 3]) -> Values {
+        let mut values = with(speech(first[2], generation), "mean_audio_ttfp_ms", first[2]);
+        for id in 0..3 {
+            values.insert(format!("server_stage_{id}_first_output_ms"), first[id]);
+            values.insert(format!("server_stage_{id}_queue_ms"), queues[id]);
+        }
+        values
+    }
+
     #[test]
-    fn a_queue_is_blamed_on_its_stage() {
-        let queue = "server_stage_1_queue_ms";
-        let before = with(speech(118.0, [30.0, 334.0, 358.0]), queue, 0.0);
-        let now = with(speech(418.0, [330.0, 634.0, 658.0]), queue, 300.0);
-        assert_eq!(blame(TTFP, &before, &now).unwrap(), "talker Queue 0 300");
+    fn a_queue_is_blamed_on_its_stage_unless_it_waits_for_input() {
+        let before = queued([30.0, 75.0, 118.0], [0.0, 30.0, 96.0], [30.0, 334.0, 358.0]);
+        for (now, expected) in [
+            (
+                queued([30.0, 375.0, 418.0], [0.0, 330.0, 396.0], [30.0, 634.0, 658.0]),
+                "talker Queue 0 300",
+            ),
+            (
+                queued([30.0, 175.0, 218.0], [0.0, 30.0, 196.0], [30.0, 434.0, 458.0]),
+                "talker FirstPacket 45 145",
+            ),
+            (
+                queued([30.0, 75.0, 181.0], [0.0, 30.0, 159.0], [30.0, 1111.0, 1135.0]),
+                "talker WholeRequest 304 1081",
+            ),
+        ] {
+            assert_eq!(blame(TTFP, &before, &now).unwrap(), expected);
+        }
+    }
+
+    #[test]
+    fn a_partial_list_of_stages_names_none() {
+        let (before, now) =
+            (speech(118.0, [30.0, 334.0, 358.0]), speech(250.0, [30.0, 942.0, 966.0]));
+        let sides = Sides { basis: Basis::Baseline, before: &before, now: &now };
+        assert_eq!(Breakdown::new(&[StageName { id: 2, key: "2".into() }], sides), None);
+        let untimed = |mut values: Values| {
+            values.remove("server_stage_1_gen_time_ms").map(|_| values).unwrap()
+        };
+        assert_eq!(blame(TTFP, &untimed(before.clone()), &now), None);
+        assert_eq!(blame(TTFP, &before, &untimed(now.clone())), None);
     }
 
     #[test]

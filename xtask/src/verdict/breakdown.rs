@@ -51,52 +51,86 @@ impl Sides<'_> {
         Pair { before: self.before.get(metric).copied(), now: self.now.get(metric).copied() }
     }
 
-    /// To the first audio, or without audio to the first token.
-    pub(super) fn first_packet(self) -> Pair {
-        let audio = self.pair("median_audio_ttfp_ms");
-        if audio.now.is_some() { audio } else { self.pair("median_ttft_ms") }
+    /// To the first audio, or without audio to the first token. `statistic` is the metric's prefix.
+    pub(super) fn first_packet(self, statistic: &str) -> Pair {
+        let audio = self.pair(&format!("{statistic}_audio_ttfp_ms"));
+        if audio.now.is_some() { audio } else { self.pair(&format!("{statistic}_ttft_ms")) }
+    }
+}
+
+impl Pair {
+    /// What is left of this after `other`, on each side that has both.
+    fn beyond(self, other: Self) -> Self {
+        let rest = |whole: Option<f64>, part: Option<f64>| Some((whole? - part?).max(0.0));
+        Self { before: rest(self.before, other.before), now: rest(self.now, other.now) }
+    }
+
+    fn sum(pairs: &[Self]) -> Self {
+        let total = |side: fn(&Self) -> Option<f64>| pairs.iter().map(side).sum();
+        Self { before: total(|pair| pair.before), now: total(|pair| pair.now) }
     }
 }
 
 impl Breakdown {
-    /// `None` when the server said nothing of its stages.
+    /// `None` unless the server accounted for every stage: the time of one that is left out would
+    /// be laid on the next.
     pub fn new(names: &[StageName], sides: Sides) -> Option<Self> {
+        names.iter().map(|name| name.id).eq(0..names.len() as u32).then_some(())?;
         let [before, now] = ends(names, sides);
+        let overlap = now.as_ref().is_some_and(|ends| ends.overlap);
+        let (shares, first_packet) = first_packet_shares(names, sides, overlap);
         let is_speech = sides.now.contains_key("median_audio_ttfp_ms");
-        let times = |(index, name @ StageName { id, key }): (usize, &StageName)| StageTimes {
-            id: *id,
-            name: label(name, names, is_speech),
-            first_packet_ms: sides.pair(&format!("median_stage_{key}_first_packet_share_ms")),
-            whole_request_ms: Pair {
-                before: before.as_ref().map(|ends| ends.own_ms[index]),
-                now: now.as_ref().map(|ends| ends.own_ms[index]),
-            },
-            queue_ms: sides.pair(&format!("server_stage_{id}_queue_ms")),
-            token_ms: sides.pair(&format!("median_stage_{key}_engine_tpot_ms")),
+        let times = |(index, name @ StageName { id, key }): (usize, &StageName)| {
+            let snapshot_pace = sides.pair(&format!("median_stage_{key}_engine_tpot_ms"));
+            let pace = sides.pair(&format!("server_stage_{id}_itl_ms"));
+            // With chunking a stage is handed the request at once, and queues until it has input.
+            let without_input = Pair::sum(if overlap { &shares[..index] } else { &[] });
+            StageTimes {
+                id: *id,
+                name: label(name, names.len(), is_speech),
+                first_packet_ms: shares[index],
+                whole_request_ms: Pair {
+                    before: before.as_ref().map(|ends| ends.own_ms[index]),
+                    now: now.as_ref().map(|ends| ends.own_ms[index]),
+                },
+                queue_ms: sides.pair(&format!("server_stage_{id}_queue_ms")).beyond(without_input),
+                token_ms: if snapshot_pace.now.is_some() { snapshot_pace } else { pace },
+            }
         };
         let stages: Vec<StageTimes> = names.iter().enumerate().map(times).collect();
-        let rest = |side: fn(Pair) -> Option<f64>| {
-            let shares: Option<f64> = stages.iter().map(|stage| side(stage.first_packet_ms)).sum();
-            Some((side(sides.first_packet())? - shares?).max(0.0))
-        };
-        let delivery_ms = Pair { before: rest(|pair| pair.before), now: rest(|pair| pair.now) };
+        let in_stages = Pair::sum(&shares);
+        let is_known = !names.is_empty() && (now.is_some() || in_stages.now.is_some());
         let overlap_changed = before.zip(now).is_some_and(|(a, b)| a.overlap != b.overlap);
-        let is_known = |stage: &StageTimes| {
-            stage.first_packet_ms.now.is_some() || stage.whole_request_ms.now.is_some()
-        };
-        let basis = sides.basis;
-        stages.iter().any(is_known).then_some(Self { basis, stages, delivery_ms, overlap_changed })
+        let (basis, delivery_ms) = (sides.basis, first_packet.beyond(in_stages));
+        is_known.then_some(Self { basis, stages, delivery_ms, overlap_changed })
     }
 }
 
+/// Each stage's share, and the latency that they are shares of: the snapshots' medians, or else
+/// Prometheus's means. Those count from a stage's submission, so they serve only where all stages
+/// are submitted at once.
+fn first_packet_shares(names: &[StageName], sides: Sides, overlap: bool) -> (Vec<Pair>, Pair) {
+    let share =
+        |name: &StageName| sides.pair(&format!("median_stage_{}_first_packet_share_ms", name.key));
+    let shares: Vec<Pair> = names.iter().map(share).collect();
+    if !overlap || Pair::sum(&shares).now.is_some() {
+        return (shares, sides.first_packet("median"));
+    }
+    let first_output = |id: u32| sides.pair(&format!("server_stage_{id}_first_output_ms"));
+    let share = |&StageName { id, .. }: &StageName| match id {
+        0 => first_output(0),
+        _ => first_output(id).beyond(first_output(id - 1)),
+    };
+    (names.iter().map(share).collect(), sides.first_packet("mean"))
+}
+
 /// Prometheus gives no names, but a speech pipeline's stages can be told by their places.
-fn label(name: &StageName, all: &[StageName], is_speech: bool) -> String {
+fn label(name: &StageName, stages: usize, is_speech: bool) -> String {
     if name.key != name.id.to_string() {
         return name.key.clone();
     }
-    let is_whole = all.iter().map(|stage| stage.id).eq(0..all.len() as u32);
-    match is_speech && is_whole && (2..=SPEECH_ROLES.len()).contains(&all.len()) {
-        true => SPEECH_ROLES[all.len() - 1 - name.id as usize].to_owned(),
+    match is_speech && (2..=SPEECH_ROLES.len()).contains(&stages) {
+        true => SPEECH_ROLES[stages - 1 - name.id as usize].to_owned(),
         false => format!("stage {}", name.id),
     }
 }

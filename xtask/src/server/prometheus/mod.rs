@@ -19,6 +19,14 @@ const LIMIT: Duration = Duration::from_secs(2);
 /// vLLM-Omni's families since 0.24, and in 0.22.
 const OMNI_PREFIXES: [&str; 2] = ["vllm_omni:", "vllm:omni_"];
 
+/// Those of vLLM's own histograms that say where a request's time goes. vLLM-Omni labels them by stage.
+const ENGINE_FAMILIES: [&str; 4] = [
+    "e2e_request_latency_seconds",
+    "request_queue_time_seconds",
+    "time_to_first_token_seconds",
+    "inter_token_latency_seconds",
+];
+
 /// Every series at one moment.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Scrape(BTreeMap<Series, f64>);
@@ -50,6 +58,11 @@ impl Scrape {
         self.gauge("num_requests_waiting", "llamacpp:requests_deferred")
     }
 
+    /// Running or waiting. vLLM-Omni counts a stream as waiting between its chunks.
+    pub fn in_flight(&self) -> Option<f64> {
+        Some(self.running()? + self.waiting().unwrap_or(0.0))
+    }
+
     /// How vLLM-Omni's counters grew; one first seen now began at 0. `None` if any fell or went,
     /// for then the server began counting afresh and the others cannot be trusted either.
     pub(crate) fn since(&self, before: &Self) -> Option<Vec<Increase>> {
@@ -79,8 +92,10 @@ impl Scrape {
     }
 }
 
-/// The name without its prefix, if the series is one of vLLM-Omni's that only grow.
+/// The name without its prefix, if the series only grows and is one that the gate reads.
 fn counter_name(series: &Series) -> Option<&str> {
-    let name = OMNI_PREFIXES.iter().find_map(|prefix| series.name.strip_prefix(prefix))?;
+    let of_omni = OMNI_PREFIXES.iter().find_map(|prefix| series.name.strip_prefix(prefix));
+    let is_read = |name: &&str| ENGINE_FAMILIES.iter().any(|family| name.starts_with(family));
+    let name = of_omni.or(series.name.strip_prefix("vllm:").filter(is_read))?;
     ["_total", "_sum", "_count"].iter().any(|end| name.ends_with(end)).then_some(name)
 }

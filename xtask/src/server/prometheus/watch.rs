@@ -50,7 +50,7 @@ pub fn watch<T>(target: &Target, work: impl FnOnce() -> T) -> (T, Activity) {
 fn settled(target: &Target) -> Option<Scrape> {
     for _ in 1..SETTLING_TRIES {
         let scrape = Scrape::take(target)?;
-        if scrape.running().is_none_or(|running| running == 0.0) {
+        if scrape.in_flight().is_none_or(|requests| requests == 0.0) {
             return Some(scrape);
         }
         sleep(SETTLING_PAUSE);
@@ -68,6 +68,7 @@ async fn sample(target: &Target, peaks: &mut Activity) {
         if let Some(scrape) = Scrape::fetch(target).await {
             peaks.peak_running = higher(peaks.peak_running, scrape.running());
             peaks.peak_waiting = higher(peaks.peak_waiting, scrape.waiting());
+            peaks.peak_in_flight = higher(peaks.peak_in_flight, scrape.in_flight());
         }
         (pause, cost) = ((pause * 3 / 2).min(LONGEST_PAUSE), asked.elapsed());
     }

@@ -7,11 +7,14 @@ use tokio::sync::SemaphorePermit;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::{Engine, Event};
+use super::{Engine, Event, Place};
+use crate::report::console;
+use crate::sim::accounts::{self, End};
+use crate::sim::faults::{FAILURE, RUNAWAY};
 use crate::sim::pipeline::Role;
 use crate::sim::timing::{self, Step, Work};
+use crate::sim::tokenizer;
 use crate::sim::trace::StageTrace;
-use crate::sim::{accounts, tokenizer};
 
 /// Lets the output before a failure reach the client first.
 const FAILURE_DELAY: Duration = Duration::from_millis(30);
@@ -21,6 +24,7 @@ pub struct Generation {
     pub engine: Arc<Engine>,
     pub number: u64,
     pub work: Work,
+    pub runs_away: bool,
     pub arrived: Instant,
     /// This request's noise and drift.
     pub slowness: f64,
@@ -30,50 +34,64 @@ pub struct Generation {
 impl Generation {
     /// Settles the counters before the last event, so a scrape after a response includes it.
     pub async fn run(self) {
-        let outcome = tokio::select! {
-            outcome = self.generate() => Some(outcome),
-            () = self.client.closed(), if !self.engine.faults.ignore_cancel => None,
+        let steps = timing::plan(&self.engine.pipeline, &self.work);
+        let all = self.engine.pipeline.stages.iter();
+        let needed = all.filter(|stage| steps.iter().any(|step| step.role == stage.role));
+        let mut stages: Vec<_> =
+            needed.map(|stage| StageTrace::new(stage.id, stage.role)).collect();
+        let (end, last) = tokio::select! {
+            outcome = self.generate(&steps, &mut stages) => match outcome {
+                Ok(()) if self.runs_away => (End::Runaway, Event::Failed(RUNAWAY)),
+                Ok(()) => (End::Success, Event::Done),
+                Err(failure) => (End::StageFailed, failure),
+            },
+            () = self.client.closed(), if !self.engine.faults.ignore_cancel => (End::ClientLeft, Event::Cut),
         };
+        self.settle(&stages, end);
+        if let Event::Failed(why) = last {
+            // As Python ends a traceback, which is all that the real server says of a raw stream.
+            console::tell(&format!("RuntimeError: {why}"));
+        }
+        self.send(last);
+    }
+
+    fn settle(&self, stages: &[StageTrace], end: End) {
         let mut state = self.engine.state();
         state.open.remove(&self.number);
         let registry = &mut state.registry;
-        match outcome {
-            None => accounts::abort(registry),
-            Some(Err(failure)) => {
-                accounts::failure(registry);
-                self.send(failure);
-            }
-            Some(Ok(stages)) => {
-                accounts::success(registry, &self.work, &stages);
-                if let Some(stage) = stages.iter().find(|stage| stage.role == Role::Code2Wav) {
-                    if stage.units() == 0 || self.engine.faults.skipped_audio.hits(self.number) {
-                        accounts::skipped_audio(registry, stage);
-                    } else {
-                        accounts::audio(registry, stage, self.engine.options.sample_rate);
-                    }
-                }
-                self.send(Event::Done);
-            }
+        accounts::request(registry, &self.work, stages, end);
+        let Some(stage) = stages.last().filter(|s| s.role == Role::Code2Wav && s.has_ended) else {
+            return;
+        };
+        if stage.units() == 0 || self.engine.faults.skipped_audio.hits(self.number) {
+            accounts::skipped_audio(registry, stage);
+        } else {
+            accounts::audio(registry, &self.work, stage, self.engine.options.sample_rate);
         }
     }
 
-    async fn generate(&self) -> Result<Vec<StageTrace>, Event> {
+    async fn generate(&self, steps: &[Step], stages: &mut [StageTrace]) -> Result<(), Event> {
         let faults = &self.engine.faults;
-        let steps = timing::plan(&self.engine.pipeline, &self.work);
-        let (mut stages, _slots) = self.queue(&steps).await;
-        let cold = self.engine.admit(self.number, &self.work);
+        // Each step is due a set time after the last was due, however late that one really left.
+        let mut due_ms = 0.0;
+        let mut slots = vec![self.enter(&mut stages[0], &mut due_ms).await];
+        due_ms += ms(self.engine.cold_stall(self.number, &self.work));
         self.send(Event::Admitted);
         if faults.hang.hits(self.number) || faults.hang_after.is_some_and(|n| self.number > n) {
+            for stage in &mut stages[1..] {
+                slots.push(self.enter(stage, &mut due_ms).await);
+            }
             std::future::pending::<()>().await;
         }
 
-        // Each step is due a set time after the last was due, however late that one really left.
-        let mut due_ms = stages.iter().map(|stage| stage.queued_ms).sum::<f64>() + ms(cold);
         let mut planned_ms = 0.0;
         let mut units_done = [0; Role::ALL.len()];
         let first_audio = steps.iter().position(|step| step.role == Role::Code2Wav);
         let midway = first_audio.unwrap_or((steps.len() - 1) / 2);
         for (index, step) in steps.iter().enumerate() {
+            if let Some(next) = stages.get_mut(slots.len()).filter(|next| next.role == step.role) {
+                slots.push(self.enter(next, &mut due_ms).await);
+            }
             let batching = timing::batch_slowness(self.engine.state().running());
             due_ms += (step.at_ms - planned_ms) * self.slowness * batching;
             planned_ms = step.at_ms;
@@ -81,7 +99,7 @@ impl Generation {
             if step.role != Role::Talker || step.ends_stage {
                 self.wait_until(due_ms).await;
             }
-            self.note(step, due_ms, &mut stages);
+            self.note(step, due_ms, stages);
             while index == midway && faults.trickle.hits(self.number) {
                 self.emit(&Step { units: 1, ends_stage: false, ..*step }, 0);
                 sleep(TRICKLE_PAUSE).await;
@@ -93,29 +111,28 @@ impl Generation {
             }
         }
         self.wait_until(due_ms).await;
-        Ok(stages)
+        if self.runs_away {
+            sleep(FAILURE_DELAY).await;
+        }
+        Ok(())
     }
 
-    /// Takes a slot in each stage that the request needs, first come first served.
-    async fn queue(&self, steps: &[Step]) -> (Vec<StageTrace>, Vec<SemaphorePermit<'_>>) {
-        let (mut traces, mut slots) = (Vec::new(), Vec::new());
-        let mut since = self.arrived;
-        let stages = self.engine.pipeline.stages.iter();
-        for stage in stages.filter(|stage| steps.iter().any(|step| step.role == stage.role)) {
-            let (id, role) = (stage.id, stage.role);
-            let semaphore = &self.engine.slots[&role];
-            let mut queued_ms = 0.0;
-            if let Ok(slot) = semaphore.try_acquire() {
-                slots.push(slot);
-            } else {
-                self.engine.state().open.insert(self.number, Some(id));
-                slots.extend(semaphore.acquire().await);
-                let now = Instant::now();
-                queued_ms = ms(now - std::mem::replace(&mut since, now));
-            }
-            traces.push(StageTrace { id, role, queued_ms, submitted_ms: 0.0, outputs: Vec::new() });
+    /// Takes a slot in a stage, first come first served. A wait for it moves `due_ms`.
+    async fn enter(&self, stage: &mut StageTrace, due_ms: &mut f64) -> Option<SemaphorePermit<'_>> {
+        let semaphore = &self.engine.slots[&stage.role];
+        if let Ok(slot) = semaphore.try_acquire() {
+            return Some(slot);
         }
-        (traces, slots)
+        self.move_to(Place::Queued(stage.id));
+        let slot = semaphore.acquire().await.ok();
+        self.move_to(Place::Running);
+        stage.queued_ms = (ms(self.arrived.elapsed()) - *due_ms).max(0.0);
+        *due_ms += stage.queued_ms;
+        slot
+    }
+
+    fn move_to(&self, place: Place) {
+        self.engine.state().open.insert(self.number, place);
     }
 
     fn note(&self, step: &Step, due_ms: f64, stages: &mut [StageTrace]) {
@@ -127,6 +144,10 @@ impl Generation {
             _ => step.units,
         };
         stage.outputs.push((due_ms, units));
+        stage.has_ended = step.ends_stage;
+        if step.role == Role::Code2Wav && self.work.is_speech() {
+            self.move_to(Place::BetweenChunks(stage.id));
+        }
         if step.ends_stage {
             self.send(Event::StageDone(stage.clone()));
             // With chunking, every stage is handed the request as it arrives.
@@ -160,7 +181,7 @@ impl Generation {
     async fn misbehave(&self) -> Result<Duration, Event> {
         let faults = &self.engine.faults;
         let failure = if faults.error_event.hits(self.number) {
-            Event::Failed
+            Event::Failed(FAILURE)
         } else if faults.cut_stream.hits(self.number) {
             Event::Cut
         } else {

@@ -45,11 +45,21 @@ struct State {
     registry: Registry,
     received: u64,
     first_arrival: Option<Instant>,
-    /// The unfinished requests by number, each with the stage it waits for, if any.
-    open: BTreeMap<u64, Option<usize>>,
+    /// The unfinished requests by number.
+    open: BTreeMap<u64, Place>,
     warm_batches: HashSet<usize>,
     warm_sizes: HashSet<(u32, u32)>,
     leaked: Vec<Vec<u8>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    Running,
+    /// For a slot of this stage.
+    Queued(usize),
+    /// Running, but shown as waiting: on the real speech route, this stage puts a stream back in
+    /// its queue after each chunk.
+    BetweenChunks(usize),
 }
 
 /// An HTTP request. A form's fields are held as JSON too.
@@ -80,7 +90,7 @@ pub enum Event {
         made: Instant,
     },
     Done,
-    Failed,
+    Failed(&'static str),
     Cut,
 }
 
@@ -125,19 +135,25 @@ impl Engine {
         }
         let is_broken = self.faults.unhealthy_after.is_some_and(|limit| number > limit);
         if is_broken || self.faults.http_500.hits(number) {
-            accounts::failure(&mut state.registry);
+            accounts::failure(&mut state.registry, "stage_error");
             return None;
         }
         state.leak(self.faults.leak_bytes);
-        state.open.insert(number, None);
+        state.open.insert(number, Place::Running);
         let age = call.arrived - *state.first_arrival.get_or_insert(call.arrived);
         let drift = 1.0 + self.faults.drift_per_second * age.as_secs_f64();
         let slowness = self.slowness * drift * jitter(&mut state.random, self.options.noise);
         drop(state);
 
         let (client, events) = unbounded_channel();
-        let (engine, work, arrived) = (self.clone(), work.clone(), call.arrived);
-        tokio::spawn(Generation { engine, number, work, arrived, slowness, client }.run());
+        let (engine, mut work, arrived) = (self.clone(), work.clone(), call.arrived);
+        let runs_away = work.is_speech() && self.faults.runaway.hits(number);
+        if runs_away {
+            work.audio_frames = work.most_frames;
+        }
+        tokio::spawn(
+            Generation { engine, number, work, runs_away, arrived, slowness, client }.run(),
+        );
         Some(Job { number, events })
     }
 
@@ -155,21 +171,22 @@ impl Engine {
 
     pub fn metrics(&self) -> String {
         let mut state = self.state();
-        let running = state.running();
         let State { registry, open, .. } = &mut *state;
-        registry.set("num_requests_running", "", running as f64);
-        registry.set("num_requests_waiting", "", (open.len() - running) as f64);
+        let count =
+            |places: &[Place]| open.values().filter(|at| places.contains(at)).count() as f64;
+        let running = count(&[Place::Running]);
+        registry.set("num_requests_running", "", running);
+        registry.set("num_requests_waiting", "", open.len() as f64 - running);
         for id in self.pipeline.stages.iter().map(|stage| stage.id) {
-            let waiting = open.values().filter(|&&stage| stage == Some(id)).count();
-            registry.set("stage_waiting_requests", &format!(r#",stage="{id}""#), waiting as f64);
+            let waiting = count(&[Place::Queued(id), Place::BetweenChunks(id)]);
+            registry.set("stage_waiting_requests", &format!(r#",stage="{id}""#), waiting);
         }
         registry.render(self.model(), self.options.old_metrics_prefix)
     }
 
-    /// Marks a request as running, and says how long it stalls because something is cold.
-    fn admit(&self, number: u64, work: &Work) -> Duration {
+    /// How long a request stalls because something is cold.
+    fn cold_stall(&self, number: u64, work: &Work) -> Duration {
         let mut state = self.state();
-        state.open.insert(number, None);
         // Counted in order of arrival, so that requests which arrive together skip no size.
         let batch = state.open.range(..=number).count();
         let is_new_batch = state.warm_batches.insert(batch);
@@ -185,7 +202,7 @@ impl Engine {
 
 impl State {
     fn running(&self) -> usize {
-        self.open.values().filter(|waits_for| waits_for.is_none()).count()
+        self.open.values().filter(|place| !matches!(place, Place::Queued(_))).count()
     }
 
     fn log(&mut self, call: &Call, running: usize) {

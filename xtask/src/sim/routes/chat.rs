@@ -18,8 +18,8 @@ const MOST_FRAMES: usize = 4096;
 const TOKENS_PER_MEDIA_PART: usize = 64;
 
 pub async fn answer(engine: &Arc<Engine>, call: &Call) -> Answer {
-    let work = work(engine, &call.body)?;
     let streams = flag(&call.body, "stream")?;
+    let work = Work { streams, ..work(engine, &call.body)? };
     let reports_stages = flag(&call.body, "return_stage_metrics")?;
     let format = match optional(&call.body["audio"], "format")?.unwrap_or("wav") {
         "wav" => "wav",
@@ -95,7 +95,7 @@ struct Chat {
     format: &'static str,
     sample_rate: u32,
     reports_stages: bool,
-    /// The stages finished so far; null until there is one, and if nobody asked.
+    /// The stages finished so far; null until there is one.
     metrics: Value,
     finished: bool,
 }
@@ -109,30 +109,38 @@ impl Chat {
                 Vec::new()
             }
             Event::Token { text, last } => {
-                let opening = (self.envelope.tokens == 0).then(|| {
-                    self.chunk("text", json!({"role": "assistant", "content": ""}), false)
-                });
+                let opening = (self.envelope.tokens == 0).then(|| self.opening());
                 self.envelope.tokens += 1;
                 let ends_reply = last && self.work.audio_frames == 0;
-                let token = self.chunk("text", json!({"content": text}), ends_reply);
-                text::events(opening.into_iter().chain([self.with_metrics(token)]))
+                let mut token = self.chunk("text", json!({"content": text}), ends_reply);
+                token["choices"][0]["token_ids"] = Value::Null;
+                if last {
+                    token["choices"][0]["stop_reason"] = Value::Null;
+                }
+                text::events(opening.into_iter().chain([self.with_metrics(token, last)]))
             }
             Event::Audio { pcm, last, .. } => {
-                let mut chunk = self.chunk("audio", json!({"content": self.base64(&pcm)}), last);
+                let delta = json!({"role": "assistant", "content": self.base64(&pcm)});
+                let mut chunk = self.chunk("audio", delta, last);
                 chunk["usage"] = self.envelope.usage(0);
-                chunk["choices"][0]["audio_metadata"] = json!({
+                let choice = &mut chunk["choices"][0];
+                (choice["stop_reason"], choice["token_ids"]) = (Value::Null, Value::Null);
+                choice["audio_metadata"] = json!({
                     "format": self.format, "sample_rate_hz": self.sample_rate,
                     "frame_count": pcm.len() / 2, "channels": 1,
                 });
-                text::events([self.with_metrics(chunk)])
+                text::events([self.with_metrics(chunk, last)])
             }
             Event::Done => {
                 let stop = json!({"index": 0, "delta": {}, "finish_reason": "stop"});
                 let stop = (!self.finished).then(|| self.envelope.chunk(stop));
-                let totals = self.envelope.totals().map(|totals| self.with_metrics(totals));
+                let totals = self.envelope.totals().map(|totals| match self.reports_stages {
+                    true => self.with_metrics(totals, true),
+                    false => totals,
+                });
                 text::last_events(stop.into_iter().chain(totals))
             }
-            Event::Failed => text::failure(),
+            Event::Failed(_) => text::failure(),
             Event::Cut => return None,
         })
     }
@@ -146,7 +154,13 @@ impl Chat {
         }
         let choice =
             json!({"index": 0, "message": message, "finish_reason": self.work.finish_reason()});
-        self.with_metrics(self.envelope.whole(choice))
+        self.with_metrics(self.envelope.whole(choice), true)
+    }
+
+    fn opening(&mut self) -> Value {
+        let mut chunk = self.chunk("text", json!({"role": "assistant", "content": ""}), false);
+        (chunk["prompt_token_ids"], chunk["prompt_text"]) = (Value::Null, Value::Null);
+        chunk
     }
 
     fn chunk(&mut self, modality: &str, delta: Value, ends_reply: bool) -> Value {
@@ -161,19 +175,17 @@ impl Chat {
     }
 
     fn report(&mut self, stage: &StageTrace) {
-        if !self.reports_stages {
-            return;
-        }
-        let snapshot = stage.snapshot(&self.work, self.sample_rate);
-        self.metrics["stage_id"] = json!(stage.id);
-        self.metrics["final_output_type"] = snapshot["final_output_type"].clone();
-        self.metrics["num_tokens_in"] = json!(self.work.prompt_tokens);
-        self.metrics["num_tokens_out"] = json!(self.work.text_tokens);
-        self.metrics["stage_metrics"][stage.id.to_string()] = snapshot;
+        stage.report(&mut self.metrics, &self.work, self.sample_rate);
     }
 
-    fn with_metrics(&self, mut part: Value) -> Value {
-        part["metrics"] = self.metrics.clone();
+    /// Only the part that ends a stage says which stage that is.
+    fn with_metrics(&self, mut part: Value, ends_stage: bool) -> Value {
+        part["metrics"] = match &self.metrics {
+            Value::Null => json!({}),
+            _ if !self.reports_stages => Value::Null,
+            metrics if ends_stage => metrics.clone(),
+            metrics => json!({"stage_metrics": metrics["stage_metrics"]}),
+        };
         part
     }
 

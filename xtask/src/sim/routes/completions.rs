@@ -35,7 +35,7 @@ pub async fn answer(engine: &Arc<Engine>, call: &Call) -> Answer {
             Some(text::events([envelope.chunk(choice(text, last.then_some(reason)))]))
         }
         Event::Done => Some(text::last_events(envelope.totals())),
-        Event::Failed => Some(text::failure()),
+        Event::Failed(_) => Some(text::failure()),
         Event::Cut => None,
         _ => Some(Vec::new()),
     }))

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::reply::{self, Answer, Output, Refusal};
 use super::{count, flag, now, optional, required, submit};
-use crate::sim::accounts::PEAK_MEMORY_MB;
+use crate::sim::accounts::{HANDOVER_MS, PEAK_MEMORY_MB};
 use crate::sim::engine::{Call, Engine};
 use crate::sim::timing::{Canvas, Work};
 use crate::sim::tokenizer;
@@ -26,13 +26,13 @@ pub async fn generate(engine: &Arc<Engine>, call: &Call) -> Answer {
     for stage in Output::of(job).await?.stages {
         metrics["stage_durations"] = durations(&stage);
         if reports_stages {
-            metrics["stage_metrics"]["0"] = stage.snapshot(&work, engine.options.sample_rate);
+            stage.report(&mut metrics, &work, engine.options.sample_rate);
         }
     }
     let image = json!({"b64_json": picture, "url": null, "revised_prompt": null});
     let answer = json!({
         "created": now(), "data": vec![image; canvas.count], "output_format": "png",
-        "size": format!("{}x{}", canvas.width, canvas.height), "metrics": metrics,
+        "size": format!("{}x{}", canvas.width, canvas.height), "cot_output": null, "metrics": metrics,
     });
     Ok(reply::json(200, &answer))
 }
@@ -53,7 +53,10 @@ pub fn canvas(body: &Value) -> Result<Canvas, Refusal> {
     let side = |text: &str| text.parse().ok().filter(|side| (1..=LONGEST_SIDE).contains(side));
     let sides = size.split_once('x').and_then(|(width, height)| side(width).zip(side(height)));
     let (width, height) = sides.ok_or_else(|| {
-        Refusal::bad(format!("`size` must be like 512x512, up to {LONGEST_SIDE}, not {size}"))
+        Refusal::invalid(
+            "body.size",
+            format!("`size` must be like 512x512, up to {LONGEST_SIDE}, not {size}"),
+        )
     })?;
     let denoise_steps = count(body, "num_inference_steps", 200)?.unwrap_or(20) as u32;
     let count = count(body, "n", 10)?.unwrap_or(1);
@@ -66,7 +69,7 @@ pub fn work(body: &Value, canvas: Canvas) -> Result<Work, Refusal> {
 }
 
 pub fn durations(stage: &StageTrace) -> Value {
-    json!({"stage_0_gen_ms": stage.generation_ms()})
+    json!({"queue_wait_ms": HANDOVER_MS, "stage_0_gen_ms": stage.generation_ms()})
 }
 
 /// One bit a pixel keeps even a large picture cheap.

@@ -14,10 +14,10 @@ use hyper::{Response, StatusCode};
 use serde_json::{Value, json};
 
 use crate::sim::engine::{Engine, Event, Job};
+use crate::sim::faults::FAILURE;
 use crate::sim::trace::StageTrace;
 
 pub const EVENT_STREAM: &str = "text/event-stream; charset=utf-8";
-pub const FAILURE: &str = "Simulated fault: the engine failed";
 
 pub type Reply = Response<Either<Full<Bytes>, Stream>>;
 pub type Answer = Result<Reply, Refusal>;
@@ -98,7 +98,8 @@ impl Output {
                 Some(Event::Audio { pcm, .. }) => output.pcm.extend(pcm),
                 Some(Event::StageDone(stage)) => output.stages.push(stage),
                 Some(Event::Done) => return Ok(output),
-                Some(Event::Failed | Event::Cut) | None => return Err(Refusal::engine_failure()),
+                Some(Event::Failed(why)) => return Err(Refusal::internal(why)),
+                Some(Event::Cut) | None => return Err(Refusal::engine_failure()),
             }
         }
     }
@@ -114,6 +115,11 @@ pub struct Refusal {
 impl Refusal {
     pub fn bad(message: impl Display) -> Self {
         Self { status: 400, kind: "BadRequestError", message: message.to_string(), param: None }
+    }
+
+    /// As the real server's schema refuses a field.
+    pub fn invalid(param: &'static str, message: String) -> Self {
+        Self { status: 400, kind: "Bad Request", message, param: Some(param) }
     }
 
     pub fn not_found(param: &'static str, message: String) -> Self {

@@ -5,13 +5,15 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::{Value, json};
 
-use super::reply::{self, Answer, EVENT_STREAM, FAILURE, Output, Refusal};
+use super::reply::{self, Answer, EVENT_STREAM, Output, Refusal};
 use super::{count, flag, optional, required, submit};
 use crate::sim::engine::{Call, Engine, Event};
 use crate::sim::timing::Work;
 use crate::sim::{audio, tokenizer};
 
 const MOST_FRAMES: usize = 4096;
+/// Without `max_new_tokens`, the real server allows this many frames for each token, and the least.
+const CAP_FRAMES: (usize, usize) = (12, 192);
 
 pub async fn answer(engine: &Arc<Engine>, call: &Call) -> Answer {
     let work = work(engine, &call.body)?;
@@ -29,7 +31,7 @@ pub async fn answer(engine: &Arc<Engine>, call: &Call) -> Answer {
         (Some("audio"), _) => {
             let encode = move |event| match event {
                 Event::Audio { pcm, .. } => Some([header.take().unwrap_or_default(), pcm].concat()),
-                Event::Failed | Event::Cut => None,
+                Event::Failed(_) | Event::Cut => None,
                 _ => Some(Vec::new()),
             };
             Ok(reply::stream(engine, content_type, submit(engine, call, &work)?, encode))
@@ -65,12 +67,16 @@ fn work(engine: &Engine, body: &Value) -> Result<Work, Refusal> {
     let words_in = |run: &str| run.chars().filter(|&c| c >= '\u{3040}').count().max(1);
     let words = input.split_whitespace().map(words_in).sum();
     let frames = audio::frames_for(words, engine.options.output_scale);
-    let limit = count(body, "max_new_tokens", MOST_FRAMES)?.unwrap_or(MOST_FRAMES);
+    let asked = count(body, "max_new_tokens", MOST_FRAMES)?;
+    let (limit, prompt_tokens) = (asked.unwrap_or(MOST_FRAMES), tokenizer::count(input));
+    let cap = (CAP_FRAMES.0 * prompt_tokens).clamp(CAP_FRAMES.1, MOST_FRAMES);
     Ok(Work {
-        prompt_tokens: tokenizer::count(input),
+        prompt_tokens,
         audio_frames: frames.min(limit),
+        most_frames: asked.unwrap_or(cap),
         first_chunk_frames: optional(body, "initial_codec_chunk_frames")?,
         truncated: frames > limit,
+        streams: flag(body, "stream")? || !body["stream_format"].is_null(),
         ..Work::default()
     })
 }
@@ -90,7 +96,7 @@ impl Events {
                 self.header.take().into_iter().chain([pcm]).map(|part| self.delta(&part)).collect()
             }
             Event::Done => self.done(),
-            Event::Failed => self.error(),
+            Event::Failed(why) => self.error(why),
             Event::Cut => return None,
             _ => String::new(),
         };
@@ -111,9 +117,8 @@ impl Events {
         named("speech.audio.done", json!({"usage": usage}))
     }
 
-    fn error(&self) -> String {
-        let mut error =
-            json!({"message": FAILURE, "type": "server_error", "param": null, "code": 500});
+    fn error(&self, why: &str) -> String {
+        let mut error = json!({"message": why, "type": "server_error", "param": null, "code": 500});
         if self.sent_audio {
             (error["partial_audio"], error["action"]) = (json!(true), json!("discard"));
         }

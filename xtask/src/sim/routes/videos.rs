@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use super::images::{self, LONGEST_SIDE};
-use super::reply::{self, Answer, FAILURE, Refusal};
+use super::reply::{self, Answer, Refusal};
 use super::{count, flag, now, submit};
 use crate::sim::accounts::PEAK_MEMORY_MB;
 use crate::sim::engine::{Call, Engine, Event, Job};
+use crate::sim::faults::FAILURE;
 use crate::sim::timing::Work;
 
 /// An MP4 file's opening box and a note, with no pictures.
@@ -87,14 +88,14 @@ impl Library {
                     status["num_frames"] = json!(frames);
                     status["fps"] = json!(fps);
                     if let Some(work) = reported {
-                        status["metrics"]["stage_metrics"]["0"] = stage.snapshot(work, NO_AUDIO);
+                        stage.report(&mut status["metrics"], work, NO_AUDIO);
                     }
                 }
                 Event::Done => {
                     status["status"] = json!("completed");
                     status["progress"] = json!(100);
                 }
-                Event::Failed | Event::Cut => {
+                Event::Failed(_) | Event::Cut => {
                     status["status"] = json!("failed");
                     status["error"] = json!({"code": 500, "message": FAILURE});
                 }
