@@ -2,9 +2,13 @@
 
 mod audio;
 
-use serde_json::Value;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use serde_json::{Value, json};
 
 use crate::server::fixture::write_program;
+use crate::support::stub::{Stub, send, send_head};
 use crate::support::{Project, Sim, sim_suite};
 
 const SUSTAINED: &str =
@@ -146,6 +150,32 @@ fn audio_dropped_for_a_slow_reader_fails() {
         let got = samples(&phase(&project, "measured")[0]);
         assert_near(project.value("out", "audio_mismatch_s"), (3.0 * MEDIUM_SAMPLES - got) / 24e3);
     }
+}
+
+#[test]
+fn a_slow_reader_of_chat_is_held_to_the_audio_that_its_own_request_made() {
+    // Each reply is twice as long as the one before, and the third may lose a tenth of a second.
+    let replies = |lost: usize| {
+        let sent = AtomicUsize::new(0);
+        Stub::start(move |stream| {
+            let number = sent.fetch_add(1, Ordering::Relaxed);
+            let made = 4800 << number;
+            let audio = [0, 9].repeat(made - if number == 2 { lost } else { 0 });
+            let event = json!({
+                "modality": "audio",
+                "choices": [{ "delta": { "content": BASE64_STANDARD.encode(audio) } }],
+                "metrics": { "stage_metrics": { "2": { "audio_frames": made } } },
+            });
+            send_head(stream, "text/event-stream");
+            send(stream, format!("data: {event}\n\ndata: [DONE]\n\n"));
+        })
+    };
+    let case = "backend = 'openai-chat-omni'\nkind = 'slow-consumer'\npause = '10ms'\n\
+                requests = 1\nwarmup = 0\nextra_body.modalities = ['audio']";
+    let project = Project::new(&sim_suite("", case));
+    project.run(&format!("--url {}", replies(0).url)).exits(3).never_says("different lengths");
+    project.run(&format!("--url {} --out out", replies(2400).url)).exits(1);
+    assert_near(project.value("out", "audio_mismatch_s"), 0.1);
 }
 
 #[test]

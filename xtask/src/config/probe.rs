@@ -78,7 +78,7 @@ impl Probe {
         }
         let is_alone = case.concurrency.as_ref().is_none_or(|axis| axis.get_ref().0 == [1]);
         if self == Self::Cancel && !is_alone {
-            let why = "must be 1: the running count cannot say which of several requests ended";
+            let why = "must be 1: the count in flight cannot say which of several requests ended";
             refuse(source, &case.concurrency, "concurrency", why)?;
         }
         Ok(())

@@ -7,11 +7,12 @@ use crate::record::{StageSnapshot, name_part};
 
 /// Each stage adds metrics to the run, so their number is bounded.
 const MOST_STAGES: u32 = 32;
-const FIGURES: [&str; 10] = [
+const FIGURES: [&str; 11] = [
     "num_tokens_out",
     "serving_time_to_first_output_ms",
     "stage_gen_time_ms",
     "postprocess_time_ms",
+    "audio_frames",
     "output_unit_count",
     "time_per_output_unit_ms",
     "inter_output_latency_ms",

@@ -1,6 +1,6 @@
 //! A client that hangs up, and how soon the server lets its request go.
 //!
-//! A request that merely finishes also lowers the running count. So each prompt is first read to
+//! A request that merely finishes also lowers the count in flight. So each prompt is first read to
 //! its end, which tells how long the server would have gone on.
 
 use std::thread::sleep;
@@ -24,8 +24,9 @@ const LEAST_LEFT_MS: f64 = 200.0;
 const LENGTH_FACTOR: f64 = 2.0;
 
 const NO_GAUGE: &str = "cancelling cannot be checked: /metrics has no num_requests_running gauge";
-const NOT_IDLE: &str = "cancelling cannot be checked: the running count is not 0 between requests; is the server shared?";
-const NOT_SEEN: &str = "cancelling cannot be checked: the running count never showed the stream";
+const NOT_IDLE: &str = "cancelling cannot be checked: the server counts requests in flight between ours; is it shared?";
+const NOT_SEEN: &str =
+    "cancelling cannot be checked: the count of requests in flight never showed the stream";
 const TOO_SHORT: &str = "cancelling cannot be told from finishing: the stream ends right after its \
                          first output; use a longer one, and async chunking";
 const NEVER_FELL: &str =
@@ -88,7 +89,7 @@ fn cancel(
     records: &mut Vec<RequestRecord>,
 ) -> Result<Trial> {
     let rest_ms = reference.end_ms - reference.first_output_ms();
-    if running(probing).is_none() {
+    if in_flight(probing).is_none() {
         return Ok(Err(NO_GAUGE));
     }
     if rest_ms < LEAST_LEFT_MS {
@@ -120,10 +121,10 @@ fn cancel(
     })
 }
 
-/// How long it took until the running count passed the test; `None` if it did not in time.
+/// How long it took until the count in flight passed the test; `None` if it did not in time.
 fn wait_for(probing: &Probing, limit_ms: f64, test: fn(f64) -> bool) -> Result<Option<f64>> {
     let since = Instant::now();
-    while !running(probing).is_some_and(test) {
+    while !in_flight(probing).is_some_and(test) {
         if elapsed_ms(since) > limit_ms {
             return Ok(None);
         }
@@ -134,8 +135,8 @@ fn wait_for(probing: &Probing, limit_ms: f64, test: fn(f64) -> bool) -> Result<O
     Ok(Some(elapsed_ms(since)))
 }
 
-fn running(probing: &Probing) -> Option<f64> {
-    Scrape::take(probing.bench.server.target())?.running()
+fn in_flight(probing: &Probing) -> Option<f64> {
+    Scrape::take(probing.bench.server.target())?.in_flight()
 }
 
 fn differs_in_length(one: &Response, other: &Response) -> bool {

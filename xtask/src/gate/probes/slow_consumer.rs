@@ -1,7 +1,8 @@
 //! A reader that pauses, and whether it still gets all of its audio.
 //!
-//! Nothing in a stream says how long it should be, so each seeded request is first read quickly,
-//! twice. The two readings give its length, and show whether the server repeats it.
+//! Omni chat says how much audio it made. Nothing in another stream says how long it should be, so
+//! each seeded request is first read quickly, twice. The two readings give its length, and show
+//! whether the server repeats it.
 
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use anyhow::Result;
 
 use super::{Probing, any_failed, audio_s, recast};
 use crate::load::{Manner, Reading};
-use crate::record::{Phase, RequestRecord};
+use crate::record::{Phase, RequestRecord, Response};
 use crate::stats::median;
 use crate::workload::Script;
 
@@ -31,10 +32,12 @@ pub fn measure(
     let manner = Manner { reading: Reading::Pausing(pause), ..Manner::default() };
     let slow = probing.send(script, manner)?.records;
     if !any_failed(&slow) {
-        note_lengths(
-            probing,
-            &Lengths::compare(&lengths(&first), &lengths(&second), &lengths(&slow)),
-        );
+        let made: Option<Vec<f64>> = slow.iter().map(|record| made_s(&record.response)).collect();
+        let compared = match made {
+            Some(made) => Lengths::compare(&made, &made, &lengths(&slow)),
+            None => Lengths::compare(&lengths(&first), &lengths(&second), &lengths(&slow)),
+        };
+        note_lengths(probing, &compared);
         note_lag(probing, &second, &slow, pause);
     }
     Ok([first, second, slow].concat())
@@ -42,6 +45,12 @@ pub fn measure(
 
 fn lengths(records: &[RequestRecord]) -> Vec<f64> {
     records.iter().map(|record| audio_s(&record.response).unwrap_or(0.0)).collect()
+}
+
+/// By the server's own account. A seed cannot fix this on chat, where it reaches only the thinker.
+fn made_s(response: &Response) -> Option<f64> {
+    let mut counts = response.stages.iter().filter_map(|stage| stage.figures.get("audio_frames"));
+    Some(counts.rfind(|samples| **samples > 0.0)? / f64::from(response.audio_format?.sample_rate))
 }
 
 fn note_lengths(probing: &mut Probing, lengths: &Lengths) {
