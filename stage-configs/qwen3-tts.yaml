@@ -1,4 +1,4 @@
-# Qwen3-TTS on one H100, with the default settings of vLLM-Omni 0.30.
+# Qwen3-TTS on one H100, with the default settings of vLLM-Omni 0.30 and 0.32.
 # This file replaces the server's own: a key left out gets a generic default, not the model's.
 
 async_chunk: true
@@ -13,6 +13,8 @@ connectors:
       codec_chunk_frames: 25
       codec_left_context_frames: 72
       codec_streaming: true
+      # From 0.32 the talker decodes the first frame itself. 0.30 does not read this key.
+      talker_first_audio: true
       decode_batch_max_size: 4
       connector_get_max_wait: 300
       connector_get_max_wait_first_chunk: 3000
@@ -61,4 +63,7 @@ platforms:
     model_runner: v1
     stages:
       - { stage_id: 1, enforce_eager: true }
-  xpu: { model_runner: v1 }
+  xpu:
+    model_runner: v1
+    stages:
+      - { stage_id: 1, enforce_eager: true }
