@@ -66,6 +66,20 @@ jobs:
         with:
           pattern: perf-gate-*
           path: ${{ runner.temp }}/runs
+      # A pull request cannot be opened against a tag.
+      - name: Start from a branch
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          base=$GITHUB_REF_NAME
+          if [[ ${GITHUB_REF_TYPE:-} == tag ]]; then
+            base=$(gh repo view "$GITHUB_REPOSITORY" --json defaultBranchRef --jq .defaultBranchRef.name)
+            gh auth setup-git
+            git fetch --depth 1 origin "$base"
+            git switch --detach FETCH_HEAD
+          fi
+          echo "$base" > "$RUNNER_TEMP/base.txt"
+        shell: bash
       - name: Write the baselines
         run: |
           mapfile -t runs < <(find "$RUNNER_TEMP/runs" -name manifest.json -printf '%h\n')
@@ -85,4 +99,4 @@ jobs:
           gh auth setup-git
           git push origin "$branch"
           { printf '%s\n\n' "$REASON"; head --lines 300 "$RUNNER_TEMP/changes.txt" | sed 's/^/    /'; } > "$RUNNER_TEMP/body.md"
-          gh pr create --base "$GITHUB_REF_NAME" --head "$branch" --title "$title" --body-file "$RUNNER_TEMP/body.md"
+          gh pr create --base "$(cat "$RUNNER_TEMP/base.txt")" --head "$branch" --title "$title" --body-file "$RUNNER_TEMP/body.md"

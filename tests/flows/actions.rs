@@ -118,6 +118,22 @@ fn a_refreshed_baseline_becomes_a_pull_request_and_simulated_runs_sign_nothing_o
 }
 
 #[test]
+fn a_baseline_recorded_on_a_tag_is_proposed_to_the_default_branch() {
+    let world = World::of(Project::new(&steady_suite("")));
+    world.origin.git("tag v1.0.0");
+    let tip = world.origin.commit("Later work");
+    let on_tag = |name| {
+        let job = world.job("baseline", name, "workflow_dispatch", json!({})).on_tag("v1.0.0");
+        job.with("inputs.reason", "Release").with("inputs.version", "1.0.0")
+    };
+    on_tag("record").passes();
+    let job = on_tag("propose");
+    job.machine.install("gh", r#"if [ "$1" = repo ]; then echo main; else echo "gh $*"; fi"#);
+    job.passes().says("gh pr create --base main --head perf-gate/baseline-51-1");
+    assert_eq!(world.origin.git("rev-parse perf-gate/baseline-51-1^"), tip);
+}
+
+#[test]
 fn sign_off_is_approved_refused_waived_or_past_its_waiver() {
     for (world, status, words) in releases() {
         copy(&world.origin.path("runs"), world.artifacts.path("perf-gate-run-s-on-gpu"));

@@ -82,6 +82,14 @@ impl Job<'_> {
         self
     }
 
+    /// As when a workflow is started on a tag, which the origin must have.
+    pub fn on_tag(mut self, tag: &str) -> Self {
+        self.machine.0.git(&format!("-C checkout fetch origin tag {tag}"));
+        self.machine.0.git(&format!("-C checkout switch --detach {tag}"));
+        self.variables.extend([("GITHUB_REF_NAME", tag.into()), ("GITHUB_REF_TYPE", "tag".into())]);
+        self
+    }
+
     #[track_caller]
     pub fn passes(self) -> Self {
         let job = self.play();
