@@ -169,3 +169,14 @@ fn settings_that_spoil_a_measurement_are_warned_about() {
     let ran = Project::new(&sim_suite("", case)).run("plan").exits(0);
     ran.says("never reaches its concurrency").says("warms up below").says("where it needs 100");
 }
+
+#[test]
+fn too_short_a_reply_for_qwen3_omni_to_speak_gets_a_warning() {
+    let case = "backend = 'openai-chat-omni'\noutput_tokens = 1\nconcurrency = 1\nrequests = 1";
+    let project = Project::new(&crate::support::sim_suite("", case));
+    project.run("plan").exits(0).never_says("talker");
+    project.edit("perf-gate.toml", "'m'", "'Qwen/Qwen3-Omni-30B-A3B-Instruct'");
+    project.run("plan").exits(0).says("leaves Qwen3-Omni's talker no text to speak");
+    project.edit("perf-gate.toml", "output_tokens = 1", "output_tokens = 4");
+    project.run("plan").exits(0).never_says("talker");
+}

@@ -95,3 +95,20 @@ fn plan_estimates_each_tier_from_the_baseline() {
     project.run("plan --tier nightly").exits(0).says("about 13m 10s").never_says("about 3m");
     project.run("plan --hardware other").exits(0).says("no estimate");
 }
+
+#[test]
+fn a_clip_too_large_for_vllm_to_take_its_sound_gets_a_warning() {
+    let case = "backend = 'openai-chat-omni'\ndataset = 'worldsense'\ndataset_path = 'data'\n\
+                concurrency = 1\nrequests = 2";
+    let project = Project::new(&crate::support::sim_suite("", case));
+    project.world_sense("data", 2);
+    project.run("plan").exits(0).never_says("VLLM_MAX");
+    project.write("data/videos/v1.mp4", vec![0; (25 << 20) + 1]);
+    project.run("plan").exits(0).says("v1.mp4; set VLLM_MAX_AUDIO_CLIP_FILESIZE_MB to 26 or more");
+    project.edit(
+        "perf-gate.toml",
+        "simulated",
+        "env.VLLM_MAX_AUDIO_CLIP_FILESIZE_MB = '26'\nsimulated",
+    );
+    project.run("plan").exits(0).never_says("clip(s)");
+}

@@ -147,17 +147,41 @@ fn a_mig_slice_has_its_own_key_and_ignores_its_neighbours() {
 }
 
 #[test]
-fn with_no_gpu_the_key_is_the_cpus_and_the_checks_are_skipped() {
-    let (hidden, unwanted) = (machine(SIM, "devices = [7]"), machine(SIM, "devices = []"));
-    let driverless = machine(SIM, "devices = [7]");
-    write_program(&driverless, "bin/nvidia-smi", "echo NVIDIA-SMI has failed; exit 9");
-    for (project, visible) in [(hidden, ""), (unwanted, "0"), (driverless, "0")] {
+fn a_suite_that_wants_no_gpu_has_the_cpus_key_and_skips_the_checks() {
+    for (keys, visible) in [("", ""), ("devices = []\nplatform = 'rocm'", "0")] {
+        let project = machine(SIM, keys);
         project.write("used-0", "19818\n");
         run(&project, visible).exits(3);
         let manifest = manifest(&project);
         assert!(manifest["hardware"].as_str().unwrap().starts_with("cpu-"), "{manifest}");
         assert!(manifest["starts"][0]["peak_gpu_memory_mb"].is_null());
     }
+}
+
+#[test]
+fn an_accelerator_that_is_not_found_must_be_named() {
+    let driverless = machine(SIM, "devices = [0]");
+    write_program(&driverless, "bin/nvidia-smi", "echo NVIDIA-SMI has failed; exit 9");
+    let (hidden, other_make) = (machine(SIM, "devices = [0]"), machine(SIM, "platform = 'npu'"));
+    for (project, visible) in [(driverless, "0"), (hidden, ""), (other_make, "")] {
+        run(&project, visible).exits(4).says("Name it with `--hardware`");
+        project.run("baseline record").exits(2).says("Name it with `--hardware`");
+        assert!(!project.path("started").exists() && !project.path("baselines").exists());
+        project.run("--hardware mi300x-x1").exits(3);
+    }
+}
+
+#[test]
+fn a_baseline_that_is_under_the_cpus_key_is_still_used() {
+    let project = machine(SIM, "devices = []");
+    run(&project, "").exits(3);
+    let key = manifest(&project)["hardware"].as_str().unwrap().to_owned();
+    project.edit("out/manifest.json", r#""simulated": true"#, r#""simulated": false"#);
+    project.run("baseline update out").exits(0);
+    project.edit("perf-gate.toml", "devices = []", "devices = [0]");
+    project.run("check out").exits(0);
+    run(&project, "").says("unequal accelerators share that key");
+    assert_eq!(manifest(&project)["hardware"], key);
 }
 
 #[test]

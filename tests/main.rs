@@ -10,6 +10,8 @@ mod commands;
 mod config;
 mod datasets;
 mod derived;
+mod dialects;
+mod failures;
 #[cfg(target_os = "linux")]
 mod faults;
 mod flows;
@@ -32,6 +34,7 @@ mod publish;
 mod reports;
 mod server;
 mod shards;
+mod sides;
 mod sign_off;
 mod sim;
 mod stages;

@@ -58,3 +58,16 @@ fn a_profile_that_cannot_be_taken_leaves_the_verdict_alone() {
         assert_eq!(project.json("out/verdict.json")["verdict"], "regressed");
     }
 }
+
+#[test]
+fn a_trace_that_is_being_compressed_is_waited_for() {
+    // Begins as gzip does once a trace is there, and takes two seconds over it.
+    let gzip = "t=out/profile/traces/stage-0/simulated-stage-0-1.pt.trace.json; \
+                (until [ -e $t ]; do sleep 0.05; done; touch $t.gz; sleep 2; rm $t) &";
+    let serve =
+        format!(r#"{gzip} exec {{perf_gate}} sim --port {{port}} --stage-overrides "$0" "$@""#);
+    let project = regressed(&format!("command = ['sh', '-c', '{serve}', '{{stage_overrides}}']"));
+    project.run("--profile --out out").exits(1);
+    let traces = project.json("out/verdict.json")["profile"]["traces"].clone();
+    assert!(traces[0].as_str().unwrap().ends_with("stage-0-1.pt.trace.json.gz"), "{traces}");
+}

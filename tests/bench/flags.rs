@@ -31,6 +31,36 @@ fn flags_that_change_nothing_are_accepted() {
 }
 
 #[test]
+fn a_flag_that_does_nothing_says_so() {
+    let bench = unready();
+    bench("--tokenizer t --seed-tts-file-ref-audio")
+        .says("no effect here: --tokenizer, --seed-tts-file");
+    for (with, idle) in [
+        ("--dataset-name sentences", "--input-len 9"),
+        ("--dataset-name sentences", "--disable-shuffle"),
+        ("--input-len 9", "--random-input-len 8"),
+        ("--output-len 9", "--random-output-len 8"),
+        ("--backend openai-audio-speech", "--output-len 8"),
+        ("--backend openai-chat", "--logprobs 1"),
+        (r#"--extra-body '{"top_k": 1}'"#, "--top-k 2"),
+        ("", "--hf-output-len 8"),
+        ("", "--random-mm-base-items-per-request 2"),
+        ("", "--seed-tts-locale zh"),
+        ("", "--sample-rate 8000"),
+        ("", "--burstiness 2"),
+        ("", "--port 9"),
+        ("", "--result-dir new"),
+        ("", "--print-stage"),
+        ("", "--hardware h"),
+    ] {
+        let flag = idle.split(' ').next().unwrap();
+        let ran =
+            bench(&format!("{with} {idle}")).exits(4).says(&format!("{flag} has no effect: "));
+        assert_eq!(ran.output().matches("no effect").count(), 1, "{}", ran.output());
+    }
+}
+
+#[test]
 fn a_flag_that_would_change_the_measurement_is_refused_by_name() {
     let bench = unready();
     let ran = bench("--lora_modules a b --ramp-up-strategy linear --probe-request-rate 2");

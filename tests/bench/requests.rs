@@ -63,6 +63,18 @@ fn a_files_rows_get_upstreams_lengths_and_repeat_unless_told_not_to() {
     assert_eq!(limits("--no-oversample --output-len 2"), json!([2, 2]));
 }
 
+#[test]
+fn speech_from_seed_tts_is_held_to_the_length_given() {
+    let project = Project::empty();
+    project.seed_tts("en", 2);
+    let bench = logging(&project);
+    let limit = |flags: &str| {
+        let speech = "--backend openai-audio-speech --dataset-name seed-tts --dataset-path . --num-prompts 1";
+        bench(&format!("{speech} {flags}"))[0]["max_new_tokens"].clone()
+    };
+    assert_eq!(["", "--hf-output-len 7", "--output-len 5"].map(limit), [2048, 7, 5]);
+}
+
 /// Runs `bench` on a server that refuses to generate, quoting the request's head, and whose
 /// tokenizer gives `tokens` for any text. Returns every request's head.
 fn heads(project: &Project, tokens: usize, flags: &str) -> (Ran, Vec<String>) {

@@ -12,20 +12,24 @@ impl Stub {
     /// Answers `/health` itself and other GETs and `/tokenize` with 404. `answer` gets the
     /// connection of every other POST.
     pub fn start(answer: impl Fn(&mut TcpStream) + Send + Sync + 'static) -> Self {
+        Self::routed(move |line, _, stream| match line {
+            _ if line.starts_with("POST") && !line.contains(" /tokenize ") => answer(stream),
+            _ if line.starts_with("GET /health") => send(stream, "HTTP/1.1 200 OK\r\n\r\n"),
+            _ => send(stream, "HTTP/1.1 404 Not Found\r\n\r\n"),
+        })
+    }
+
+    /// `answer` gets every request's line, body and connection.
+    pub fn routed(answer: impl Fn(&str, &[u8], &mut TcpStream) + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let answer = Arc::new(answer);
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
                 let answer = answer.clone();
-                std::thread::spawn(move || match read_request(&stream).as_str() {
-                    line if line.starts_with("POST") && !line.contains(" /tokenize ") => {
-                        answer(&mut stream)
-                    }
-                    line if line.starts_with("GET /health") => {
-                        send(&mut stream, "HTTP/1.1 200 OK\r\n\r\n")
-                    }
-                    _ => send(&mut stream, "HTTP/1.1 404 Not Found\r\n\r\n"),
+                std::thread::spawn(move || {
+                    let (line, body) = read_whole(&stream);
+                    answer(&line, &body, &mut stream);
                 });
             }
         });
@@ -45,12 +49,17 @@ pub fn send_head(stream: &mut TcpStream, content_type: &str) {
 
 /// Returns the request line, which is empty once the client has hung up.
 pub fn read_request(stream: &TcpStream) -> String {
+    read_whole(stream).0
+}
+
+fn read_whole(stream: &TcpStream) -> (String, Vec<u8>) {
     let mut reader = BufReader::new(stream);
     let head: Vec<String> =
         reader.by_ref().lines().map_while(Result::ok).take_while(|l| !l.is_empty()).collect();
     let length = head
         .iter()
         .find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
-    let _ = std::io::copy(&mut reader.take(length.unwrap_or(0)), &mut std::io::sink());
-    head.into_iter().next().unwrap_or_default()
+    let mut body = Vec::new();
+    let _ = reader.take(length.unwrap_or(0)).read_to_end(&mut body);
+    (head.into_iter().next().unwrap_or_default(), body)
 }

@@ -117,11 +117,12 @@ impl Backend {
 
     /// Refuses request fields that would give an answer which the gate cannot time.
     pub fn check_extra_body(self, body: &Map<String, Value>) -> Result<()> {
+        let given = |key| body.get(key).filter(|value| !value.is_null());
         if self.is_visual() {
             return check_visual_body(body);
         }
         if self.makes() == Makes::Audio {
-            let readable = body.get("response_format").is_none_or(|f| f == "pcm" || f == "wav");
+            let readable = given("response_format").is_none_or(|f| f == "pcm" || f == "wav");
             ensure!(
                 readable,
                 "`response_format` must be \"pcm\" or \"wav\", whose length can be read"
@@ -129,8 +130,11 @@ impl Backend {
             return Ok(());
         }
         let streams = body.get("stream").is_none_or(|stream| stream == true);
-        ensure!(streams, "the gate times a stream; remove `stream` from `extra_body`");
-        if let Some(modalities) = body.get("modalities") {
+        ensure!(
+            streams,
+            "the gate times a stream; remove `stream` from `extra_body`, and do not leave it out"
+        );
+        if let Some(modalities) = given("modalities") {
             let known = |m: &Value| m == "text" || (m == "audio" && self.speaks());
             ensure!(
                 modalities
@@ -144,7 +148,9 @@ impl Backend {
 }
 
 fn check_visual_body(body: &Map<String, Value>) -> Result<()> {
-    let allows = |key: &str, test: fn(&Value) -> bool| body.get(key).is_none_or(test);
+    let allows = |key: &str, test: fn(&Value) -> bool| {
+        body.get(key).is_none_or(|value| value.is_null() || test(value))
+    };
     ensure!(allows("stream", |stream| stream == false), "images come whole; remove `stream`");
     ensure!(
         allows("response_format", |format| format == "b64_json"),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde_json::{Map, Value};
 
 use super::allowance::{self, Allowance, check_count};
@@ -10,7 +10,10 @@ use super::command::json_object;
 use super::probe::{self, Probe};
 use super::schema::{Axis, CaseKeys, Key, SuiteKeys};
 use super::source::Source;
-use super::{Cell, Dataset, Load, Rules, Tier, Visual, Workload, dataset, goodput, suite, visual};
+use super::{
+    Cell, Dataset, FailureRate, Load, Rules, Tier, Visual, Workload, dataset, goodput, suite,
+    visual,
+};
 use crate::metrics::Limits;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
@@ -84,6 +87,7 @@ fn cell(source: Source, suite: &SuiteKeys, case: &CaseKeys, id: String, at: Poin
         requests: at.requests,
         seed: suite.seed.unwrap_or(0),
         extra_body: extra_body(source, case)?,
+        implied_fields: Vec::new(),
         sample_rate: at_least_one(source, &case.sample_rate)?,
         channels: at_least_one(source, &case.channels)?,
     };
@@ -101,6 +105,7 @@ fn cell(source: Source, suite: &SuiteKeys, case: &CaseKeys, id: String, at: Poin
         // Two waves: in the first, early requests can end before the last has arrived.
         warmup: warmup.unwrap_or(2 * workload.width()),
         timeout: suite::duration(source, &case.timeout, DEFAULT_TIMEOUT)?,
+        failure_rate: FailureRate::read(source, case, workload.outputs())?,
         policy: Rules::read(source, suite, Some((case, &workload)))?.policy(workload.shape()),
         workload,
     })
@@ -186,13 +191,24 @@ fn endpoint(source: Source, case: &CaseKeys) -> Result<String> {
     })
 }
 
+/// TOML has no null, so the fields to leave out are a list of their own.
 fn extra_body(source: Source, case: &CaseKeys) -> Result<Map<String, Value>> {
-    let Some(key) = &case.extra_body else { return Ok(Map::new()) };
-    source.read(key, |table| {
-        let body = json_object(table)?;
-        case.backend.check_extra_body(&body)?;
-        Ok(body)
-    })
+    let checked = |body: Map<_, _>| case.backend.check_extra_body(&body).map(|()| body);
+    let given =
+        case.extra_body.as_ref().map(|key| source.read(key, |table| checked(json_object(table)?)));
+    let mut body = given.transpose()?.unwrap_or_default();
+    let Some(key) = &case.omit_fields else { return Ok(body) };
+    body.extend(source.read(key, |names| {
+        if let Some(name) = names.iter().find(|name| body.contains_key(*name)) {
+            bail!("`{name}` is in `extra_body` too; keep one");
+        }
+        ensure!(
+            names.iter().all(|name| !name.contains('.')),
+            "only a top-level field can be left out; to change part of one, give it whole in `extra_body`"
+        );
+        checked(names.iter().map(|name| (name.clone(), Value::Null)).collect())
+    })?);
+    Ok(body)
 }
 
 pub(super) fn positive_axis(source: Source, key: &Key<Axis<u32>>) -> Result<Option<Vec<u32>>> {

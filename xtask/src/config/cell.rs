@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Backend, Dataset, Makes, Policy, Probe, Shape, Visual};
+use super::{Backend, Dataset, FailureRate, Makes, Policy, Probe, Shape, Visual};
 use crate::metrics::{Limits, Outputs};
 use crate::record::{Identity, file};
 
@@ -21,6 +21,7 @@ pub struct Cell {
     pub warmup: u32,
     /// For each request.
     pub timeout: Duration,
+    pub failure_rate: FailureRate,
     pub policy: Policy,
 }
 
@@ -48,8 +49,10 @@ pub struct Workload {
     pub probe: Option<Probe>,
     pub requests: u32,
     pub seed: u64,
-    /// Merged into the top level of each request, overriding.
+    /// Merged into the top level of each request, overriding. A null leaves a field out.
     pub extra_body: Map<String, Value>,
+    /// Those of `extra_body` that nobody asked for, and that a strict server may do without.
+    pub implied_fields: Vec<String>,
     /// For raw audio that does not declare its own.
     pub sample_rate: Option<u32>,
     pub channels: Option<u16>,

@@ -21,6 +21,9 @@ const PLACEHOLDERS: [&str; 7] = [
     "startup_timeout",
     "perf_gate",
 ];
+/// The command of a suite that was imported for vLLM without `--omni`.
+pub const PLAIN_VLLM: [&str; 7] =
+    ["vllm", "serve", "{model}", "--host", "127.0.0.1", "--port", "{port}"];
 
 #[derive(Debug, Clone)]
 pub struct ServerSpec {
@@ -28,6 +31,7 @@ pub struct ServerSpec {
     /// Relative to the config's folder.
     pub stage_config: Option<PathBuf>,
     pub tuning: Tuning,
+    pub names_platform: bool,
     pub devices: Option<Vec<u32>>,
     pub startup_timeout: Duration,
     pub command: Option<Vec<String>>,
@@ -69,6 +73,7 @@ impl ServerSpec {
                 delete: keys.stage_delete.clone().unwrap_or_default(),
                 update: object(&keys.stage_update)?.unwrap_or_default(),
             },
+            names_platform: keys.platform.is_some(),
             devices: keys.devices.clone(),
             startup_timeout: suite::duration(
                 source,
@@ -87,6 +92,17 @@ impl ServerSpec {
         })
     }
 
+    /// Lets `simulated = true` alone try a real server's suite. Returns a warning if that drops anything.
+    pub(super) fn fit_to_simulator(&mut self, root: &Path) -> Option<String> {
+        if self.simulated && self.command.take_if(|words| *words == PLAIN_VLLM).is_some() {
+            self.version_command = None;
+        }
+        (self.simulated && self.command.is_none()).then_some(())?;
+        let dropped = super::simulator::drop_foreign(&mut self.extra_args, root).join(", ");
+        (!dropped.is_empty())
+            .then(|| format!("the simulator is not given {dropped}, which it does not imitate"))
+    }
+
     /// Whether the suite changes anything in its stage config.
     pub fn is_tuned(&self) -> bool {
         self.tuning.async_chunk.is_some()
@@ -100,6 +116,11 @@ impl ServerSpec {
         let mut command = self.command.clone().unwrap_or_else(|| self.default_command(schema));
         command.extend(self.extra_args.iter().cloned());
         command
+    }
+
+    /// Whether Python imports from the checkout under test, before any installed package.
+    pub fn imports_checkout(&self) -> bool {
+        self.env.get("PYTHONPATH").is_some_and(|path| path.contains("{checkout}"))
     }
 
     /// No endpoint gives vLLM-Omni's own version, so by default its interpreter is asked.

@@ -44,8 +44,9 @@ impl Plan {
         }
         let stages =
             load_stages(root, &suite).with_context(|| format!("suite `{}`", suite.name))?;
-        let command = suite.server.template(stages.as_ref().map(|stages| stages.schema));
         let mut warnings = stages.as_ref().map_or(Vec::new(), |stages| stages.warnings.clone());
+        warnings.extend(suite.server.fit_to_simulator(root));
+        let command = suite.server.template(stages.as_ref().map(|stages| stages.schema));
         warnings.extend(suite.cells.iter().flat_map(|cell| cell_warnings(cell, stages.as_ref())));
         warnings.extend(BTreeSet::from_iter(
             suite.cells.iter().filter_map(|cell| nothing_to_say(&suite.model, cell)),
@@ -98,6 +99,11 @@ impl Plan {
 
     fn needs_copy(&self) -> bool {
         self.stages.as_ref().is_some_and(|stages| stages.needs_copy)
+    }
+
+    /// Whether the suite names devices, or without saying that it has none, a platform.
+    pub fn needs_accelerator(&self) -> bool {
+        self.devices().map_or(self.suite.server.names_platform, |devices| !devices.is_empty())
     }
 
     /// The GPUs that the server uses, as indices into the visible ones; `None` when unknown.

@@ -143,8 +143,11 @@ pub(super) fn apply(source: Source, case: &CaseKeys, mut workload: Workload) -> 
     if let Some(fault) = fault {
         return Err(source.error(kind, format!("this probe {fault}")));
     }
-    if workload.probe.is_some_and(Probe::repeats_prompts) {
-        workload.extra_body.entry("seed").or_insert(SAMPLING_SEED.into());
+    if workload.probe.is_some_and(Probe::repeats_prompts)
+        && !workload.extra_body.contains_key("seed")
+    {
+        workload.extra_body.insert("seed".to_owned(), SAMPLING_SEED.into());
+        workload.implied_fields.push("seed".to_owned());
     }
     Ok(workload)
 }

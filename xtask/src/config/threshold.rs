@@ -38,7 +38,7 @@ pub(super) fn objective(metric: Metric, value: &Value) -> Result<Option<Objectiv
 }
 
 /// Fails on a comma between digits, since 1,500 is one of two numbers.
-fn number(text: &str) -> Result<Option<f64>> {
+pub(super) fn number(text: &str) -> Result<Option<f64>> {
     let text = text.trim();
     ensure!(
         !text.contains(',') || text.replace(',', "").parse::<f64>().is_err(),

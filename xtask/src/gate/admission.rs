@@ -76,6 +76,9 @@ pub fn flaw(manifest: &Manifest, criteria: &Criteria) -> Option<String> {
     if manifest.simulated && manifest.hardware != SIM {
         return Some(format!("it is simulated, and cannot stand for `{}`", manifest.hardware));
     }
+    if let Err(error) = super::hardware::check_named(&manifest.hardware) {
+        return Some(error.to_string());
+    }
     if manifest.measurements.is_empty() {
         return Some("it measured nothing".to_owned());
     }

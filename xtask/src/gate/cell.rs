@@ -1,12 +1,13 @@
 //! Measuring one cell on a server that is ready: warm-up, requests, values.
 
+use std::cell::LazyCell;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
 use super::probes::Probing;
 use super::progress::Meter;
-use crate::config::{Cell, Dataset, Load};
+use crate::config::{Backend, Cell, Dataset, Load};
 use crate::load::{self, Job, Manner, Sent, Stop, Tokenizer};
 use crate::metrics;
 use crate::record::{Ending, Failure, Measurement, Phase, RequestRecord, Values};
@@ -51,6 +52,9 @@ impl Bench<'_> {
             false => (work(), Default::default()),
         };
         requests.extend(measured?);
+        if self.is_gated {
+            super::excuses::mark(&mut requests, cell.failure_rate);
+        }
         let mut values = metrics::values(&requests, &cell.metric_names());
         values.extend(metrics::goodput(&requests, &cell.workload.goodput));
         values.extend(self.observed(began));
@@ -107,21 +111,36 @@ impl Bench<'_> {
             manner,
             ends_at_time_out: self.is_gated,
         };
-        let began = Instant::now();
+        let (began, log_start) = (Instant::now(), self.server.log_length());
         let mut sent = load::run(&job, &mut |answered| {
             let seconds = began.elapsed().as_secs() as usize;
             meter.set(if manner.stop == Stop::AtEnd { answered } else { seconds });
             (self.go_on)()?;
             self.server.check_alive()
         })?;
+        let why_dropped = LazyCell::new(|| self.why_dropped(cell, log_start));
         // A server may echo what it was sent, the API key included.
         for response in sent.records.iter_mut().map(|record| &mut record.response) {
             response.text = self.secrets.redact(&response.text);
             if let Ending::Failed { reason } = &mut response.ending {
+                if reason == load::DROPPED {
+                    reason.push_str(&why_dropped);
+                }
                 *reason = self.secrets.redact(reason);
             }
         }
         Ok(sent)
+    }
+
+    /// A raw stream has no way to carry an error, so the server just hangs up.
+    fn why_dropped(&self, cell: &Cell, log_start: u64) -> String {
+        let is_raw = cell.workload.backend == Backend::Speech
+            && cell.workload.extra_body.get("stream_format").is_none_or(|format| format == "audio");
+        match self.server.error_logged_since(log_start) {
+            Some(error) => format!("; the server logged {error}"),
+            None if is_raw => "; a raw stream cannot say why, but the event stream would: send `stream_format` as \"sse\"".to_owned(),
+            None => String::new(),
+        }
     }
 
     fn observed(&self, since: Instant) -> Values {

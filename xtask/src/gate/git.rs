@@ -36,6 +36,22 @@ impl Repository {
         Ok(commit.trim().to_owned())
     }
 
+    /// The version of `HEAD` by its nearest tag, as a build of it would be named: the tag's own,
+    /// or on the way to the next.
+    pub fn release(&self) -> Option<String> {
+        let described = self.git(&["describe", "--tags", "--long", "--match", "v[0-9]*"]).ok()?;
+        let [hash, distance, tag] = *described.trim().rsplitn(3, '-').collect::<Vec<_>>() else {
+            return None;
+        };
+        let version = tag.trim_start_matches('v');
+        if distance == "0" {
+            return Some(version.to_owned());
+        }
+        let stem = version.trim_end_matches(|c: char| c.is_ascii_digit());
+        let next = version[stem.len()..].parse::<u32>().ok()?.checked_add(1)?;
+        Some(format!("{stem}{next}.dev{distance}+{hash}"))
+    }
+
     pub fn is_dirty(&self) -> bool {
         let changes =
             self.git(&["--no-optional-locks", "status", "--porcelain", "--untracked-files=no"]);

@@ -26,7 +26,7 @@ pub fn hardware(project: &Project, suite: &str, simulated: bool) -> Result<Strin
         return Ok(SIM.to_owned());
     }
     let is_simulated = project.known_suite(suite).is_some_and(|suite| suite.server.simulated);
-    let key = project.hardware_key(if is_simulated { "" } else { suite })?;
+    let key = super::hardware::key(project, if is_simulated { "" } else { suite })?;
     ensure!(key != SIM, "these results are not marked as simulated; give another --hardware");
     Ok(key)
 }

@@ -39,7 +39,11 @@ impl RunOptions {
             Some(url) => Target::parse(url).map(drop).context("--url")?,
             None => plan.check_command()?,
         }
-        plan.warnings.extend(workload::open(&plan.root, &mut plan.suite.cells)?);
+        plan.warnings.extend(workload::open(
+            &plan.root,
+            &mut plan.suite.cells,
+            &plan.suite.server.env,
+        )?);
         plan.warnings.iter().for_each(|warning| console::warn(warning));
         Ok(plan)
     }

@@ -21,7 +21,7 @@ pub fn plan(project: &Project, suite: Option<&str>, selection: &Selection) -> Re
         if chosen.is_none_or(|chosen| chosen.name == each.name) {
             let mut plan = Plan::new(&config.root, each, selection)?;
             plan.check_command()?;
-            match workload::open(&plan.root, &mut plan.suite.cells) {
+            match workload::open(&plan.root, &mut plan.suite.cells, &plan.suite.server.env) {
                 Ok(warnings) => plan.warnings.extend(warnings),
                 // Among several suites none was selected, and this machine may never run this one.
                 Err(error) if chosen.is_none() && config.suites.len() > 1 => {

@@ -29,6 +29,8 @@ use crate::verdict::Verdict;
 const FOLDER: &str = "profile";
 /// Stopping writes the traces, which can run to gigabytes.
 const ROUTE_LIMIT: Duration = Duration::from_secs(30 * 60);
+/// A copy that has not grown for this long has been given up.
+const GZIP_SILENCE: Duration = Duration::from_secs(30);
 const POLL: Duration = Duration::from_millis(50);
 
 /// Does nothing unless a cell regressed. A failure is the profile's `problem`, never the run's.
@@ -91,10 +93,32 @@ fn run(session: &Session, id: &str, folder: &Path) -> Result<()> {
     post(&bench, "/start_profile")?;
     let requests = send(Phase::Measured)?.records;
     post(&bench, "/stop_profile")?;
+    wait_for_gzip(session, &folder.join("traces"))?;
     server.stop().iter().for_each(|warning| console::warn(warning));
     match requests.iter().find_map(|request| request.failure()) {
         Some(reason) => bail!("a profiled request failed: {reason}"),
         None => Ok(()),
+    }
+}
+
+/// vLLM-Omni starts `gzip` on each trace and does not wait for it, so stopping would kill it.
+fn wait_for_gzip(session: &Session, traces: &Path) -> Result<()> {
+    let is_fresh = |path: &PathBuf| {
+        let age = path.metadata().and_then(|file| file.modified()).map(|at| at.elapsed());
+        age.is_ok_and(|age| age.unwrap_or_default() < GZIP_SILENCE)
+    };
+    // It removes a trace once the copy is whole.
+    let is_under_way = |path: &PathBuf| {
+        path.extension().is_some_and(|end| end == "gz")
+            && path.with_extension("").exists()
+            && is_fresh(path)
+    };
+    loop {
+        std::thread::sleep(10 * POLL);
+        session.go_on()?;
+        if !files_in(traces).iter().any(is_under_way) {
+            return Ok(());
+        }
     }
 }
 

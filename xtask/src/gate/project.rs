@@ -8,7 +8,6 @@ use jiff::Timestamp;
 use crate::baseline::Store;
 use crate::config::{Config, FILE_NAME, Suite};
 use crate::record::file;
-use crate::server;
 
 /// The hardware key of everything that ran on the simulator.
 pub const SIM: &str = "sim";
@@ -55,22 +54,6 @@ impl Project {
 
     pub fn store(&self) -> Store {
         Store::at(file::near(&self.root().join(self.baselines())))
-    }
-
-    /// The key of this machine for a suite, which need not be in the config.
-    pub fn hardware_key(&self, suite: &str) -> Result<String> {
-        let suite = self.known_suite(suite);
-        if suite.is_some_and(|suite| suite.server.simulated) {
-            return Ok(SIM.to_owned());
-        }
-        if let Some(key) = &self.hardware {
-            return Ok(key.clone());
-        }
-        let plan = suite
-            .map(|suite| crate::config::Plan::new(self.root(), suite, &Default::default()))
-            .transpose()?;
-        let env = suite.map(|suite| suite.server.env.clone()).unwrap_or_default();
-        Ok(server::detect(plan.and_then(|plan| plan.devices()).as_deref(), &env)?.key)
     }
 
     /// A new folder's name, for when there is no `--out`, in a place that git ignores.

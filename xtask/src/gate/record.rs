@@ -10,7 +10,7 @@ use super::project::SIM;
 use super::session::Session;
 use super::standards::{BaselineChoice, Standards};
 use super::stored::Stored;
-use super::{CannotMeasure, Project, assess, output};
+use super::{CannotMeasure, Project, assess, hardware, output};
 use crate::record::{Progress, Purpose, RunKind, file};
 use crate::report::console;
 use crate::verdict::Verdict;
@@ -28,6 +28,7 @@ pub fn record(
     let standards = Standards::read(project, &plan.suite.name, &BaselineChoice::default())?;
     let mut session = Session::open(project, options, plan, RunKind::Recording)?;
     session.survey(project).context(CannotMeasure)?;
+    hardware::check_named(&session.manifest.hardware)?;
     if acceptance.version.is_none() && !session.is_attached() {
         let release = session.candidate.release(&session.folder);
         session.manifest.setup.release =
@@ -63,6 +64,7 @@ pub fn record(
         console::tell(&format!("error: no baseline was written: {flaw}"));
         return Ok(Verdict::Failed);
     }
+    session.manifest.warnings.iter().for_each(|warning| console::warn(warning));
     console::tell(&format!("Saved in {}\n", path.display()));
     let acceptance = Acceptance { version: Some(version), ..acceptance.clone() };
     acceptance.write(

@@ -150,7 +150,7 @@ fn shelf(project: &Project, suite: Option<&str>) -> Result<Shelf> {
     };
     match store.shelves(&suite)?.as_slice() {
         [only] if project.hardware.is_none() => Ok(only.clone()),
-        _ => store.shelf(&suite, &project.hardware_key(&suite)?),
+        _ => store.shelf(&suite, &super::hardware::key(project, &suite)?),
     }
 }
 

@@ -10,7 +10,7 @@ use super::project::flag;
 use super::session::Session;
 use super::standards::{BaselineChoice, Standards};
 use super::worktree::Worktree;
-use super::{CannotMeasure, Project, output};
+use super::{CannotMeasure, Project, hardware, output};
 use crate::config::Cell;
 use crate::record::{BaseBuild, Purpose, RunKind, file};
 use crate::report::{Report, console};
@@ -39,7 +39,11 @@ pub fn run(
         session
             .warn("`--case` chose these cells, so this says nothing about the rest of the suite.");
     }
-    let surveyed = session.survey(project);
+    // Two builds can be compared on a machine without a name.
+    let surveyed = session.survey(project).and_then(|()| match against {
+        Some(_) => Ok(()),
+        None => hardware::check_named(&session.manifest.hardware),
+    });
 
     let mut criteria = standards.criteria(project, &session.manifest)?;
     criteria.server_flags = options.server_flags();
@@ -50,6 +54,7 @@ pub fn run(
     for cell in session.candidate.plan.suite.cells.iter_mut().filter(|_| choice.reference.is_some())
     {
         cell.policy = criteria.policy(&cell.id);
+        cell.failure_rate = standards.failure_rate(&cell.id).unwrap_or(cell.failure_rate);
     }
     if let Some(share) = options.shard {
         let expected_s =

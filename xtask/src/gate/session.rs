@@ -1,15 +1,17 @@
 //! A run in progress: it starts servers, measures cells on them, and saves as it goes.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
-use super::cell::{Bench, Measured};
 use super::progress::Meter;
 use super::project::SIM;
 use super::provenance::first_manifest;
 use super::side::Side;
 use super::silence::Silence;
-use super::{CannotMeasure, Project, RunOptions, probes, worktree};
+use super::take::{Lessons, Turn};
+use super::{CannotMeasure, Project, RunOptions, hardware, probes, worktree};
 use crate::config::{Cell, Plan};
 use crate::interrupt::{self, Budget, OutOfBudget};
 use crate::load::http::Target;
@@ -27,6 +29,8 @@ pub struct Session {
     pub gpus: Vec<Gpu>,
     claim: Claim,
     pub budget: Budget,
+    /// By the name of the side.
+    pub lessons: BTreeMap<String, Lessons>,
 }
 
 impl Session {
@@ -55,9 +59,9 @@ impl Session {
         let attached =
             options.url.as_deref().map(|url| with_key(Target::parse(url)?)).transpose()?;
         worktree::remove_abandoned(project.root());
-        let (gpus, claim) = Default::default();
+        let (gpus, claim, lessons) = Default::default();
         let budget = Budget::from_now(options.budget);
-        Ok(Self { folder, manifest, candidate, base: None, attached, gpus, claim, budget })
+        Ok(Self { folder, manifest, candidate, base: None, attached, gpus, claim, budget, lessons })
     }
 
     /// Learns what the run is on: the hardware, and how the server is set up.
@@ -73,8 +77,9 @@ impl Session {
             manifest.hardware = SIM.to_owned();
         } else if self.attached.is_none() || project.hardware.is_none() {
             let devices = plan.devices().filter(|_| self.attached.is_none());
-            let hardware = server::detect(devices.as_deref(), &plan.suite.server.env)?;
-            manifest.hardware = project.hardware.clone().unwrap_or(hardware.key);
+            let (hardware, warning) = hardware::identify(project, Some(plan), devices.as_deref())?;
+            manifest.hardware = hardware.key;
+            manifest.warnings.extend(warning);
             (manifest.setup.driver, manifest.setup.cuda) = (hardware.driver, hardware.cuda);
             self.gpus = hardware.gpus;
         }
@@ -94,16 +99,23 @@ impl Session {
     /// Measures the cells on as few fresh servers as they allow, or on the one attached to.
     pub fn measure(&mut self, cells: &[String], purpose: Purpose) -> Result<()> {
         let chosen = self.candidate.plan.suite.cells.iter().filter(|cell| cells.contains(&cell.id));
-        let servers = probes::by_server(chosen.cloned().collect());
-        servers.iter().try_for_each(|cells| self.measure_on_one_server(cells, purpose))
+        let mut due: Vec<Cell> = chosen.cloned().collect();
+        while !due.is_empty() {
+            for cells in probes::by_server(std::mem::take(&mut due)) {
+                due.extend(self.measure_on_one_server(cells, purpose)?);
+            }
+        }
+        Ok(())
     }
 
-    fn measure_on_one_server(&mut self, chosen: &[Cell], purpose: Purpose) -> Result<()> {
+    /// Returns the cells that are due again.
+    fn measure_on_one_server(&mut self, chosen: Vec<Cell>, purpose: Purpose) -> Result<Vec<Cell>> {
         self.go_on()?;
         let number = self.manifest.starts.len() as u32 + 1;
-        let _group = Group::open(&format!("Server {number}, {}", self.why(purpose)));
+        let why = self.why(purpose, &chosen).to_owned();
+        let _group = Group::open(&format!("Server {number}, {why}"));
         let started = Timestamp::now();
-        let server = self.start(number, purpose)?;
+        let server = self.start(number, purpose, &why)?;
         let base = purpose == Purpose::Base;
         self.manifest.starts.push(Start {
             number,
@@ -123,16 +135,16 @@ impl Session {
             .map_or(&mut self.manifest.setup, |b| &mut b.setup);
         setup.server_version = server.version();
 
-        let mut silence = Silence::default();
-        let measure = |cell| self.measure_cell(&server, cell, number, purpose, &mut silence);
-        let measured = chosen.iter().try_for_each(measure);
+        let mut turn = Turn { server: &server, number, purpose, silence: Silence::default() };
+        let mut take = |cell: Cell| Ok((!self.take(&mut turn, &cell)?).then_some(cell));
+        let again = chosen.into_iter().filter_map(|cell| take(cell).transpose()).collect();
 
         let peak = server.peak_memory();
         if let Some(start) = self.manifest.starts.last_mut() {
             (start.peak_gpu_memory_mb, start.peak_host_memory_mb) = (peak.gpu_mb, peak.host_mb);
         }
         server.stop().iter().for_each(|warning| self.warn(warning));
-        measured
+        again
     }
 
     /// A server that imports an installed package runs the same code from any checkout.
@@ -187,20 +199,21 @@ impl Session {
         self.budget.check()
     }
 
-    fn side(&self, purpose: Purpose) -> &Side {
+    pub fn side(&self, purpose: Purpose) -> &Side {
         self.base.as_ref().filter(|_| purpose == Purpose::Base).unwrap_or(&self.candidate)
     }
 
-    fn why(&self, purpose: Purpose) -> &str {
+    fn why(&self, purpose: Purpose, cells: &[Cell]) -> &str {
         match purpose {
+            Purpose::Screen if cells.len() < self.manifest.cells.len() => "some cells",
             Purpose::Screen => "all cells",
             Purpose::Repeat => "suspect cells again",
             Purpose::Candidate | Purpose::Base => &self.side(purpose).name,
         }
     }
 
-    fn start(&self, number: u32, purpose: Purpose) -> Result<Server> {
-        let (side, why) = (self.side(purpose), self.why(purpose));
+    fn start(&self, number: u32, purpose: Purpose, why: &str) -> Result<Server> {
+        let side = self.side(purpose);
         if let Some(target) = &self.attached {
             console::tell(&format!("Pass {number}, {why}, on {}", target.url()));
             return Server::attach(target.clone(), &side.plan.suite.model);
@@ -214,42 +227,5 @@ impl Session {
         let ready_in = figures::optional(server.startup_s(), "s");
         console::tell(&format!("Server {number}, {why}: ready in {ready_in}"));
         Ok(server)
-    }
-
-    fn measure_cell(
-        &mut self,
-        server: &Server,
-        cell: &Cell,
-        start: u32,
-        purpose: Purpose,
-        silence: &mut Silence,
-    ) -> Result<()> {
-        let side = self.side(purpose);
-        let bench = Bench {
-            server,
-            model: &side.plan.suite.model,
-            secrets: &side.secrets(),
-            go_on: &|| self.go_on(),
-            is_gated: true,
-        };
-        let draw = if self.attached.is_some() {
-            self.manifest.measurements_of(&cell.id).count()
-        } else {
-            0
-        };
-        let Measured { mut measurement, requests, warnings } =
-            silence.unless_hung(cell, || bench.measure(cell, draw as u32))?;
-        (measurement.start, measurement.purpose) = (start, purpose);
-        console::tell(&super::progress::summary(cell, &measurement));
-
-        self.folder.save_requests(&measurement, &requests)?;
-        if let Some(info) = self.manifest.cells.iter_mut().find(|info| info.id == cell.id) {
-            info.audio_format =
-                info.audio_format.or(requests.iter().find_map(|r| r.response.audio_format));
-        }
-        self.manifest.measurements.push(measurement);
-        warnings.iter().for_each(|warning| self.warn(warning));
-        self.folder.save_manifest(&self.manifest)?;
-        server.check_healthy()
     }
 }

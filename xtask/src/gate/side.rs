@@ -1,5 +1,6 @@
 //! One build of the server, candidate or base: its commands, filled in and ready to run.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -15,6 +16,7 @@ use crate::server::{self, Gpu, Invocation, Launch, Secrets};
 
 const PREPARE_LIMIT: Duration = Duration::from_secs(3 * 3600);
 const QUESTION_LIMIT: Duration = Duration::from_secs(300);
+const VLLM_CACHE: &str = "VLLM_CACHE_ROOT";
 
 #[derive(Clone)]
 pub struct Side {
@@ -116,6 +118,14 @@ impl Side {
     /// What the suite's version command prints, if it has one.
     pub fn release(&self, folder: &RunFolder) -> Result<Option<String>> {
         let server = &self.plan.suite.server;
+        // The installed package, which the default command asks, is then not the one that runs.
+        let runs_checkout = server.imports_checkout() && self.checkout.join("vllm_omni").is_dir();
+        if runs_checkout
+            && server.version_command.is_none()
+            && let Some(release) = Repository::around(&self.checkout).and_then(|it| it.release())
+        {
+            return Ok(Some(release));
+        }
         let Some(command) = server.version_command() else { return Ok(None) };
         match self.ask("version", &command, folder) {
             Err(_) if server.is_a_guess(server.version_command.as_ref()) => Ok(None),
@@ -164,13 +174,34 @@ impl Side {
     }
 
     fn invocation(&self, command: &[String]) -> Invocation {
-        let placeholders = self.placeholders();
-        let env = self.plan.suite.server.env.iter();
         Invocation {
-            command: placeholders.fill_all(command),
+            command: self.placeholders().fill_all(command),
             dir: self.plan.root.clone(),
-            env: env.map(|(name, value)| (name.clone(), placeholders.fill(value))).collect(),
+            env: self.environment(),
         }
+    }
+
+    fn environment(&self) -> BTreeMap<String, String> {
+        let (server, placeholders) = (&self.plan.suite.server, self.placeholders());
+        let inherited = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let filled =
+            server.env.iter().map(|(name, value)| (name.clone(), placeholders.fill(value)));
+        let mut env: BTreeMap<String, String> = filled.collect();
+        // A toolkit, such as Ascend's, may be found only through the inherited path.
+        if let Some(rest) = inherited("PYTHONPATH").filter(|_| server.imports_checkout()) {
+            env.entry("PYTHONPATH".to_owned()).and_modify(|path| *path += &format!(":{rest}"));
+        }
+        // In one cache of compiled graphs, a side would start warm from the other, or evict it.
+        let caches = inherited("XDG_CACHE_HOME").or(inherited("HOME").map(|home| home + "/.cache"));
+        let usual = inherited(VLLM_CACHE).or(caches.map(|caches| caches + "/vllm"));
+        if let Some(root) = env.get(VLLM_CACHE).cloned().or(usual).filter(|_| self.is_base()) {
+            env.insert(VLLM_CACHE.to_owned(), format!("{root}/perf-gate-base"));
+        }
+        env
+    }
+
+    fn is_base(&self) -> bool {
+        !self.prefix.is_empty()
     }
 
     fn placeholders(&self) -> Placeholders<'_> {

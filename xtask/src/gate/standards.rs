@@ -10,7 +10,7 @@ use super::git::Repository;
 use super::project::flag;
 use super::{Project, imported, probes};
 use crate::baseline::{Baseline, Requirement, Shelf, Store};
-use crate::config::{Cell, Config, DEFAULT_MAX_BASELINE_AGE, Suite, Waiver};
+use crate::config::{Cell, Config, DEFAULT_MAX_BASELINE_AGE, FailureRate, Suite, Waiver};
 use crate::record::input::{self, Kind};
 use crate::record::{CellInfo, Manifest, RunKind};
 
@@ -73,6 +73,12 @@ impl Standards {
 
     pub fn store(&self) -> &Store {
         &self.store
+    }
+
+    /// As the revision of `--baseline-ref` has it.
+    pub fn failure_rate(&self, cell: &str) -> Option<FailureRate> {
+        let cells = &self.suite.as_ref()?.cells;
+        Some(cells.iter().find(|known| known.id == cell)?.failure_rate)
     }
 
     /// Has a policy only for the cells that a config describes.
@@ -164,6 +170,9 @@ impl Standards {
                     }
                     Some(ours) if ours.policy != cell.policy => {
                         changed.push(format!("the tolerances or objectives of `{}`", cell.case));
+                    }
+                    Some(ours) if ours.failure_rate != cell.failure_rate => {
+                        changed.push(format!("the `max_failure_rate` of `{}`", cell.case));
                     }
                     Some(_) => {}
                 }

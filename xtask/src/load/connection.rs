@@ -21,6 +21,8 @@ const READ_SIZE: usize = 256 << 10;
 /// Left to itself, the kernel would buffer minutes of audio.
 const NARROW_BUFFER: u32 = 64 << 10;
 
+pub const DROPPED: &str = "the connection dropped before the answer ended";
+
 thread_local! {
     /// One buffer for all connections stays in the processor's cache, and costs no memory a stream.
     static BUFFER: RefCell<Vec<u8>> = RefCell::new(vec![0; READ_SIZE]);
@@ -159,7 +161,7 @@ impl Connection {
         if error.is_none() {
             self.framer.close();
         }
-        ensure!(self.framer.is_done(), "the connection dropped before the answer ended");
+        ensure!(self.framer.is_done(), DROPPED);
         Ok(())
     }
 }

@@ -18,6 +18,8 @@ use crate::record::{Ending, Response};
 
 /// How long a server's reset may trail its closing of the connection.
 const RESET_PATIENCE: Duration = Duration::from_millis(500);
+/// How long the end of a body may trail its stream's end marker.
+const END_PATIENCE: Duration = Duration::from_millis(100);
 /// The clock's resolution.
 const TICK: Duration = Duration::from_micros(1);
 
@@ -118,12 +120,27 @@ impl Exchange<'_> {
             if connection.framer.is_done() {
                 break;
             }
+            if self.decoder.has_end_marker() {
+                // The answer is whole. Only the connection depends on how the body ends.
+                let ending = tokio::time::timeout(END_PATIENCE, self.read_to_end(&mut connection));
+                if !matches!(Box::pin(ending).await, Ok(Ok(()))) {
+                    return Ok(None);
+                }
+                break;
+            }
             self.read(&mut connection).await?;
         }
         if connection.is_reusable() {
             self.client.pool.put(connection);
         }
         Ok(None)
+    }
+
+    async fn read_to_end(&mut self, connection: &mut Connection) -> Result<()> {
+        while !connection.framer.is_done() {
+            self.read(connection).await?;
+        }
+        Ok(())
     }
 
     /// `None` when there is none, or when the server had closed it and so never read the request.
@@ -157,7 +174,7 @@ impl Exchange<'_> {
 
     fn request(&self, body: &Body) -> Result<Request> {
         let Client { target, cell, .. } = self.client;
-        target.request(Method::POST, &cell.workload.endpoint, Some(body.clone()))
+        target.request(Method::POST, &target.route(&cell.workload.endpoint), Some(body.clone()))
     }
 
     async fn read(&mut self, connection: &mut Connection) -> Result<()> {

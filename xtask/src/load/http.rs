@@ -36,7 +36,9 @@ pub fn block_on<F: Future>(future: F) -> F::Output {
 pub struct Target {
     host: String,
     pub(super) port: u16,
+    /// Without any last `/v1`, since the routes about the server itself are not below that.
     base_path: String,
+    had_v1: bool,
     pub(super) tls: Option<TlsConnector>,
     /// They replace the usual headers of the same name.
     headers: HeaderMap,
@@ -51,7 +53,14 @@ pub struct Reply {
 impl Target {
     pub fn loopback(port: u16) -> Self {
         let host = "127.0.0.1".to_owned();
-        Self { host, port, base_path: String::new(), tls: None, headers: HeaderMap::new() }
+        Self {
+            host,
+            port,
+            base_path: String::new(),
+            had_v1: false,
+            tls: None,
+            headers: HeaderMap::new(),
+        }
     }
 
     pub fn parse(url: &str) -> Result<Self> {
@@ -70,12 +79,12 @@ impl Target {
         let host = uri.host().with_context(|| format!("`{url}` has no host; {EXAMPLE}"))?;
         let has_port = uri.authority().is_some_and(|authority| authority.as_str() != host);
         ensure!(!has_port || uri.port_u16().is_some(), "`{url}` has no valid port; {EXAMPLE}");
-        // OpenAI clients are given a base that ends in /v1, and every route here starts with it.
         let path = uri.path().trim_end_matches('/');
         Ok(Self {
             host: host.to_owned(),
             port: uri.port_u16().unwrap_or(default_port),
             base_path: path.strip_suffix("/v1").unwrap_or(path).to_owned(),
+            had_v1: path.ends_with("/v1"),
             tls,
             headers: HeaderMap::new(),
         })
@@ -105,6 +114,13 @@ impl Target {
     pub fn url(&self) -> String {
         let scheme = if self.tls.is_some() { "https" } else { "http" };
         format!("{scheme}://{}:{}{}", self.host, self.port, self.base_path)
+    }
+
+    /// The path of a case's endpoint. OpenAI's clients are given a URL that ends in `/v1`, so that
+    /// may stand in the URL, in the endpoint, or in both.
+    pub(super) fn route(&self, endpoint: &str) -> String {
+        let lacks_v1 = self.had_v1 && !endpoint.starts_with("/v1/");
+        format!("{}{endpoint}", if lacks_v1 { "/v1" } else { "" })
     }
 
     /// A whole, untimed exchange on a connection of its own.

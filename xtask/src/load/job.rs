@@ -42,7 +42,7 @@ pub enum Stop {
     /// When each prompt has been sent once.
     #[default]
     AtEnd,
-    /// After this long, or at the first failure, which settles the cell. A closed loop goes round
+    /// After this long, or at a failure that settles the cell. A closed loop goes round
     /// its prompts; an open loop's schedule is already this long.
     After(Duration),
 }

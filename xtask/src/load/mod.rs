@@ -16,6 +16,7 @@ mod tokenizer;
 mod upload;
 mod visual;
 
+pub use connection::DROPPED;
 pub use exchange::{Reading, elapsed_ms};
 pub use job::{Job, Manner, Sent, Stop, run};
 pub use tokenizer::Tokenizer;

@@ -17,6 +17,7 @@ use super::kept::Kept;
 use super::pool::Pool;
 use super::pulse::Pulse;
 use super::{open_files, visual};
+use crate::config::Tally;
 use crate::protocol::{self, Body};
 use crate::record::{Phase, RequestRecord};
 
@@ -43,6 +44,7 @@ struct Schedule {
     requests: Vec<Prepared>,
     began: Instant,
     next: Cell<u32>,
+    failed: Cell<u32>,
     /// Whether the phase ends with the requests that are in flight.
     is_cut_short: Cell<bool>,
     answered: Arc<AtomicUsize>,
@@ -103,6 +105,7 @@ impl Schedule {
             requests,
             began,
             next: Cell::new(0),
+            failed: Cell::new(0),
             is_cut_short: Cell::new(false),
             answered,
             kept: RefCell::new(kept),
@@ -195,6 +198,18 @@ impl Schedule {
         Ok(())
     }
 
+    /// Whether the request failed in a way, or once more often, than its case allows.
+    fn settles_timed_phase(&self, record: &RequestRecord) -> bool {
+        if self.stop == Stop::AtEnd || record.failure().is_none() {
+            return false;
+        }
+        self.failed.set(self.failed.get() + 1);
+        let rate = self.client.cell.failure_rate;
+        (rate.only_runaways && record.response.audio_chunks.is_empty())
+            || rate
+                .is_clearly_exceeded_by(Tally { failed: self.failed.get(), sent: self.next.get() })
+    }
+
     fn keep(&self, index: u32, ready: Instant, answered: Answered) {
         let request = self.request(index);
         let record = RequestRecord {
@@ -207,12 +222,11 @@ impl Schedule {
             held_ms: ms_between(ready, answered.sent),
             doubt_ms: ms(answered.doubt),
             stands_for: None,
+            excusable: false,
             response: answered.response,
         };
 
-        if (record.timed_out() && self.ends_at_time_out)
-            || (self.stop != Stop::AtEnd && record.failure().is_some())
-        {
+        if (record.timed_out() && self.ends_at_time_out) || self.settles_timed_phase(&record) {
             self.is_cut_short.set(true);
         }
         self.kept.borrow_mut().push(record);

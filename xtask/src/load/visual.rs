@@ -17,7 +17,8 @@ use crate::record::{Ending, Rendering, Response};
 const LARGEST_ANSWER: usize = 1 << 30;
 /// The pause between polls is this share of the time so far, which bounds what it adds.
 const POLL_SHARE: f64 = 0.005;
-const SHORTEST_POLL: Duration = Duration::from_millis(2);
+/// The process that answers polls also runs the orchestrator.
+const SHORTEST_POLL: Duration = Duration::from_millis(100);
 const DELETE_LIMIT: Duration = Duration::from_secs(10);
 
 struct Exchange<'a> {
@@ -52,17 +53,17 @@ pub async fn send(client: &Client, body: &Body) -> Result<Answered> {
 impl Exchange<'_> {
     async fn run(&mut self, body: &Body) -> Result<Rendering> {
         let workload = self.client.cell.workload.clone();
-        let answer = self.ask(Method::POST, &workload.endpoint, Some(body.clone())).await?;
+        let route = self.client.target.route(&workload.endpoint);
+        let answer = self.ask(Method::POST, &route, Some(body.clone())).await?;
         if workload.backend == Backend::Videos {
-            return self.follow(VideoJob::read(&answer)?).await;
+            return self.follow(&route, VideoJob::read(&answer)?).await;
         }
         // Megabytes of base64 must not hold up other requests.
         tokio::task::spawn_blocking(move || visual::read_images(&workload, &answer)).await?
     }
 
-    async fn follow(&mut self, mut job: VideoJob) -> Result<Rendering> {
-        let endpoint = self.client.cell.workload.endpoint.trim_end_matches('/');
-        let path = format!("{endpoint}/{}", job.id()?);
+    async fn follow(&mut self, route: &str, mut job: VideoJob) -> Result<Rendering> {
+        let path = format!("{}/{}", route.trim_end_matches('/'), job.id()?);
         self.job = Some(path.clone());
         while !job.is_done()? {
             tokio::time::sleep(self.sent.elapsed().mul_f64(POLL_SHARE).max(SHORTEST_POLL)).await;

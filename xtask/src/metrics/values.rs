@@ -8,7 +8,7 @@ use crate::stats::Sample;
 /// The successful measured requests of one cell.
 pub(super) struct Batch<'a> {
     completed: Vec<&'a RequestRecord>,
-    /// From the start of scheduling to the last answer, failed ones included.
+    /// From the start of scheduling to the last answer. Failed ones take time too, unless excusable.
     pub duration_s: f64,
 }
 
@@ -72,13 +72,30 @@ fn summarise(series: &str, sample: &Sample, named: &[&str]) -> Values {
     Statistic::USUAL.into_iter().chain(further).map(value).collect()
 }
 
+/// The time that went to excusable failures, with each moment shared among the requests in flight.
+/// A runaway holds its slot for minutes, which would otherwise read as a loss of throughput.
+fn excusable_ms<'a>(records: impl Iterator<Item = &'a RequestRecord>) -> f64 {
+    let edges = |record: &RequestRecord| {
+        let (all, own) = (f64::from(record.count()), f64::from(record.excusable));
+        [(record.sent_ms, all, own), (record.sent_ms + record.response.end_ms, -all, -own)]
+    };
+    let mut edges: Vec<(f64, f64, f64)> = records.flat_map(edges).collect();
+    edges.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let (mut total, mut since, mut in_flight, mut excusable) = (0.0, 0.0, 0.0_f64, 0.0);
+    for (at, all, own) in edges {
+        total += (at - since) * excusable / in_flight.max(1.0);
+        (since, in_flight, excusable) = (at, in_flight + all, excusable + own);
+    }
+    total
+}
+
 impl<'a> Batch<'a> {
     pub fn new(records: &'a [RequestRecord]) -> Self {
         let measured = records.iter().filter(|record| record.phase == Phase::Measured);
         let ends = measured.clone().map(|record| record.sent_ms + record.response.end_ms);
         Self {
-            completed: measured.filter(|record| record.failure().is_none()).collect(),
-            duration_s: ends.fold(0.0, f64::max) / 1000.0,
+            completed: measured.clone().filter(|record| record.failure().is_none()).collect(),
+            duration_s: (ends.fold(0.0, f64::max) - excusable_ms(measured)) / 1000.0,
         }
     }
 
@@ -201,6 +218,20 @@ mod tests {
             [("mean_ttft_ms", 100.0), ("request_throughput", 0.5), ("output_throughput", 2.0)];
         check(&values(&records, &[]), &expected);
         assert_eq!(values(&records[2..], &[]), Values::new());
+    }
+
+    #[test]
+    fn an_excusable_failure_makes_throughput_neither_better_nor_worse() {
+        let good = |sent_ms| sent(sent_ms, text(&[(100.0, 4)], 1000.0));
+        let failed = Response {
+            ending: Ending::Failed { reason: "x".into() },
+            end_ms: 60e3,
+            ..Default::default()
+        };
+        // Two slots answer two requests a second, until one is lost. The other has four more to do.
+        let lost = RequestRecord { excusable: true, ..sent(1000.0, failed) };
+        let records = [0.0, 0.0, 1000.0, 2000.0, 3000.0, 4000.0].map(good);
+        check(&values(&[&records[..], &[lost]].concat(), &[]), &[("request_throughput", 2.0)]);
     }
 
     #[test]

@@ -1,7 +1,10 @@
 //! Audio as it arrives: headers set aside, samples counted, checked and hashed.
 
+use std::borrow::Cow;
+
 use anyhow::{Context, Result, bail, ensure};
 
+use super::sniff::{self, SAMPLE_BYTES};
 use super::wav::{self, Encoding, Header};
 use crate::config::Workload;
 use crate::record::{AudioChunk, AudioFormat, Fingerprint, RateSource, Response};
@@ -14,16 +17,15 @@ const LARGEST_RECORDING: usize = 4 << 20;
 const CHANGED: &str = "the audio changed its format mid-stream";
 const CUT_SHORT: &str = "the audio is shorter than its WAV header says";
 
-const COMPRESSED: [(&[u8; 4], &str); 4] =
-    [(b"fLaC", "FLAC"), (b"OggS", "Ogg"), (b"ID3\x03", "MP3"), (b"ID3\x04", "MP3")];
-
 pub struct Track {
     format: AudioFormat,
     encoding: Encoding,
     chunks: Vec<AudioChunk>,
-    /// The start of a stream until its header is known; then the start of an unfinished frame.
+    /// The start of an unfinished frame.
     pending: Vec<u8>,
-    past_header: bool,
+    /// The start of a header, or of what may be one.
+    held: Vec<u8>,
+    container: Container,
     /// Bytes of samples that the last header promised, and that have not come yet.
     owed: usize,
     /// Bytes that follow those, and are not samples.
@@ -31,6 +33,14 @@ pub struct Track {
     audible: bool,
     terminal_samples: Option<u64>,
     recording: Option<Vec<u8>>,
+}
+
+enum Container {
+    Unknown,
+    /// One file, or one after another.
+    Wav,
+    /// With its first bytes after any silence, to be checked at the end.
+    Raw(Vec<u8>),
 }
 
 impl Track {
@@ -48,7 +58,8 @@ impl Track {
             encoding: Encoding::Integer { bytes: 2 },
             chunks: Vec::new(),
             pending: Vec::new(),
-            past_header: false,
+            held: Vec::new(),
+            container: Container::Unknown,
             owed: 0,
             trailer: 0,
             audible: false,
@@ -77,26 +88,43 @@ impl Track {
         Ok(())
     }
 
-    /// The next bytes of one stream: raw samples, or a WAV header and then samples.
+    /// The next bytes of one stream: raw samples, or WAV files, however the reads cut them.
     pub fn push_stream(&mut self, at_ms: f64, bytes: &[u8]) -> Result<()> {
-        if self.past_header {
-            return self.take_body(at_ms, bytes);
+        let mut bytes = Cow::Borrowed(bytes);
+        if !self.held.is_empty() {
+            self.held.extend_from_slice(&bytes);
+            bytes = std::mem::take(&mut self.held).into();
         }
-        self.pending.extend_from_slice(bytes);
-        // Four bytes tell a file from raw samples, however the reads fall.
-        let mut magics = COMPRESSED.iter().map(|(magic, _)| *magic).chain([b"RIFF"]);
-        if self.pending.len() < 4 && magics.any(|magic| magic.starts_with(&self.pending)) {
-            return Ok(());
+        if matches!(self.container, Container::Unknown) && !could_open_file(&bytes) {
+            self.container = Container::Raw(Vec::new());
         }
-        refuse_compressed(&self.pending)?;
-        if self.pending.starts_with(b"RIFF") {
-            let Some(header) = wav::header(&self.pending)? else { return Ok(()) };
+        let mut at = 0;
+        loop {
+            let start = at + self.samples_before_header(&bytes[at..]);
+            self.take_body(at_ms, &bytes[at..start])?;
+            let Some(header) = wav::header(&bytes[start..])? else {
+                self.held = if start == 0 { bytes.into_owned() } else { bytes[start..].to_vec() };
+                return Ok(());
+            };
+            self.check_whole()?;
             self.adopt(header)?;
-            self.pending.drain(..header.length);
+            at = start + header.length;
         }
-        self.past_header = true;
-        let start = std::mem::take(&mut self.pending);
-        self.take_body(at_ms, &start)
+    }
+
+    fn samples_before_header(&self, bytes: &[u8]) -> usize {
+        // A few bytes that look like a header's first are held back only where a file could end.
+        let could_end = |at: usize| {
+            let is_between_frames = (self.pending.len() + at).is_multiple_of(self.frame_bytes());
+            at >= self.owed && (is_between_frames || self.trailer > 0)
+        };
+        match self.container {
+            Container::Unknown => 0,
+            Container::Raw(_) => bytes.len(),
+            Container::Wav => wav::next_start(bytes)
+                .filter(|at| at + 4 <= bytes.len() || could_end(*at))
+                .unwrap_or(bytes.len()),
+        }
     }
 
     /// A piece that is either a WAV file of its own, or more of the stream.
@@ -148,12 +176,21 @@ impl Track {
         let samples = &bytes[header.length..];
         let samples = &samples[..header.declared.unwrap_or(usize::MAX).min(samples.len())];
         self.trailer = self.trailer.saturating_sub(bytes.len() - header.length - samples.len());
-        self.past_header = true;
         Ok(samples)
     }
 
-    pub fn check(&self) -> Result<()> {
+    pub fn finish(&mut self, at_ms: f64) -> Result<()> {
+        if self.held.len() < 4 && matches!(self.container, Container::Wav) {
+            let last = std::mem::take(&mut self.held);
+            self.take_body(at_ms, &last)?;
+        }
+        if let Container::Raw(start) = &self.container
+            && let Some(format) = sniff::other_format(start)
+        {
+            bail!("the audio is {format}; ask for pcm or wav");
+        }
         ensure!(!self.chunks.is_empty(), "no audio");
+        ensure!(self.held.is_empty(), "a WAV header is cut short");
         self.check_whole()?;
         ensure!(self.audible, "the audio is silent");
         Ok(())
@@ -180,13 +217,16 @@ impl Track {
 
     fn adopt(&mut self, header: Header) -> Result<()> {
         ensure!(self.encoding == header.encoding || self.chunks.is_empty(), CHANGED);
-        self.encoding = header.encoding;
+        (self.encoding, self.container) = (header.encoding, Container::Wav);
         (self.owed, self.trailer) = (header.declared.unwrap_or(0), header.trailer);
         self.declare(Some(header.sample_rate), Some(header.channels))
     }
 
     /// What comes past a file's end is more samples: a stream's header may cover only its start.
     fn take_body(&mut self, at_ms: f64, bytes: &[u8]) -> Result<()> {
+        if let Container::Raw(start) = &mut self.container {
+            extend_sample(start, bytes);
+        }
         let (own, rest) = bytes.split_at(self.owed.min(bytes.len()));
         let (trailer, rest) = rest.split_at(self.trailer.min(rest.len()));
         self.owed -= own.len();
@@ -235,12 +275,19 @@ fn level(encoding: Encoding, sample: &[u8]) -> f32 {
     }
 }
 
-/// Counted as raw samples, a compressed file would give a wrong duration and no error.
-fn refuse_compressed(start: &[u8]) -> Result<()> {
-    for (magic, name) in COMPRESSED {
-        if start.starts_with(magic) {
-            bail!("the audio is {name}; ask for pcm or wav");
+fn could_open_file(bytes: &[u8]) -> bool {
+    bytes.iter().zip(b"RIFF").all(|(a, b)| a == b)
+}
+
+/// Leaves out zeros at the start, four at a time, so that floats stay whole.
+fn extend_sample(sample: &mut Vec<u8>, bytes: &[u8]) {
+    for part in bytes.chunks(SAMPLE_BYTES) {
+        if sample.len() >= SAMPLE_BYTES {
+            break;
         }
+        sample.extend_from_slice(part);
+        let zeros = sample.iter().take_while(|byte| **byte == 0).count();
+        sample.drain(..zeros - zeros % 4);
     }
-    Ok(())
+    sample.truncate(SAMPLE_BYTES);
 }

@@ -6,6 +6,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::decoder::Answer;
+use super::delta::Delta;
 use super::event::{First, Text, decode_base64, error_message, parse_event};
 use crate::record::{MOST_TOKENS, TextChunk};
 
@@ -31,30 +32,6 @@ struct Choice<'a> {
     audio_metadata: Option<AudioMetadata>,
 }
 
-#[derive(Default, Deserialize)]
-struct Delta<'a> {
-    /// A list of parts when it is an image.
-    #[serde(borrow)]
-    content: Option<Lenient<Text<'a>>>,
-    reasoning: Option<Text<'a>>,
-    reasoning_content: Option<Text<'a>>,
-    audio: Option<Lenient<Audio<'a>>>,
-}
-
-#[derive(Deserialize)]
-struct Audio<'a> {
-    #[serde(borrow)]
-    data: Text<'a>,
-}
-
-/// A field that may have another shape, and is then of no interest.
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Lenient<T> {
-    Expected(T),
-    Other(IgnoredAny),
-}
-
 #[derive(Clone, Copy, Deserialize)]
 struct Usage {
     prompt_tokens: Option<u32>,
@@ -69,7 +46,7 @@ struct AudioMetadata {
 
 pub fn read_event(answer: &mut Answer, at_ms: f64, data: &[u8]) -> Result<()> {
     if data.trim_ascii() == b"[DONE]" {
-        answer.finished = true;
+        answer.has_end_marker = true;
         return Ok(());
     }
     let event: Event = parse_event(data)?;
@@ -89,19 +66,20 @@ pub fn read_event(answer: &mut Answer, at_ms: f64, data: &[u8]) -> Result<()> {
         if let Some(reason @ ("abort" | "error")) = choice.finish_reason.as_deref() {
             bail!("the server ended the request with `{reason}`");
         }
-        let delta = choice.delta.unwrap_or_default();
-        let content = delta.content.and_then(Lenient::expected);
-        let beside = delta.audio.and_then(Lenient::expected).map(|audio| audio.data);
+        let Delta { content, audio: beside, other } = choice.delta.unwrap_or_default();
+        let pieces = answer.pieces();
         if let Some(audio) =
             beside.as_deref().or(content.as_deref().filter(|_| modality == "audio"))
         {
             read_audio(answer, at_ms, audio, choice.audio_metadata.or(event.audio_metadata))?;
         }
         if modality == "text" {
-            let reasoning = delta.reasoning.as_deref().or(delta.reasoning_content.as_deref());
-            let parts = [reasoning, content.as_deref(), choice.text.as_deref()];
+            let parts = [Some(other.as_str()), content.as_deref(), choice.text.as_deref()];
             read_text(answer, at_ms, parts.into_iter().flatten(), total);
         }
+        let has_reason = choice.finish_reason.is_some_and(|reason| !reason.is_empty());
+        answer.has_finish_reason =
+            has_reason || answer.has_finish_reason && answer.pieces() == pieces;
     }
     let response = &mut answer.response;
     response.input_tokens = usage.and_then(|usage| usage.prompt_tokens).or(response.input_tokens);
@@ -137,14 +115,5 @@ fn read_text<'a>(
     // A token can be empty, as half of a character is; the opening event with the role has none.
     if response.text.len() > length || tokens.is_some() {
         response.text_chunks.push(TextChunk { at_ms, tokens });
-    }
-}
-
-impl<T> Lenient<T> {
-    fn expected(self) -> Option<T> {
-        match self {
-            Self::Expected(value) => Some(value),
-            Self::Other(_) => None,
-        }
     }
 }

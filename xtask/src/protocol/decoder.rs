@@ -1,11 +1,14 @@
 //! One response, read as it arrives. Anything short of a whole answer fails the request.
 
+use std::borrow::Cow;
+
 use anyhow::{Result, bail, ensure};
 use hyper::StatusCode;
 
 use super::audio::Track;
-use super::event::error_message;
+use super::event::{Unreadable, error_message};
 use super::framing::Head;
+use super::sniff::{self, Opening};
 use super::sse::Events;
 use super::{chat, speech};
 use crate::config::{Backend, Workload};
@@ -21,6 +24,8 @@ pub struct Decoder {
     backend: Backend,
     expected: Outputs,
     framing: Framing,
+    /// The first bytes, until they have shown whether the content type is true.
+    opening: Option<Vec<u8>>,
     answer: Answer,
 }
 
@@ -28,10 +33,17 @@ pub struct Decoder {
 pub(super) struct Answer {
     pub response: Response,
     pub track: Track,
-    /// The stream's own end marker has come.
-    pub finished: bool,
+    pub has_end_marker: bool,
+    /// The server said why the reply ended, and added nothing since. Not all send a marker too.
+    pub has_finish_reason: bool,
     /// Set by protocols whose latency ends at their last event, not at the end of the body.
     pub last_event_ms: Option<f64>,
+}
+
+impl Answer {
+    pub fn pieces(&self) -> usize {
+        self.response.text_chunks.len() + self.track.pieces()
+    }
 }
 
 type ReadEvent = fn(&mut Answer, f64, &[u8]) -> Result<()>;
@@ -53,11 +65,18 @@ impl Decoder {
         let tokens = workload.output_tokens.map_or(0, |tokens| tokens.min(1024)) as usize;
         response.text_chunks.reserve_exact(tokens);
         response.text.reserve_exact(tokens * 8);
-        let answer = Answer { response, track, finished: false, last_event_ms: None };
+        let answer = Answer {
+            response,
+            track,
+            has_end_marker: false,
+            has_finish_reason: false,
+            last_event_ms: None,
+        };
         Self {
             backend: workload.backend,
             expected: workload.outputs(),
             framing: Framing::RawAudio,
+            opening: None,
             answer,
         }
     }
@@ -73,21 +92,25 @@ impl Decoder {
         if self.expected.audio { track.pieces() } else { response.text_chunks.len() }
     }
 
+    pub fn has_end_marker(&self) -> bool {
+        self.answer.has_end_marker
+    }
+
     pub fn begin(&mut self, head: &Head) -> Result<()> {
         let content_type = head.text("content-type").unwrap_or_default().to_ascii_lowercase();
         let kind = content_type.split(';').next().unwrap_or_default().trim();
         let refusal = |what| Framing::Refusal { what, body: Vec::new() };
-        self.framing = match (self.backend, kind) {
+        let speaks = self.backend == Backend::Speech;
+        self.opening = (head.status == StatusCode::OK).then(Vec::new);
+        self.framing = match kind {
             _ if head.status != StatusCode::OK => refusal(format!("HTTP {}", head.status.as_u16())),
-            (_, "application/json" | "text/html")
-            | (Backend::Speech, "text/plain" | "audio/mpeg" | "audio/aac") => {
+            _ if ["application/json", "text/html"].contains(&kind)
+                || speaks && sniff::denies_pcm(&content_type) =>
+            {
                 refusal(format!("the answer is {kind}, not the stream asked for"))
             }
-            (Backend::Speech, "text/event-stream") => {
-                Framing::Events(Events::default(), speech::read_event)
-            }
-            (Backend::Speech, _) => Framing::RawAudio,
-            _ => Framing::Events(Events::default(), chat::read_event),
+            _ if speaks && kind != "text/event-stream" => Framing::RawAudio,
+            _ => self.events(),
         };
         let declared = |header, parameter| {
             let parameters = content_type.split(';').filter_map(|p| p.trim().split_once('='));
@@ -99,7 +122,32 @@ impl Decoder {
         self.answer.track.declare(declared("x-audio-sample-rate", "rate"), channels)
     }
 
+    fn events(&self) -> Framing {
+        let read =
+            if self.backend == Backend::Speech { speech::read_event } else { chat::read_event };
+        Framing::Events(Events::default(), read)
+    }
+
     pub fn feed(&mut self, at_ms: f64, bytes: &[u8]) -> Result<()> {
+        let Some(opening) = self.opening.take() else { return self.read(at_ms, bytes) };
+        let bytes = if opening.is_empty() {
+            Cow::Borrowed(bytes)
+        } else {
+            [&opening, bytes].concat().into()
+        };
+        match sniff::opening(&bytes) {
+            Opening::TooShort => {
+                self.opening = Some(bytes.into_owned());
+                return Ok(());
+            }
+            Opening::Events => self.framing = self.events(),
+            Opening::Wav if self.backend == Backend::Speech => self.framing = Framing::RawAudio,
+            _ => {}
+        }
+        self.read(at_ms, &bytes)
+    }
+
+    fn read(&mut self, at_ms: f64, bytes: &[u8]) -> Result<()> {
         match &mut self.framing {
             Framing::RawAudio => self.answer.track.push_stream(at_ms, bytes)?,
             Framing::Events(events, read) => {
@@ -110,10 +158,11 @@ impl Decoder {
                 ensure!(body.len() < LARGEST_REFUSAL, "{what}: {}", error_message(body));
             }
         }
-        let Answer { response, track, .. } = &self.answer;
-        let pieces = response.text_chunks.len() + track.pieces();
-        ensure!(pieces <= MOST_PIECES, "the answer has more than {MOST_PIECES} chunks");
-        let text = response.text.len();
+        ensure!(
+            self.answer.pieces() <= MOST_PIECES,
+            "the answer has more than {MOST_PIECES} chunks"
+        );
+        let text = self.answer.response.text.len();
         ensure!(
             text <= LARGEST_TEXT,
             "the answer has more than {} MiB of text",
@@ -142,16 +191,25 @@ impl Decoder {
     }
 
     fn check(&mut self, at_ms: f64) -> Result<()> {
+        self.opening.take().map_or(Ok(()), |opening| self.read(at_ms, &opening))?;
         match &mut self.framing {
             Framing::RawAudio => {}
             Framing::Events(events, read) => {
-                events.finish().map_or(Ok(()), |data| read(&mut self.answer, at_ms, &data))?;
-                ensure!(self.answer.finished, "the stream ended without its end marker");
+                let answer = &mut self.answer;
+                let last = events.finish().map_or(Ok(()), |data| read(answer, at_ms, &data));
+                let is_whole = answer.has_end_marker || answer.has_finish_reason && last.is_ok();
+                if !is_whole {
+                    // An error event explains itself, and half an event is only a cut stream.
+                    last.or_else(
+                        |error| if error.is::<Unreadable>() { Ok(()) } else { Err(error) },
+                    )?;
+                    bail!("the stream ended without its end marker");
+                }
             }
             Framing::Refusal { what, body } if body.is_empty() => bail!("{what}"),
             Framing::Refusal { what, body } => bail!("{what}: {}", error_message(body)),
         }
         ensure!(!self.expected.text || !self.answer.response.text_chunks.is_empty(), "no text");
-        if self.expected.audio { self.answer.track.check() } else { Ok(()) }
+        if self.expected.audio { self.answer.track.finish(at_ms) } else { Ok(()) }
     }
 }

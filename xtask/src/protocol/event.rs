@@ -52,10 +52,20 @@ impl<'a, T: Deserialize<'a>> Visitor<'a> for FirstOf<T> {
     }
 }
 
+/// An event that is not the JSON expected, with its beginning.
+#[derive(Debug)]
+pub struct Unreadable(String);
+
+impl std::fmt::Display for Unreadable {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "unreadable event: {}", self.0)
+    }
+}
+
 pub fn parse_event<'a, T: Deserialize<'a>>(data: &'a [u8]) -> Result<T> {
     // Checking the whole event at once is quicker than checking each of its strings.
     let event = str::from_utf8(data).ok().and_then(|text| serde_json::from_str(text).ok());
-    event.ok_or_else(|| anyhow!("unreadable event: {}", excerpt(data)))
+    event.ok_or_else(|| anyhow!(Unreadable(excerpt(data))))
 }
 
 pub fn decode_base64(text: &str) -> Result<Vec<u8>> {

@@ -3,11 +3,13 @@
 mod audio;
 mod chat;
 mod decoder;
+mod delta;
 mod event;
 mod form;
 mod framing;
 mod request;
 mod snapshot;
+mod sniff;
 mod speech;
 mod sse;
 pub mod visual;
@@ -17,7 +19,7 @@ pub use decoder::Decoder;
 #[cfg(any(test, fuzzing))]
 pub use framing::Head;
 pub use framing::{Framer, Part};
-pub use request::{Body, body};
+pub use request::{Body, body, own_fields};
 
 #[cfg(test)]
 mod tests;

@@ -1,11 +1,13 @@
 //! Request bodies.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::config::{Backend, Dataset, Layout, Locale, Workload};
 use crate::workload::{Attachment, Piece, Prompt};
 
 const READ_ALOUD: &str = "Read the user's text aloud, word for word, and say nothing else.";
+const ESSENTIAL: [&str; 7] =
+    ["model", "input", "prompt", "messages", "ref_audio", "max_tokens", "size"];
 /// Stands around an attachment's number while the rest of a body becomes JSON text.
 const MARK: &str = "attachment-6f1c0e5ab37d49c2";
 
@@ -23,8 +25,31 @@ impl Body {
 }
 
 pub fn body(model: &str, workload: &Workload, prompt: &Prompt) -> Body {
+    let fields = fields(model, workload, prompt);
+    match &workload.visual {
+        Some(visual) => super::visual::body(fields, workload, visual, prompt),
+        None => {
+            let pieces = pieces(&Value::Object(fields).to_string(), prompt);
+            Body { content_type: "application/json".to_owned(), pieces }
+        }
+    }
+}
+
+/// The fields that the gate adds by itself, and without which the request is still the case's.
+pub fn own_fields(model: &str, workload: &Workload, prompt: &Prompt) -> Vec<String> {
+    let is_own = |key: &String| {
+        let is_asked =
+            workload.extra_body.contains_key(key) && !workload.implied_fields.contains(key);
+        let is_needed =
+            ESSENTIAL.contains(&key.as_str()) || key == "stream" && workload.backend.writes();
+        !is_asked && !is_needed && !prompt.fields.contains_key(key)
+    };
+    fields(model, workload, prompt).into_iter().map(|(key, _)| key).filter(is_own).collect()
+}
+
+fn fields(model: &str, workload: &Workload, prompt: &Prompt) -> Map<String, Value> {
     if let Some(visual) = &workload.visual {
-        return super::visual::body(model, workload, visual, prompt);
+        return super::visual::fields(model, workload, visual, prompt);
     }
     let mut body = match workload.backend {
         // Naming both `stream` and `stream_format` is the one form that every release streams raw.
@@ -47,14 +72,13 @@ pub fn body(model: &str, workload: &Workload, prompt: &Prompt) -> Body {
     for (key, value) in &prompt.fields {
         body[key] = value.clone();
     }
-    // A null in `extra_body` leaves that field to the server.
-    if let Some(fields) = body.as_object_mut() {
-        fields.retain(|key, value| !value.is_null() || !workload.extra_body.contains_key(key));
-    }
     if prompt.reference.is_some() {
         body["ref_audio"] = mark(prompt.media.len()).into();
     }
-    Body { content_type: "application/json".to_owned(), pieces: pieces(&body.to_string(), prompt) }
+    let mut fields = body.as_object_mut().map(std::mem::take).unwrap_or_default();
+    // A null in `extra_body` leaves that field to the server.
+    fields.retain(|key, value| !value.is_null() || !workload.extra_body.contains_key(key));
+    fields
 }
 
 /// What a dataset needs of the server, unless the case says otherwise.

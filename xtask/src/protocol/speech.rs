@@ -43,7 +43,7 @@ pub fn read_event(answer: &mut Answer, at_ms: f64, data: &[u8]) -> Result<()> {
     if is_terminal {
         // Its output tokens are codec frames, which must not be mistaken for text.
         answer.response.input_tokens = event.usage.and_then(|usage| usage.input_tokens);
-        answer.finished = true;
+        answer.has_end_marker = true;
     }
     Ok(())
 }

@@ -48,13 +48,9 @@ impl Events {
         Ok(())
     }
 
-    /// A last event whose line is whole but whose blank line never came.
+    /// A last event whose line break or blank line never came. It may be cut short.
     pub fn finish(&mut self) -> Option<Vec<u8>> {
-        if self.line.ends_with(b"[DONE]") {
-            self.end_line();
-        }
-        self.line.clear();
-        self.end_line()
+        self.end_line().or_else(|| self.end_line())
     }
 
     fn end_line(&mut self) -> Option<Vec<u8>> {

@@ -211,3 +211,104 @@ fn omni_chat_keeps_text_and_audio_apart() {
     let text_only = workload("openai-chat-omni", "extra_body = { modalities = ['text'] }");
     assert_eq!(decode(&text_only, EVENTS, &unspoken).ending, Ending::Completed);
 }
+
+#[test]
+fn a_token_is_timed_in_whichever_field_it_comes() {
+    let delta = |delta| event(json!({ "choices": [{ "delta": delta }] }));
+    let opening = delta(json!({ "role": "assistant", "channel": "final", "tool_calls": [] }));
+    for token in [
+        json!({ "tool_calls": [{ "index": 0, "id": "1", "function": { "arguments": "x" } }] }),
+        json!({ "content": null, "function_call": { "name": "x" } }),
+        json!({ "reasoning": "x", "reasoning_content": "x" }),
+        json!({ "role": "assistant", "content": "", "thinking": "x" }),
+        json!({ "refusal": "x" }),
+        json!({ "content": [{ "type": "thinking", "thinking": [{ "type": "text", "text": "x" }] }] }),
+        json!({ "audio": { "id": "1", "transcript": "x" } }),
+        json!({ "yet_another_name": "x" }),
+    ] {
+        let nothing = delta(json!({ "content": null, "tool_calls": null }));
+        let response = chat(&[
+            &opening,
+            &delta(token.clone()),
+            &word("a"),
+            &delta(token.clone()),
+            &nothing,
+            DONE,
+        ]);
+        let times: Vec<f64> = response.text_chunks.iter().map(|chunk| chunk.at_ms).collect();
+        assert_eq!((times, response.text.as_str()), (vec![100.0, 200.0, 300.0], "xax"), "{token}");
+    }
+}
+
+#[test]
+fn a_finish_reason_ends_a_stream_unless_more_follows() {
+    let finish = event(json!({ "choices": [{ "delta": {}, "finish_reason": "stop" }] }));
+    let usage = event(json!({ "choices": [], "usage": { "completion_tokens": 1 } }));
+    for ending in [[&finish, ""], [&finish, &usage], [&finish, usage.trim()], [finish.trim(), ""]] {
+        assert_eq!(chat(&[&word("a"), ending[0], ending[1]]).ending, Ending::Completed);
+    }
+    for ending in [[&finish, &usage[..20]], [&finish, &word("b")], [&finish[..40], ""]] {
+        let response = chat(&[&word("a"), ending[0], ending[1]]);
+        assert_fails(&response, "the stream ended without its end marker");
+    }
+}
+
+#[test]
+fn no_header_of_a_stream_of_wav_files_is_audio() {
+    for size in [480, 0, u32::MAX] {
+        let files = |samples: Vec<u8>| [wav_header(24_000, 1, size), samples].concat().repeat(3);
+        let (sound, silence) = (files(tone(480)), files(vec![0; 480]));
+        for cut in 0..sound.len() {
+            assert_eq!(
+                timing(&speech("audio/wav", &[&sound[..cut], &sound[cut..]])).1.round(),
+                30.0
+            );
+            assert_fails(
+                &speech("audio/pcm", &[&silence[..cut], &silence[cut..]]),
+                "the audio is silent",
+            );
+        }
+    }
+    let two_rates = [wav_header(24_000, 1, 2), tone(2), wav_header(8000, 1, 2), tone(2)];
+    assert_fails(&speech("audio/wav", &two_rates), "the audio changed its format mid-stream");
+}
+
+#[test]
+fn a_label_gives_way_to_bytes_that_say_what_they_are() {
+    let file = [wav_header(8000, 1, 16_000), tone(16_000)].concat();
+    let events = event(json!({ "type": "speech.audio.done", "audio": base64(&file) }));
+    for label in ["audio/mpeg", "application/json", "application/octet-stream", EVENTS] {
+        for bytes in [&file, events.as_bytes()] {
+            assert_eq!(timing(&speech(label, &[&bytes[..2], &bytes[2..]])).1, 1000.0, "{label}");
+        }
+    }
+    let mislabelled = decode(&workload("openai-chat", ""), "application/json", &[&word("a"), DONE]);
+    assert_eq!(mislabelled.ending, Ending::Completed);
+}
+
+#[test]
+fn what_is_labelled_as_samples_and_is_not_is_refused() {
+    let frames =
+        |header: &[u8], length: usize| [header, &vec![7; length - header.len()]].concat().repeat(4);
+    let wave = |at: u16| (f32::from(at) / 9.0).sin() / 2.0;
+    let floats = [vec![0; 9000], (0..999).flat_map(|at| wave(at).to_le_bytes()).collect()].concat();
+    for (bytes, name) in [
+        (frames(&[0xff, 0xfb, 0x90, 0x64], 417), "MP3"),
+        (frames(&[0xff, 0xf3, 0x44, 0xc4], 96), "MP3"),
+        (frames(&[0xff, 0xf1, 0x58, 0x40, 0x0c, 0x9f], 100), "AAC"),
+        (b"\0\0\0\x1cftypM4A ".to_vec(), "MP4"),
+        (br#"{"error": "no such voice"}"#.to_vec(), "text"),
+        (floats, "32-bit floats"),
+    ] {
+        let reason = format!("the audio is {name}; ask for pcm or wav");
+        assert_fails(&speech("audio/pcm", &bytes.chunks(333).collect::<Vec<_>>()), &reason);
+    }
+    let samples =
+        |level: f32| (0..999).flat_map(move |at| ((wave(at) * level) as i16).to_le_bytes());
+    for level in [20.0, 2000.0, 32_000.0, 65_000.0] {
+        let bytes = Vec::from_iter([0xff, 0xfb].into_iter().chain(samples(level)));
+        assert_eq!(speech("audio/pcm", &[bytes]).ending, Ending::Completed, "{level}");
+    }
+    let unmarked = speech("audio/basic", &[tone(100)]);
+    assert!(matches!(unmarked.ending, Ending::Failed { reason } if reason.contains("audio/basic")));
+}

@@ -18,7 +18,12 @@ const STEPS: u32 = 20;
 /// Fields that name the input, in place of a file.
 const REFERENCES: [&str; 3] = ["url", "image_reference", "video_reference"];
 
-pub(super) fn body(model: &str, workload: &Workload, visual: &Visual, prompt: &Prompt) -> Body {
+pub(super) fn fields(
+    model: &str,
+    workload: &Workload,
+    visual: &Visual,
+    prompt: &Prompt,
+) -> Map<String, Value> {
     let mut fields = Map::new();
     let mut set = |key: &str, value: Value| fields.insert(key.to_owned(), value);
     set("model", json!(model));
@@ -33,6 +38,15 @@ pub(super) fn body(model: &str, workload: &Workload, visual: &Visual, prompt: &P
     fields.extend(workload.extra_body.clone());
     fields.retain(|_, value| !value.is_null());
     fields.extend(prompt.fields.clone());
+    fields
+}
+
+pub(super) fn body(
+    mut fields: Map<String, Value>,
+    workload: &Workload,
+    visual: &Visual,
+    prompt: &Prompt,
+) -> Body {
     // The video route has no `url`, and would quietly draw from the text alone.
     if workload.backend == Backend::Videos
         && let Some(url) = fields.remove("url")

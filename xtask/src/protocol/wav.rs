@@ -67,6 +67,16 @@ pub fn header(bytes: &[u8]) -> Result<Option<Header>> {
     bail!("a WAV header is damaged")
 }
 
+/// Where the next file in a stream starts, or may: the bytes can end inside its first twelve.
+pub fn next_start(bytes: &[u8]) -> Option<usize> {
+    let could_start = |at: &usize| {
+        let (rest, matches) = (&bytes[*at..], |(a, b): (&u8, &u8)| a == b);
+        rest.iter().zip(b"RIFF").chain(rest.iter().skip(8).zip(b"WAVE")).all(matches)
+    };
+    let at_the_end = bytes.len().saturating_sub(3)..bytes.len();
+    memchr::memmem::find_iter(bytes, b"RIFF").chain(at_the_end).find(could_start)
+}
+
 /// The name and the size of the chunk that starts at `at`.
 fn chunk_head(bytes: &[u8], at: usize) -> Option<([u8; 4], usize)> {
     let [a, b, c, d, size @ ..] = *bytes.get(at..)?.first_chunk::<8>()?;

@@ -31,6 +31,9 @@ pub struct RequestRecord {
     /// How many requests it represents, where a long run kept only a sample of them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stands_for: Option<u32>,
+    /// It failed in a way that its case allows now and then, so its time is left out as well.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub excusable: bool,
     #[serde(flatten)]
     pub response: Response,
 }
@@ -142,6 +145,10 @@ impl Phase {
 }
 
 impl Response {
+    pub fn is_completed(&self) -> bool {
+        self.ending == Ending::Completed
+    }
+
     pub fn clip(&self) -> Option<&Clip> {
         self.rendering.as_ref()?.video.as_ref()
     }
@@ -161,6 +168,11 @@ impl RequestRecord {
 
     pub fn timed_out(&self) -> bool {
         matches!(self.response.ending, Ending::TimedOut { .. })
+    }
+
+    /// Whether the server objected to the request's fields.
+    pub fn was_refused(&self) -> bool {
+        self.failure().is_some_and(|why| why.starts_with("HTTP 400") || why.starts_with("HTTP 422"))
     }
 
     /// Why the request failed, if it did.

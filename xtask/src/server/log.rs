@@ -1,7 +1,7 @@
-//! The end of a log, made fit for an error message.
+//! Parts of a log, made fit for an error message.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use anyhow::anyhow;
@@ -22,6 +22,23 @@ pub fn explain(error: anyhow::Error, log: &Path) -> anyhow::Error {
         tail if tail.is_empty() => anyhow!("{error:#}\n{} is empty.", log.display()),
         tail => anyhow!("{error:#}\nThe end of {}:\n{tail}", log.display()),
     }
+}
+
+/// The last error among the lines from byte `start` on, without the logger's prefix if it is Python's.
+pub fn last_error(path: &Path, start: u64) -> Option<String> {
+    let mut file = File::open(path).ok()?;
+    file.seek(SeekFrom::Start(start)).ok()?;
+    let (mut raised, mut mentioned) = (None, None);
+    for line in BufReader::new(file).split(b'\n').map_while(Result::ok) {
+        let line = String::from_utf8_lossy(&line);
+        if let Some(end) = line.find("Error: ").or(line.find("Exception: ")) {
+            let name = line[..end].rsplit([' ', '.']).next().unwrap_or_default();
+            raised = Some(as_shown(&line[end - name.len()..]));
+        } else if line.to_lowercase().contains("error") {
+            mentioned = Some(as_shown(&line));
+        }
+    }
+    raised.or(mentioned)
 }
 
 /// For warnings that arise in a destructor, which has no caller to take them.
@@ -66,6 +83,17 @@ mod tests {
     fn escape_codes_and_redrawn_bars_are_dropped() {
         let log = "\x1b[31mERROR\x1b[0m no\0 memory\r\n\n 10%\r 99%\r\x1b]0;title\x07100%\n";
         assert_eq!(tail(log), "ERROR no memory\n100%");
+    }
+
+    #[test]
+    fn the_last_error_is_a_tracebacks_last_line_and_never_an_earlier_one() {
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        let earlier = "ValueError: old\n";
+        writeln!(file, "{earlier}INFO ok").unwrap();
+        assert_eq!(last_error(file.path(), earlier.len() as u64), None);
+        writeln!(file, "ERROR 12-29 [a.py:1] pkg.tts.LimitError: no end token\nERROR: in app")
+            .unwrap();
+        assert_eq!(last_error(file.path(), 0).unwrap(), "LimitError: no end token");
     }
 
     #[test]

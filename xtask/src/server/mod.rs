@@ -19,7 +19,7 @@ mod watchdog;
 use std::time::Duration;
 
 pub use claim::Claim;
-pub use hardware::{check_idle, detect};
+pub use hardware::{Hardware, check_idle, detect};
 pub use launch::Launch;
 pub use memory::Memory;
 pub use nvidia::Gpu;

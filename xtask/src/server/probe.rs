@@ -1,4 +1,5 @@
-//! The routes that say whether a server is up and what it is. Only `/health` must exist.
+//! The routes that say whether a server is up and what it is. One of `/health` and `/v1/models`
+//! must exist.
 
 use std::time::Duration;
 
@@ -15,15 +16,21 @@ pub const HEALTH_LIMIT: Duration = Duration::from_secs(10);
 pub const DYING_TIME: Duration = Duration::from_secs(1);
 const LIMIT: Duration = Duration::from_secs(10);
 const KEY_ADVICE: &str = "set OPENAI_API_KEY to the server's key";
+const NO_SUCH_ROUTE: [StatusCode; 3] =
+    [StatusCode::NOT_FOUND, StatusCode::METHOD_NOT_ALLOWED, StatusCode::NOT_IMPLEMENTED];
 
 pub struct Health {
     pub is_simulated: bool,
 }
 
+/// A server that has no `/health` is healthy while it lists its models.
 pub fn health(target: &Target, limit: Duration) -> Result<Health> {
-    let reply = get(target, "/health", limit)?;
-    ensure!(!is_refusal(&reply), "/health answered {}; {KEY_ADVICE}", reply.status);
-    ensure!(reply.status == StatusCode::OK, "/health answered {}", reply.status);
+    let (mut route, mut reply) = ("/health", get(target, "/health", limit)?);
+    if NO_SUCH_ROUTE.contains(&reply.status) {
+        (route, reply) = ("there is no /health, and /v1/models", get(target, "/v1/models", limit)?);
+    }
+    ensure!(!is_refusal(&reply), "{route} answered {}; {KEY_ADVICE}", reply.status);
+    ensure!(reply.status.is_success(), "{route} answered {}", reply.status);
     Ok(Health { is_simulated: reply.headers.contains_key("x-perf-gate-sim") })
 }
 

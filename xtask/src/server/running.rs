@@ -76,7 +76,7 @@ impl Server {
         }
     }
 
-    /// Fails unless `/health` answers. A server whose stage died can stay up and say so only there.
+    /// Fails unless the server answers as a healthy one. A server whose stage died can stay up and say so only there.
     pub fn check_healthy(&self) -> Result<()> {
         let since = Instant::now();
         loop {
@@ -91,6 +91,19 @@ impl Server {
                 }
             }
         }
+    }
+
+    /// A place in the log, for `error_logged_since`.
+    pub fn log_length(&self) -> u64 {
+        let file = self.started.as_ref().and_then(|started| started.process.log().metadata().ok());
+        file.map_or(0, |file| file.len())
+    }
+
+    pub fn error_logged_since(&self, length: u64) -> Option<String> {
+        let path = self.started.as_ref()?.process.log();
+        // The log is written by another thread, and a traceback ends with its error.
+        sleep(10 * POLL);
+        log::last_error(path, length)
     }
 
     pub fn memory_after_load(&self) -> Memory {

@@ -114,3 +114,22 @@ fn number(text: &str, range: RangeInclusive<f64>) -> Result<f64> {
     let number = text.parse().ok().filter(|number| range.contains(number));
     number.ok_or_else(|| anyhow!("expected a number from {} to {}", range.start(), range.end()))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use clap::{Args, Command};
+
+    use crate::config::{SHARED_FLAGS, SIMULATOR_FLAGS};
+
+    #[test]
+    fn the_config_knows_each_flag() {
+        let mut command = super::Options::augment_args(Command::new("sim"));
+        command.build();
+        let names = command.get_arguments().filter_map(|flag| flag.get_long_and_visible_aliases());
+        let names = BTreeSet::from_iter(names.flatten().map(|name| name.replace('-', "_")));
+        let known = SHARED_FLAGS.into_iter().chain(SIMULATOR_FLAGS);
+        assert_eq!(names, known.map(String::from).collect());
+    }
+}

@@ -8,6 +8,7 @@ mod attribution;
 mod breakdown;
 mod cell;
 mod evidence;
+mod failures;
 mod finding;
 mod noise;
 mod notes;
@@ -22,6 +23,7 @@ mod validity;
 pub use attribution::{Clock, Culprit, culprit};
 pub use breakdown::{Breakdown, Pair, Sides, StageTimes};
 pub use evidence::{CellEvidence, Evidence, Means, ReferenceRun, Step};
+pub use failures::{FailureCount, Ruling};
 pub use outcome::{Basis, CellOutcome, Change, Finding, ObjectiveCheck, Outcome, Status, Verdict};
 
 use cell::Cell;

@@ -38,7 +38,7 @@ fn a_config_with_every_key_keeps_its_cells_and_their_workloads() {
     let config = Config::load(&folder.join("perf-gate.toml")).unwrap();
     let suite = config.suite(None).unwrap();
     let mut plan = Plan::new(&config.root, suite, &Selection::default()).unwrap();
-    open(&config.root, &mut plan.suite.cells).unwrap();
+    open(&config.root, &mut plan.suite.cells, &Default::default()).unwrap();
     let workloads = plan.suite.cells.iter().map(|cell| {
         let mut identity = cell.workload.identity();
         identity.insert("model".to_owned(), suite.model.clone());

@@ -1,4 +1,4 @@
-//! The flags that say what the prompts are. As upstream does, a dataset passes over another's flags.
+//! The flags that say what the prompts are. A dataset passes over another's flags.
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
@@ -37,7 +37,7 @@ pub struct DatasetFlags {
     /// The length of a prompt, in place of --random-input-len
     #[arg(long, value_name = "TOKENS")]
     input_len: Option<u32>,
-    /// The longest reply, for any dataset; not for speech [default: the dataset's]
+    /// The longest reply, for any dataset; for speech, only with Seed-TTS [default: the dataset's]
     #[arg(long, value_name = "TOKENS")]
     output_len: Option<u32>,
     /// For sentences: short, medium or long
@@ -168,7 +168,15 @@ impl DatasetFlags {
         Ok(settings)
     }
 
-    fn output_tokens(&self) -> (&'static str, u32) {
+    /// The limit on speech from Seed-TTS, in codec frames, if one was given.
+    pub fn speech_output_len(&self) -> Option<u32> {
+        self.output_len
+            .or(self.files.hf_output_len)
+            .filter(|_| self.dataset_name.starts_with("seed-tts"))
+    }
+
+    /// With the flag that it comes from.
+    pub fn output_tokens(&self) -> (&'static str, u32) {
         let FileFlags { custom_output_len, hf_output_len, .. } = self.files;
         let custom = custom_output_len.and_then(|length| length.try_into().ok());
         match (self.output_len, self.dataset_name.as_str()) {

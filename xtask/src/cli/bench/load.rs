@@ -40,8 +40,12 @@ pub struct LoadFlags {
 }
 
 impl LoadFlags {
+    pub fn is_open(&self) -> bool {
+        self.request_rate != f64::INFINITY
+    }
+
     pub fn settings(&self, backend: Backend, omni: bool) -> Result<Vec<Setting>> {
-        let is_open = self.request_rate != f64::INFINITY;
+        let is_open = self.is_open();
         let unlimited = (!is_open).then_some(self.num_prompts.clamp(1, 1_000_000));
         let is_plain = !omni && matches!(backend, Backend::Completions | Backend::Chat);
         let timeout_s = match self.omni_request_timeout_s {

@@ -1,6 +1,7 @@
 //! The flags of `vllm bench serve [--omni]`, turned into what `bench` measures and saves.
 
 mod dataset;
+mod idle;
 mod load;
 mod others;
 mod request;
@@ -24,6 +25,9 @@ use crate::report::console;
     mut_args = also_with_underscores
 )]
 pub struct BenchFlags {
+    // First, since clap forgets each flag once a field has taken it.
+    #[command(flatten)]
+    given: idle::Given,
     /// May be left in, so that only the program's name changes
     #[arg(hide = true, value_parser = ["serve"])]
     _serve: Option<String>,
@@ -48,11 +52,15 @@ impl BenchFlags {
                 "--config is not supported for a YAML file of flags; give them on the command line"
             );
         }
-        let Self { target, load, dataset, request, results, others, .. } = self;
-        let backend = target.backend()?;
-        dataset.check()?;
-        let warnings = others.review(&dataset.dataset_name)?;
-        warnings.iter().for_each(|warning| console::warn(warning));
+        let backend = self.target.backend()?;
+        self.dataset.check()?;
+        let warnings = [self.others.review(&self.dataset.dataset_name)?, self.idle_flags(backend)];
+        warnings.iter().flatten().for_each(|warning| console::warn(warning));
+        self.others
+            .passed_over(&self.dataset.dataset_name)
+            .iter()
+            .for_each(|note| console::tell(note));
+        let Self { target, load, dataset, request, results, .. } = self;
 
         let settings = [
             target.settings(backend),
@@ -60,9 +68,15 @@ impl BenchFlags {
             dataset.settings(backend)?,
             vec![results.goodput()],
         ];
+        let body = request.body(backend, &dataset, results.needs_stages());
         let case = Case {
             settings: settings.into_iter().flatten().collect(),
-            body: request.body(backend, &dataset, results.needs_stages()),
+            implied_fields: body
+                .keys()
+                .filter(|field| request.is_implied(field))
+                .cloned()
+                .collect(),
+            body,
             seed: load.seed,
             repeats_rows: !dataset.no_oversample,
         };

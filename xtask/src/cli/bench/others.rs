@@ -1,4 +1,4 @@
-//! The rest of upstream's flags: each has nothing to do here, earns a warning, or is refused.
+//! The rest of upstream's flags: each is noted as idle, earns a warning, or is refused.
 
 use anyhow::{Result, bail};
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
@@ -95,6 +95,17 @@ impl OtherFlags {
             }
         }
         if refusals.is_empty() { Ok(warnings) } else { bail!("{}", refusals.join("\n")) }
+    }
+
+    /// Names the flags that ask for nothing which could happen here.
+    pub fn passed_over(&self, dataset: &str) -> Option<String> {
+        let is_idle =
+            |other: &Other| matches!(other.effect, Nothing) || !dataset.starts_with(other.datasets);
+        let idle = self.0.iter().filter(|(other, ..)| is_idle(other));
+        let flags: Vec<String> =
+            idle.map(|(_, id, _)| format!("--{}", id.replace('_', "-"))).collect();
+        (!flags.is_empty())
+            .then(|| format!("Accepted, but with no effect here: {}", flags.join(", ")))
     }
 }
 

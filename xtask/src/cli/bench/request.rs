@@ -7,6 +7,8 @@ use serde_json::{Map, Value, json};
 use super::dataset::DatasetFlags;
 use crate::config::Backend;
 
+const DEFAULT_BOT_TASK: &str = "think";
+
 #[derive(Args)]
 #[command(next_help_heading = "Request fields")]
 pub struct RequestFlags {
@@ -38,7 +40,7 @@ pub struct RequestFlags {
     #[arg(long, value_name = "N")]
     logprobs: Option<u32>,
     /// Sent as bot_task in image edits
-    #[arg(long, aliases = ["bot-task", "bot_task"], value_name = "TASK", default_value = "think")]
+    #[arg(long, aliases = ["bot-task", "bot_task"], value_name = "TASK", default_value = DEFAULT_BOT_TASK)]
     image_edits_bot_task: String,
     /// An object whose fields are added to each request; null leaves a field out
     #[arg(long, value_name = "JSON", value_parser = json_object)]
@@ -46,6 +48,28 @@ pub struct RequestFlags {
 }
 
 impl RequestFlags {
+    /// Whether a field of the body is only a default, which no flag asked for.
+    pub fn is_implied(&self, field: &str) -> bool {
+        let is_default = match field {
+            "ignore_eos" => !self.ignore_eos,
+            "repetition_penalty" => self.repetition_penalty.is_none(),
+            "bot_task" => self.image_edits_bot_task == DEFAULT_BOT_TASK,
+            other => other == "return_stage_metrics",
+        };
+        is_default && !self.is_in_extra_body(field)
+    }
+
+    /// Whether a flag is sent as a field that `--extra-body` has too.
+    pub fn is_replaced(&self, flag: &str) -> bool {
+        let is_sent = ["ignore_eos", "temperature", "logprobs"].contains(&flag)
+            || ["_p", "_k", "_penalty"].iter().any(|end| flag.ends_with(end));
+        is_sent && self.is_in_extra_body(flag)
+    }
+
+    fn is_in_extra_body(&self, field: &str) -> bool {
+        self.extra_body.as_ref().is_some_and(|body| body.contains_key(field))
+    }
+
     /// A null takes out a field that a gated cell would send and upstream does not.
     pub fn body(
         &self,
@@ -65,6 +89,10 @@ impl RequestFlags {
         let ignores_eos = (self.ignore_eos || dataset.is_random()) && !backend.is_visual();
         let flags = [
             ("max_tokens", json!(dataset.overriding_output_len().filter(|_| backend.writes()))),
+            (
+                "max_new_tokens",
+                json!(dataset.speech_output_len().filter(|_| backend == Backend::Speech)),
+            ),
             ("ignore_eos", json!(ignores_eos.then_some(true))),
             ("temperature", json!(self.temperature)),
             ("top_p", json!(self.top_p)),

@@ -44,6 +44,7 @@ fn request() -> impl Strategy<Value = RequestRecord> {
     });
     (any::<u32>(), option::of(text()), figure(), response).prop_map(
         |(index, subtask, sent_ms, response)| RequestRecord {
+            excusable: false,
             index,
             subtask,
             sent_ms,

@@ -17,6 +17,8 @@ pub struct Case {
     pub settings: Vec<Setting>,
     /// Merged into each request. It may hold null, which TOML cannot.
     pub body: Map<String, Value>,
+    /// Those of `body` that no flag asked for.
+    pub implied_fields: Vec<String>,
     pub seed: u32,
     /// Whether a file with too few rows is sent again from its start.
     pub repeats_rows: bool,
@@ -39,6 +41,7 @@ impl Case {
             .check_extra_body(&self.body)
             .map_err(|error| anyhow!("--extra-body: {}", self.in_flags(&error.to_string())))?;
         cell.workload.extra_body = self.body.clone();
+        cell.workload.implied_fields = self.implied_fields.clone();
         let mut warnings = self.open(&mut cell)?;
         let rows = cell.workload.dataset.contents().map(|contents| contents.rows.len());
         if let Some(rows) =
@@ -91,7 +94,8 @@ impl Case {
     }
 
     fn open(&self, cell: &mut Cell) -> Result<Vec<String>> {
-        workload::open(Path::new("."), std::slice::from_mut(cell)).map_err(|e| self.reword(e))
+        workload::open(Path::new("."), std::slice::from_mut(cell), &Default::default())
+            .map_err(|e| self.reword(e))
     }
 
     fn reword(&self, error: Error) -> Error {

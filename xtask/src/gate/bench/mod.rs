@@ -11,6 +11,7 @@ use jiff::ZonedDateTime;
 pub use case::{Case, Setting};
 
 use super::cell::{Bench, Measured};
+use super::strict::Concession;
 use super::{CannotMeasure, profile};
 use crate::config::Cell;
 use crate::interrupt;
@@ -69,7 +70,7 @@ pub fn bench(options: &BenchOptions) -> Result<Verdict> {
         go_on: &interrupt::check,
         is_gated: false,
     };
-    let measured = if options.profile { profiled(&bench, &cell) } else { bench.measure(&cell, 0) };
+    let measured = accepted(&bench, &cell, options.profile);
     let Measured { measurement, requests, warnings } = measured.context(CannotMeasure)?;
     let (date, values) = (ZonedDateTime::now().datetime(), &measurement.values);
     let distortion = measurement.distortion.as_deref();
@@ -100,6 +101,18 @@ fn target(options: &BenchOptions) -> Result<(Target, Secrets)> {
         hidden.extend([value.as_str()].into_iter().chain(value.rsplit(' ').next()));
     }
     Ok((target, Secrets::new(&Default::default(), Some(&hidden.join("\n")))))
+}
+
+/// Measures the cell again without any field of our own that the server refused.
+fn accepted(bench: &Bench, cell: &Cell, profile: bool) -> Result<Measured> {
+    let measure =
+        |cell: &Cell| if profile { profiled(bench, cell) } else { bench.measure(cell, 0) };
+    let measured = measure(cell)?;
+    let Some(concession) = Concession::find(bench, cell, &measured.requests)? else {
+        return Ok(measured);
+    };
+    console::warn(&concession.note());
+    measure(&concession.apply(cell))
 }
 
 /// The warm-up stays out of the trace. As upstream does, it measures even without a profiler.

@@ -121,8 +121,7 @@ pub fn fit_to_running_server(plan: &mut Plan, named: &[String]) -> Result<Vec<St
         ensure!(!is_wanted, "`{id}` {WHY}; let the gate start the server");
         notes.push(format!("`{id}` was left out: it {WHY}."));
     }
-    let drifts = |cell: &&Cell| matches!(cell.workload.probe, Some(Probe::Sustained { .. }));
-    notes.extend(plan.suite.cells.iter().filter(drifts).map(|cell| {
+    notes.extend(plan.suite.cells.iter().filter(|cell| is_timed(cell)).map(|cell| {
         format!("`{}` checks no drift in memory, which cannot be seen with `--url`.", cell.id)
     }));
     Ok(notes)
@@ -148,7 +147,12 @@ pub fn to_profile(cell: &Cell) -> Cell {
     cell
 }
 
-fn is_cold(cell: &Cell) -> bool {
+/// Whether it runs for a set time, which is too long to repeat for one request.
+pub fn is_timed(cell: &Cell) -> bool {
+    matches!(cell.workload.probe, Some(Probe::Sustained { .. }))
+}
+
+pub fn is_cold(cell: &Cell) -> bool {
     cell.workload.probe == Some(Probe::Cold)
 }
 

@@ -29,7 +29,7 @@ pub fn measure(
     let manner = Manner { stop: Stop::After(duration), ..Manner::default() };
     let records = probing.send(script, manner)?.records;
     server.sample_memory();
-    if any_failed(&records) {
+    if any_failed(&records) && began.elapsed() < duration {
         return Ok(records);
     }
     let start = server.memory_samples(began, began + duration / 4);
@@ -47,8 +47,9 @@ pub fn measure(
 
 fn note_latency(probing: &mut Probing, records: &[RequestRecord], duration: Duration) {
     let quarter_ms = duration.as_secs_f64() * 250.0;
-    let start = &records[..records.partition_point(|record| record.sent_ms < quarter_ms)];
-    let end = &records[records.partition_point(|record| record.sent_ms < 3.0 * quarter_ms)..];
+    let answered = Vec::from_iter(records.iter().filter(|record| record.failure().is_none()));
+    let start = &answered[..answered.partition_point(|record| record.sent_ms < quarter_ms)];
+    let end = &answered[answered.partition_point(|record| record.sent_ms < 3.0 * quarter_ms)..];
     if start.len().min(end.len()) < LEAST_REQUESTS {
         probing.fault = Some(format!(
             "drift needs {LEAST_REQUESTS} requests in both the first and the last quarter, which \
@@ -58,7 +59,7 @@ fn note_latency(probing: &mut Probing, records: &[RequestRecord], duration: Dura
         ));
     }
     let drift = |figure: fn(&Response) -> f64| {
-        let level = |part: &[RequestRecord]| median(part.iter().map(|r| figure(&r.response)));
+        let level = |part: &[&RequestRecord]| median(part.iter().map(|r| figure(&r.response)));
         Some(level(end)? / level(start)?)
     };
     probing.note("latency_drift", drift(pace));

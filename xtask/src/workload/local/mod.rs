@@ -1,5 +1,6 @@
 //! Reading the datasets of the cells that are about to run, so that no mistake waits for a server.
 
+mod clips;
 mod index;
 mod json_lines;
 mod questions;
@@ -25,11 +26,17 @@ use crate::config::{
 use crate::metrics::subtask;
 use crate::record::file;
 
-/// Fills in each cell's rows, and returns warnings. Paths are relative to `root`.
-pub fn open(root: &Path, cells: &mut [Cell]) -> Result<Vec<String>> {
+/// Fills in each cell's rows, and returns warnings. Paths are relative to `root`, and `env` is
+/// what the suite gives its server.
+pub fn open(
+    root: &Path,
+    cells: &mut [Cell],
+    env: &BTreeMap<String, String>,
+) -> Result<Vec<String>> {
     let mut library = Library::default();
     for cell in cells.iter_mut() {
         library.open(root, cell).with_context(|| format!("case `{}`", cell.case))?;
+        library.warnings.extend(clips::size_warning(cell, env));
     }
     if let Some(cell) = cells.iter().find(|cell| makes_video(&cell.workload.dataset)) {
         noise::check_ffmpeg().with_context(|| format!("case `{}`", cell.case))?;
