@@ -2,6 +2,7 @@
 
 mod grouping;
 mod nightlies;
+mod other_tools;
 mod quirks;
 
 use serde_json::{Value, json};

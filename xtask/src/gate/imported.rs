@@ -9,7 +9,7 @@ use super::criteria::Criteria;
 use super::project::SIM;
 use crate::baseline::{Baseline, CellRuns};
 use crate::config::{Policy, Suite};
-use crate::record::{CellInfo, Manifest, file};
+use crate::record::{CellInfo, Failure, Manifest, Values, file};
 use crate::report::console;
 use crate::upstream::{self, TEXT_ONLY};
 
@@ -52,6 +52,7 @@ pub fn policies(
 pub fn as_judged(manifest: &Manifest, criteria: &Criteria) -> (Manifest, Criteria) {
     let (mut manifest, mut criteria) = (manifest.clone(), criteria.clone());
     add_missing(&mut manifest, &criteria);
+    add_lost_requests(&mut manifest, &criteria);
     let mut repeated = false;
     for measurement in manifest.measurements.iter_mut().filter(|m| m.start > 1) {
         let again = format!("{}#{}", measurement.cell, measurement.start);
@@ -71,6 +72,27 @@ pub fn as_judged(manifest: &Manifest, criteria: &Criteria) -> (Manifest, Criteri
             .to_owned()
     }));
     (manifest, criteria)
+}
+
+/// A result that counts only the requests that completed is held to the baseline's number.
+fn add_lost_requests(manifest: &mut Manifest, criteria: &Criteria) {
+    let Some(baseline) = &criteria.baseline else { return };
+    let completed = |values: Values| {
+        Some((values.get("request_throughput")? * values.get("duration")?).round() as u32)
+    };
+    for taken in manifest.measurements.iter_mut().filter(|taken| taken.failures.is_empty()) {
+        let cell =
+            baseline.cells.get(&taken.cell).filter(|cell| upstream::is_uncounted(&cell.workload));
+        let runs = cell.into_iter().flat_map(|cell| baseline.runs_of(cell));
+        let usual = runs.filter_map(|(_, values)| completed(values)).max().unwrap_or(0);
+        // A baseline's values have five digits.
+        if taken.completed < usual - usual / 5000 {
+            let reason = format!(
+                "the baseline's runs completed {usual}, and the result does not say how many were sent"
+            );
+            taken.failures.push(Failure { reason, requests: usual - taken.completed });
+        }
+    }
 }
 
 fn add_missing(manifest: &mut Manifest, criteria: &Criteria) {

@@ -47,6 +47,7 @@ pub fn read(entry: &Value) -> Reading {
         rate: positive(&params["request-rate"]),
         requests: count(&params["num-prompts"]),
         audio: false,
+        variant: None,
     };
     let mut reading = Reading {
         key,
@@ -57,7 +58,7 @@ pub fn read(entry: &Value) -> Reading {
         failures: Vec::new(),
         values: values(result),
     };
-    reading.check_counts(count(&result["failed_requests"]), None);
+    reading.check_counts(reading.key.requests, count(&result["failed_requests"]), None);
     reading.drop_not_finite();
     reading
 }

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
 
-use super::name::Name;
+use super::name::{Name, requests_in_name};
 use super::reading::Reading;
+use super::variants::Settings;
 use super::{diffusion, json, serving};
 use crate::record::input::{self, Kind};
 use crate::record::{RunFolder, file};
@@ -20,6 +21,7 @@ pub struct Found {
     /// Of the cell and the result's content, so that a copy is known as one.
     pub digest: String,
     pub reading: Reading,
+    pub settings: Settings,
 }
 
 /// The results directly in one folder, or of all the files that were named one by one.
@@ -110,10 +112,10 @@ fn read(path: &Path) -> Result<Vec<Found>> {
         ensure!(is_result(entry), "{shown}: entry {} is no benchmark result; remove it", index + 1);
         let reading = match diffusion::is_one(entry) {
             true => diffusion::read(entry),
-            false => serving::read(entry, name.as_ref()),
+            false => serving::read(entry, name.as_ref(), requests_in_name(&stem(path))),
         };
         let digest = file::digest(format!("{} {:?} {entry}", reading.key.id(), reading.date));
-        Ok(Found { path: path.to_owned(), digest, reading })
+        Ok(Found { path: path.to_owned(), digest, reading, settings: Settings::of(entry) })
     };
     entries.into_iter().enumerate().map(found).collect()
 }

@@ -11,10 +11,11 @@ mod reading;
 mod runs;
 mod save;
 mod serving;
+mod variants;
 
 pub use files::holds_results;
 pub use goodput::goodput_limit;
 pub use policy::policy;
-pub use reading::TEXT_ONLY;
+pub use reading::{TEXT_ONLY, is_uncounted};
 pub use runs::{Imported, read_one, read_runs};
 pub use save::{Benchmark, Saving, Series};

@@ -45,6 +45,16 @@ impl Name {
     }
 }
 
+/// From SGLang's `<backend>_<month and day>_<requests>_<lengths or dataset>`.
+pub fn requests_in_name(stem: &str) -> Option<u32> {
+    let [backend, day, requests, _, ..] = stem.split('_').collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    let is_day =
+        day.len() == 4 && jiff::civil::Date::strptime("%Y%m%d", format!("2000{day}")).is_ok();
+    requests.parse().ok().filter(|_| is_day && backend != "result")
+}
+
 /// Upstream's dates have no zone; they are read as UTC.
 pub fn date(text: &str) -> Option<Timestamp> {
     TimeZone::UTC.to_timestamp(DateTime::strptime(DATE_FORMAT, text).ok()?).ok()

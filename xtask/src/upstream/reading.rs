@@ -32,6 +32,13 @@ pub struct Key {
     pub rate: Option<f64>,
     pub requests: u32,
     pub audio: bool,
+    /// The settings in which it differs from a namesake in the same run.
+    pub variant: Option<String>,
+}
+
+/// Whether the cell's results do not say how many requests were sent.
+pub fn is_uncounted(workload: &Identity) -> bool {
+    workload.get("requests").is_some_and(|requests| requests == "0")
 }
 
 impl Key {
@@ -52,7 +59,8 @@ impl Key {
         ];
         let load: Vec<String> = load.into_iter().flatten().collect();
         let silent = if backend == "openai-chat-omni" && !self.audio { TEXT_ONLY } else { "" };
-        format!("{}/{}{silent}", subject.join("/"), load.join("-"))
+        let variant = self.variant.as_ref().map_or(String::new(), |variant| format!("/{variant}"));
+        format!("{}/{}{variant}{silent}", subject.join("/"), load.join("-"))
     }
 
     pub fn identity(&self) -> Identity {
@@ -78,15 +86,15 @@ fn last_part(name: &str) -> &str {
 
 impl Reading {
     /// Requests that failed, or that the file does not account for.
-    pub fn check_counts(&mut self, failed: u32, reason: Option<String>) {
-        let missing = self.key.requests.saturating_sub(self.completed).saturating_sub(failed);
+    pub fn check_counts(&mut self, sent: u32, failed: u32, reason: Option<String>) {
+        let missing = sent.saturating_sub(self.completed).saturating_sub(failed);
         if failed > 0 {
             let reason = reason.unwrap_or_else(|| "the result does not say why".to_owned());
             self.failures.push(Failure { reason, requests: failed });
         } else if self.completed == 0 {
             self.fail("no request completed: the benchmark or its server crashed");
         } else if missing > 0 {
-            let reason = "they never completed".to_owned();
+            let reason = reason.unwrap_or_else(|| "they never completed".to_owned());
             self.failures.push(Failure { reason, requests: missing });
         }
     }

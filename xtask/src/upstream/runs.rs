@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::{SignedDuration, Timestamp};
 
 use super::files::{Batch, Found, batches};
+use super::variants::tell_apart;
 use crate::record::{CellInfo, Manifest, Measurement, Progress, RunKind, Start, file};
 
 /// Results further apart than this are of different nights.
@@ -22,6 +23,7 @@ pub struct Imported {
 /// Everything as one run. A cell that one folder holds several times has a measurement for each.
 pub fn read_one(paths: &[PathBuf]) -> Result<Imported> {
     let mut batches = batches(paths)?;
+    batches.iter_mut().try_for_each(|batch| tell_apart(&mut batch.results))?;
     check_ids(&batches)?;
     let mut seen = BTreeSet::new();
     let mut homes: BTreeMap<String, (usize, PathBuf)> = BTreeMap::new();
@@ -47,11 +49,19 @@ pub fn read_one(paths: &[PathBuf]) -> Result<Imported> {
 
 /// A run for each folder, and a further one wherever a cell comes round again.
 pub fn read_runs(paths: &[PathBuf]) -> Result<Vec<Imported>> {
-    let batches = batches(paths)?;
+    let mut batches = batches(paths)?;
+    for Batch { folder, results, .. } in &mut batches {
+        *results = in_order(std::mem::take(results));
+        // Without dates, only a shared folder or file shows that results were taken together.
+        let together = |a: &Found, b: &Found| {
+            is_paused(a, b).map_or(folder.is_some() || a.path == b.path, |paused| !paused)
+        };
+        results.chunk_by_mut(together).try_for_each(tell_apart)?;
+    }
     check_ids(&batches)?;
     let mut runs = Vec::new();
     for Batch { folder, results, mut warnings } in batches {
-        let passes = split(in_order(results), folder.is_none());
+        let passes = split(results, folder.is_none());
         let whole = folder.filter(|_| passes.len() == 1);
         for results in passes {
             let path = whole.clone().unwrap_or_else(|| results[0].path.clone());
@@ -70,15 +80,17 @@ fn in_order(mut results: Vec<Found>) -> Vec<Found> {
     results
 }
 
+fn is_paused(last: &Found, next: &Found) -> Option<bool> {
+    Some(next.reading.date?.duration_since(last.reading.date?) > LONGEST_PAUSE)
+}
+
 fn split(results: Vec<Found>, at_pauses: bool) -> Vec<Vec<Found>> {
     let mut runs: Vec<Vec<Found>> = Vec::new();
     let mut ids_of_last = BTreeSet::new();
     for found in results {
         let id = found.reading.key.id();
         let continues = |run: &&mut Vec<Found>| {
-            let dates = run.last().and_then(|last| last.reading.date).zip(found.reading.date);
-            let paused =
-                dates.is_some_and(|(last, next)| next.duration_since(last) > LONGEST_PAUSE);
+            let paused = run.last().and_then(|last| is_paused(last, &found)) == Some(true);
             !(at_pauses && paused || ids_of_last.contains(&id))
         };
         match runs.last_mut().filter(continues) {

@@ -14,7 +14,8 @@ pub fn is_one(result: &Value) -> bool {
     has("completed") && (has("num_prompts") || has("request_throughput"))
 }
 
-pub fn read(result: &Value, name: Option<&Name>) -> Reading {
+/// `asked` is the number of requests that the name of its file implies.
+pub fn read(result: &Value, name: Option<&Name>, asked: Option<u32>) -> Reading {
     let key = key(result, name);
     let is_speech = key.backend.as_deref() == Some(Backend::Speech.name());
     let has = |key: &str| positive(&result[key]).is_some();
@@ -37,7 +38,9 @@ pub fn read(result: &Value, name: Option<&Name>) -> Reading {
         distortion: result["client_distortion"].as_str().map(str::to_owned),
         values: values(result, outputs, is_speech),
     };
-    reading.check_counts(count(&result["failed"]), first_error(result));
+    let listed = result["errors"].as_array().map(|each| each.len() as u32);
+    let sent = Some(reading.key.requests).filter(|stated| *stated > 0).or(listed).or(asked);
+    reading.check_counts(sent.unwrap_or(0), count(&result["failed"]), first_error(result));
     if let Some(loss) = lost_output(result, &reading) {
         reading.fail(loss);
     }
@@ -70,6 +73,7 @@ fn key(result: &Value, name: Option<&Name>) -> Key {
         test: name.map(|name| name.test.clone()),
         dataset: name.map(|name| name.dataset.clone()),
         case: None,
+        variant: None,
         concurrency: Some(count(&result["max_concurrency"])).filter(|limit| *limit > 0),
         rate: positive(&result["request_rate"]),
         requests: count(&result["num_prompts"]),
