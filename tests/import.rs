@@ -274,6 +274,85 @@ fn a_bad_file_gets_its_place_and_fix() {
     }
 }
 
+/// Imports from a checkout in upstream's layout, and saves the output at its top.
+fn import_in_checkout(server: Value, benchmarks: Value) -> (Project, Ran, Value) {
+    let project = Project::empty();
+    for file in
+        ["vllm_omni/deploy/a.yaml", "tests/dfx/perf/stage_configs/b.yaml", "examples/t.jinja"]
+    {
+        project.write(file, "stages:\n  - stage_id: 0\n");
+    }
+    project.seed_tts("benchmarks/data/en", 9);
+    project.write("tests/dfx/perf/tests/m.json", json!([test(server, benchmarks)]).to_string());
+    // From below the top, so that the working directory cannot be what makes it right.
+    let ran =
+        Ran::of(project.command("import perf/tests/m.json").current_dir(project.path("tests/dfx")))
+            .exits(0);
+    project.write("perf-gate.toml", &ran.stdout);
+    let suite = toml::from_str::<Value>(&ran.stdout).unwrap()["suite"]["t"].clone();
+    (project, ran, suite)
+}
+
+#[test]
+fn paths_work_from_the_top_of_the_checkout_and_need_no_warning() {
+    let benchmark = json!([{
+        "backend": "openai-audio-speech", "dataset_name": "seed-tts", "num_prompts": 2,
+        "max_concurrency": 1, "dataset_path": "../benchmarks/data", "hf_output_len": 64,
+    }]);
+    for (server, path) in [
+        (
+            json!({ "serve_args": { "deploy-config": "../vllm_omni/deploy/a.yaml" } }),
+            "vllm_omni/deploy/a.yaml",
+        ),
+        (
+            json!({ "extra_cli_args": ["--deploy-config=vllm_omni/deploy/a.yaml"] }),
+            "vllm_omni/deploy/a.yaml",
+        ),
+        (json!({ "stage_config_name": "b.yaml" }), "tests/dfx/perf/stage_configs/b.yaml"),
+    ] {
+        let (project, ran, suite) = import_in_checkout(server, benchmark.clone());
+        ran.never_says("warning");
+        assert_eq!(suite["stage_config"], path);
+        assert_eq!(suite["case"][0]["extra_body"]["max_new_tokens"], 64);
+        project.run("plan").exits(0);
+    }
+    let template = json!({ "serve_args": { "chat-template": "../examples/t.jinja" } });
+    assert_eq!(import_in_checkout(template, small()).2["extra_args"][1], "examples/t.jinja");
+    let missing = json!({ "serve_args": { "deploy-config": "../vllm_omni/deploy/gone.yaml" } });
+    let (_, ran, suite) = import_in_checkout(missing, small());
+    ran.says("suite `t` does not plan here yet").says("gone.yaml");
+    assert_eq!(suite["stage_config"], "vllm_omni/deploy/gone.yaml");
+}
+
+#[test]
+fn an_imported_suite_runs_on_the_simulator_without_the_real_servers_flags() {
+    for use_omni in [true, false] {
+        let flags = [
+            "--trust-remote-code",
+            "-tp",
+            "2",
+            "--deploy-config",
+            "a.yaml",
+            "--usp=2",
+            "--seed",
+            "7",
+        ];
+        let server = json!({ "use_omni": use_omni, "extra_cli_args": flags });
+        let (project, ..) = import(json!([test(server, small())]), "");
+        project.edit("perf-gate.toml", "[suite.t]\n", "[suite.t]\nsimulated = true\n");
+        let ran = project.run("--out out").exits(3);
+        ran.says("is not given --trust-remote-code, -tp, --deploy-config, --usp,");
+        assert!(
+            project.json("out/manifest.json")["setup"]["command"]
+                .as_str()
+                .unwrap()
+                .ends_with("--seed 7")
+        );
+        project.edit("perf-gate.toml", "--seed", "--noize");
+        project.run("").exits(4).says("unexpected argument");
+    }
+}
+
 #[test]
 fn every_sample_matrix_imports_and_plans() {
     let Some(samples) = samples("upstream-samples") else { return };
@@ -286,6 +365,12 @@ fn every_sample_matrix_imports_and_plans() {
             ran.says("realtime WebSocket");
             continue;
         };
+        // `plan` only has it write a file.
+        crate::server::fixture::write_program(
+            &project,
+            "bin/ffmpeg",
+            "for last; do :; done; echo video > $last",
+        );
         for suite in suites.values() {
             supply_files(&project, suite, &samples);
         }

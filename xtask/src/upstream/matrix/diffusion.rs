@@ -35,7 +35,7 @@ pub fn workloads(params: &mut Params, suite: &Suite, setting: &Setting) -> Resul
     }
     body.extend(FIELDS.iter().filter_map(|key| Some(((*key).to_owned(), params.take(key)?))));
     body.extend(params.object("extra_body")?);
-    dataset(params, suite, backend, &mut case, &mut body)?;
+    dataset(params, suite, setting, backend, &mut case, &mut body)?;
     if task.contains("i2") && !body.contains_key("url") && !case.keys.contains_key("dataset_path") {
         case.keys.insert("input_images".into(), 1.into());
         params.carry(&mut case.keys, &[("num_input_images", "input_images")]);
@@ -72,18 +72,14 @@ fn backend(params: &mut Params, task: &str, setting: &Setting) -> Result<Option<
 fn dataset(
     params: &mut Params,
     suite: &Suite,
+    setting: &Setting,
     backend: Backend,
     case: &mut Case,
     body: &mut Map<String, Value>,
 ) -> Result<()> {
     let name = params.text("dataset")?.unwrap_or_default();
     let path = match (inline_rows(params)?.as_slice(), params.text("dataset_path")?) {
-        ([], Some(path)) if name == "custom" => {
-            params.note(format!(
-                "nothing is downloaded: put the dataset at {path}, or correct `dataset_path`"
-            ));
-            path
-        }
+        ([], Some(path)) if name == "custom" => setting.dataset_path(&path, params),
         ([], path) => {
             let at = path.map_or(String::new(), |path| format!(" at {path}"));
             params.note(format!("the dataset `{name}`{at} becomes `scenes`, the built-in prompts"));

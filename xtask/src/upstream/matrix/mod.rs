@@ -1,6 +1,7 @@
 //! Upstream's perf test files, turned into the text of a `perf-gate.toml`.
 
 mod case;
+mod checkout;
 mod diffusion;
 mod figures;
 mod params;
@@ -16,6 +17,7 @@ use serde_json::Value;
 
 use crate::config::{Cell, Config, FILE_NAME};
 use crate::record::input::{self, Kind};
+use checkout::Checkout;
 use params::{Notes, Params};
 
 pub struct Conversion {
@@ -42,6 +44,7 @@ struct Case {
 /// What a benchmark's conversion knows of its surroundings.
 struct Setting<'a> {
     file_name: &'a str,
+    checkout: &'a Checkout,
     /// The entry's `benchmark_endpoint`.
     endpoint: Option<String>,
     /// The user vouches that figures which could be means are limits.
@@ -50,16 +53,20 @@ struct Setting<'a> {
 
 pub fn convert(path: &Path, are_limits: bool) -> Result<Conversion> {
     let file_name = path.file_name().unwrap_or_default().to_string_lossy();
+    let (entries, checkout) = (entries(path)?, Checkout::around(path)?);
     let (mut suites, notes) = (Vec::new(), Notes::default());
-    for (number, entry) in (1..).zip(entries(path)?) {
-        let setting = Setting { file_name: &file_name, endpoint: None, are_limits };
+    for (number, entry) in (1..).zip(entries) {
+        let setting =
+            Setting { file_name: &file_name, checkout: &checkout, endpoint: None, are_limits };
         add_entry(&mut suites, entry, setting, &notes)
             .with_context(|| format!("{}: entry {number}", path.display()))?;
     }
     suites.retain(|suite| !suite.cases.is_empty());
     let mut warnings = notes.into_warnings();
     warnings.extend(suites.is_empty().then(|| "nothing in the file could be carried over".into()));
-    Ok(Conversion { config: print::config(&file_name, &suites)?, warnings })
+    let config = print::config(&file_name, &suites)?;
+    warnings.extend(checkout.obstacles(&config));
+    Ok(Conversion { config, warnings })
 }
 
 fn entries(path: &Path) -> Result<Vec<Value>> {
@@ -99,7 +106,7 @@ fn add_entry(suites: &mut Vec<Suite>, entry: Value, setting: Setting, notes: &No
         entry.note("left out, because `enabled` is false");
         return Ok(());
     }
-    let suite = suite_of(suites, &mut entry, &test_name)?;
+    let suite = suite_of(suites, &mut entry, &test_name, setting.checkout)?;
     for (number, benchmark) in (1..).zip(benchmarks) {
         let place = format!("`{test_name}` benchmark {number}");
         let params = Params::new(benchmark, &place, notes);
@@ -115,6 +122,7 @@ fn suite_of<'a>(
     suites: &'a mut Vec<Suite>,
     entry: &mut Params,
     test_name: &str,
+    checkout: &Checkout,
 ) -> Result<&'a mut Suite> {
     let (params, description) = (entry.take("server_params"), entry.text("description")?);
     if let Some(kind) = entry.text("server_type")?.filter(|kind| kind != "vllm-omni") {
@@ -129,7 +137,7 @@ fn suite_of<'a>(
             entry.note("an entry of the same name has another server, so it is a suite of its own");
         }
         let server_params = params.context("add its `server_params`, with the `model`")?;
-        let keys = server::keys(entry.child(server_params.clone(), "`server_params`")?)?;
+        let keys = server::keys(entry.child(server_params.clone(), "`server_params`")?, checkout)?;
         let stem = slug(test_name.strip_prefix("test_").unwrap_or(test_name)).replace('_', "-");
         let name = unused(&stem, |name| suites.iter().any(|suite| suite.name == name));
         let test_name = test_name.to_owned();
@@ -143,6 +151,18 @@ fn suite_of<'a>(
         suite.keys.insert("description".to_owned(), text.into());
     }
     Ok(suite)
+}
+
+impl Setting<'_> {
+    fn dataset_path(&self, path: &str, params: &Params) -> String {
+        self.checkout.find(path).unwrap_or_else(|| {
+            let path = Checkout::expected(path);
+            params.note(format!(
+                "nothing is downloaded: put the dataset at {path}, or correct `dataset_path`"
+            ));
+            path.to_owned()
+        })
+    }
 }
 
 impl Suite {

@@ -12,7 +12,7 @@ pub struct Notes(RefCell<Vec<(String, Vec<String>)>>);
 impl Notes {
     pub fn into_warnings(self) -> Vec<String> {
         let line = |(message, places): (String, Vec<String>)| match places.as_slice() {
-            [first, rest @ ..] if rest.len() > 2 => {
+            [first, rest @ ..] if rest.len() > 2 && !message.starts_with("left out") => {
                 format!("{first} and {} more: {message}", rest.len())
             }
             _ => format!("{}: {message}", places.join(", ")),

@@ -9,7 +9,9 @@ use super::{Case, Suite};
 const LONG_KEYS: [&str; 2] = ["stage_update", "inline_stage_config"];
 
 pub fn config(file_name: &str, suites: &[Suite]) -> Result<String> {
-    let mut text = comment(&format!("Imported from {file_name}.")) + "format = 1\n";
+    let mut text = comment(&format!(
+        "Imported from {file_name}. Paths start at the top of the checkout, so save it there."
+    )) + "format = 1\n";
     for suite in suites {
         text += &head(suite)?;
         text.extend(suite.cases.iter().map(|each| case(&suite.name, each)));

@@ -4,13 +4,13 @@ use anyhow::{Context, Result, bail};
 use serde_json::{Map, Value};
 use toml::Table;
 
+use super::checkout::Checkout;
 use super::params::Params;
+use crate::config::PLAIN_VLLM;
 
-const PLAIN_VLLM: [&str; 7] =
-    ["vllm", "serve", "{model}", "--host", "127.0.0.1", "--port", "{port}"];
 const STAGE_LISTS: [&str; 2] = ["stage_args", "stages"];
 
-pub fn keys(mut params: Params) -> Result<Table> {
+pub fn keys(mut params: Params, checkout: &Checkout) -> Result<Table> {
     let mut keys = Table::new();
     let model = params.text("model")?.filter(|model| !model.trim().is_empty());
     keys.insert("model".into(), model.context("add the `model` to `server_params`")?.into());
@@ -18,12 +18,12 @@ pub fn keys(mut params: Params) -> Result<Table> {
     let mut words = serve_args(&mut params, &mut keys)?;
     words.extend(list_of_words(params.take("extra_cli_args"), "extra_cli_args")?);
     if is_omni {
-        stage_keys(&mut params, &mut keys)?;
+        stage_keys(&mut params, &mut keys, checkout)?;
     } else {
         keys.insert("command".into(), PLAIN_VLLM.to_vec().into());
         keys.insert("version_command".into(), vec!["vllm", "--version"].into());
     }
-    let rest = lift_flags(&params, words, is_omni, &mut keys)?;
+    let rest = lift_flags(&params, words, is_omni, &mut keys, checkout)?;
     keys.extend((!rest.is_empty()).then(|| ("extra_args".into(), rest.into())));
     if keys.contains_key("inline_stage_config") && keys.remove("stage_config").is_some() {
         params.note("the stage config file is not carried over: the inline one replaces it");
@@ -38,10 +38,14 @@ pub fn keys(mut params: Params) -> Result<Table> {
     Ok(keys)
 }
 
-fn stage_keys(params: &mut Params, keys: &mut Table) -> Result<()> {
+fn stage_keys(params: &mut Params, keys: &mut Table, checkout: &Checkout) -> Result<()> {
     if let Some(name) = params.text("stage_config_name")? {
-        let path = format!("stage-configs/{name}");
-        params.note(format!("copy upstream's {name} to {path}, with any `base_config` it names"));
+        let path = checkout.find_stage_config(&name).unwrap_or_else(|| {
+            let path = format!("stage-configs/{name}");
+            params
+                .note(format!("copy upstream's {name} to {path}, with any `base_config` it names"));
+            path
+        });
         keys.insert("stage_config".into(), path.into());
     }
     let overrides = params.object("stage_overrides")?;
@@ -114,6 +118,7 @@ fn lift_flags(
     words: Vec<String>,
     is_omni: bool,
     keys: &mut Table,
+    checkout: &Checkout,
 ) -> Result<Vec<String>> {
     let (mut words, mut rest, mut wait_s) = (words.into_iter(), Vec::new(), 0);
     while let Some(word) = words.next() {
@@ -147,15 +152,25 @@ fn lift_flags(
                 // The server looks a bare name up among its bundled files.
                 name if !name.contains('/') => rest.extend([flag.to_owned(), name]),
                 path => {
-                    params.note(format!("{path} is relative to upstream's checkout; keep perf-gate.toml at its top, or correct `stage_config`"));
-                    keys.insert("stage_config".into(), path.into());
+                    let found = checkout.find(&path);
+                    keys.insert(
+                        "stage_config".into(),
+                        found.as_deref().unwrap_or(Checkout::expected(&path)).into(),
+                    );
                 }
             },
             _ => rest.push(word),
         }
     }
     keys.extend((wait_s > 0).then(|| ("startup_timeout".into(), format!("{wait_s}s").into())));
-    Ok(rest)
+    Ok(rest.into_iter().map(|word| from_top(word, checkout)).collect())
+}
+
+/// The gate starts the server at the top, so an argument that climbs there must not.
+fn from_top(word: String, checkout: &Checkout) -> String {
+    let (flag, value) = word.split_at(word.find("=../").map_or(0, |at| at + 1));
+    let found = value.starts_with("../").then(|| checkout.find(value)).flatten();
+    found.map_or(word.clone(), |path| format!("{flag}{path}"))
 }
 
 /// Both become dotted paths from the top of the file.

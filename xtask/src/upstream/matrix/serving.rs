@@ -34,7 +34,7 @@ pub fn workloads(params: &mut Params, suite: &mut Suite, setting: &Setting) -> R
     keys.extend(
         endpoint.filter(|path| path != backend.endpoint()).map(|p| ("endpoint".into(), p.into())),
     );
-    let dataset = dataset(params, backend, &mut keys)?;
+    let dataset = dataset(params, setting, backend, &mut keys)?;
     params.carry(&mut keys, &[("num_warmups", "warmup")]);
     goodput(params, &mut keys);
     let body = body(params, backend, &dataset)?;
@@ -75,7 +75,12 @@ fn backend(params: &mut Params, endpoint: Option<&str>) -> Result<Option<Backend
 }
 
 /// Returns its name.
-fn dataset(params: &mut Params, backend: Backend, keys: &mut Table) -> Result<String> {
+fn dataset(
+    params: &mut Params,
+    setting: &Setting,
+    backend: Backend,
+    keys: &mut Table,
+) -> Result<String> {
     let name = params.text("dataset_name")?.unwrap_or_else(|| "random".to_owned());
     let (chats, writes) = (backend.chats(), backend.writes());
     let has_media = name == "random-mm" && chats;
@@ -94,25 +99,36 @@ fn dataset(params: &mut Params, backend: Backend, keys: &mut Table) -> Result<St
         params.carry(keys, &[("random_prefix_len", "shared_prefix_tokens")]);
         keys.retain(|key, value| key != "shared_prefix_tokens" || value.as_integer() != Some(0));
     } else {
-        files(params, chats, keys)?;
+        files(params, setting, chats, keys)?;
+        let longest = if name.starts_with("seed-tts") { 2048 } else { 256 };
+        keys.extend(writes.then(|| ("output_tokens".to_owned(), longest.into())));
     }
     if has_media {
         params.carry(keys, &MEDIA);
     }
-    let lengths = ["output_len", "custom_output_len", "random_output_len"];
+    let lengths = ["hf_output_len", "output_len", "custom_output_len", "random_output_len"];
     match writes {
+        false if limits_speech(backend, &name) => {
+            params.pass_over(&lengths[2..], "it is for another dataset")
+        }
         true => params.carry(keys, &lengths.map(|key| (key, "output_tokens"))),
         false => params.pass_over(&lengths, "this backend takes no output length"),
     }
     Ok(name)
 }
 
-fn files(params: &mut Params, chats: bool, keys: &mut Table) -> Result<()> {
-    if let Some(path) = params.text("dataset_path")? {
-        params.note(format!(
-            "nothing is downloaded: put the dataset at {path}, or correct `dataset_path`"
-        ));
-        keys.insert("dataset_path".into(), path.into());
+/// Upstream sends the length as `max_new_tokens`.
+fn limits_speech(backend: Backend, dataset: &str) -> bool {
+    backend == Backend::Speech && dataset.starts_with("seed-tts")
+}
+
+fn files(params: &mut Params, setting: &Setting, chats: bool, keys: &mut Table) -> Result<()> {
+    let root = params.text("seed_tts_root")?;
+    if root.is_some() {
+        params.pass_over(&["dataset_path"], "`seed_tts_root` replaces it");
+    }
+    if let Some(path) = root.or(params.text("dataset_path")?) {
+        keys.insert("dataset_path".into(), setting.dataset_path(&path, params).into());
     }
     params.carry(keys, &[("seed_tts_locale", "locale")]);
     if chats {
@@ -133,6 +149,10 @@ fn body(params: &mut Params, backend: Backend, dataset: &str) -> Result<Map<Stri
         if params.flag("ignore_eos")? == Some(true) && !dataset.starts_with("random") {
             body.insert("ignore_eos".to_owned(), true.into());
         }
+    }
+    if limits_speech(backend, dataset) {
+        let limit = params.take("output_len").or(params.take("hf_output_len"));
+        body.extend(limit.map(|frames| ("max_new_tokens".to_owned(), frames)));
     }
     params.pass_over(&[&SAMPLING[..], &["ignore_eos"]].concat(), "it is only sent for text");
     body.extend(params.object("extra_body")?);
