@@ -157,13 +157,7 @@ fn upstreams_results_and_matrices_are_the_same_however_they_are_saved() {
 }
 
 #[test]
-fn what_is_not_text_is_refused_at_its_line() {
-    let contents: [(&[u8], &str); 4] = [
-        (b"\r\n\r\ncaf\xe9\r\n", "3: this line is not UTF-8 text"),
-        (b"\n\xc4\xe3\xba\xc3\n", "2: this line is not UTF-8 text"),
-        (&utf16("a|||Hello\n", u16::to_le_bytes), "1: this line is not UTF-8 text"),
-        (b"\xff\xfe\n\0\0\xd8a\0", "2: this line is not UTF-16LE text"),
-    ];
+fn what_is_not_text_is_refused() {
     let readers = [
         ("perf-gate.toml", "plan"),
         ("stage.yaml", "plan --stage-config stage.yaml"),
@@ -175,12 +169,14 @@ fn what_is_not_text_is_refused_at_its_line() {
     ];
     for (file, command) in readers {
         let project = speech_with("dataset = 'seed-tts-text'\ndataset_path = 'meta.lst'");
-        for (content, message) in contents {
-            project.write(file, content);
-            let message = format!("{file}:{message}; save the file as UTF-8");
-            project.run(command).exits(2).says(&message);
-        }
+        project.write(file, b"a\nb\ncaf\xe9\n");
+        let message = format!("{file} is not UTF-8 text; save the file as UTF-8");
+        project.run(command).exits(2).says(&message);
     }
+    // UTF-16 without its mark is valid UTF-8, and would be spoken.
+    let project = speech_with("dataset = 'seed-tts-text'\ndataset_path = 'meta.lst'");
+    project.write("meta.lst", "a\0|\0|\0|\0H\0i\0");
+    project.run("plan").exits(2).says("meta.lst:1: this line is not UTF-8 text");
 }
 
 #[test]

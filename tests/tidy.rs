@@ -11,7 +11,7 @@ use std::path::Path;
 
 use crate::support::repository;
 
-const MOST_LINES: usize = 500;
+const MAX_LINES: usize = 500;
 
 /// Texts by their paths from the repository's root.
 type Files = BTreeMap<String, String>;
@@ -24,7 +24,7 @@ fn source_files_are_short_and_say_what_they_are() {
 
 #[test]
 fn a_long_or_unexplained_file_is_found() {
-    let (longest, too_long) = ("//! A.\n".repeat(MOST_LINES), "#\n".repeat(MOST_LINES + 1));
+    let (longest, too_long) = ("//! A.\n".repeat(MAX_LINES), "#\n".repeat(MAX_LINES + 1));
     assert_eq!(
         misshapen(&files(&[("a.rs", &longest), ("b.py", &too_long), ("c.rs", "fn c() {}")])),
         ["b.py has 501 lines; split it by job", "c.rs must open with a `//!` line"]
@@ -33,7 +33,7 @@ fn a_long_or_unexplained_file_is_found() {
 
 fn misshapen(sources: &Files) -> Vec<String> {
     let problem = |(path, text): (&String, &String)| match text.lines().count() {
-        lines if lines > MOST_LINES => Some(format!("{path} has {lines} lines; split it by job")),
+        lines if lines > MAX_LINES => Some(format!("{path} has {lines} lines; split it by job")),
         _ if path.ends_with(".rs") && !text.starts_with("//! ") => {
             Some(format!("{path} must open with a `//!` line"))
         }

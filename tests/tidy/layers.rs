@@ -8,7 +8,7 @@ const SOURCES: &str = "xtask/src";
 /// Each is a run of whole segments, anywhere in a path. A `Path` can ask the disk, so it counts.
 const CLOCKS_AND_FILES: &str = "now elapsed Instant SystemTime std::thread std::fs std::path \
     std::env std::process stdin stdout stderr print! println! eprint! eprintln! tempfile xshell \
-    rustix nix crate::interrupt record::file record::input RunFolder Config Plan";
+    rustix nix crate::interrupt crate::files crate::console RunFolder Config Plan";
 const NETWORK: &str = "std::net unix::net tokio tokio_rustls hyper::client hyper::server \
     hyper_util reqwest octocrab";
 

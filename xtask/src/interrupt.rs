@@ -88,3 +88,6 @@ impl std::fmt::Display for OutOfBudget {
         f.write_str("the budget ran out")
     }
 }
+
+/// How often a wait looks at the clock and the interrupt flag.
+pub const POLL: Duration = Duration::from_millis(20);

@@ -10,6 +10,14 @@ mod interrupt;
 
 mod stats;
 
+mod secrets;
+
+mod files;
+
+mod console;
+
+mod git;
+
 mod record;
 
 mod metrics;
@@ -19,6 +27,10 @@ mod config;
 mod workload;
 
 mod protocol;
+
+mod http;
+
+mod devices;
 
 mod load;
 
@@ -53,6 +65,7 @@ pub mod decision {
     pub use crate::metrics::{Direction, Metric};
     pub use crate::record::{Measurement, Purpose, Values};
     pub use crate::verdict::{
-        CellEvidence, Evidence, Means, ReferenceRun, Step, Verdict, judge, next_step,
+        CellEvidence, Confirmation as Means, Evidence, ReferenceRun, Step, Verdict, judge,
+        next_step,
     };
 }

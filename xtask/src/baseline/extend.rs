@@ -4,17 +4,18 @@ use std::collections::BTreeSet;
 
 use semver::Version;
 
-use super::{Baseline, CellRuns, Run};
-use crate::record::{Identity, Manifest, Measurement, Purpose, Values, file};
+use super::{Baseline, BaselinePass, CellRuns};
+use crate::files;
+use crate::record::{Identity, Manifest, Measurement, Purpose, Values};
 
 /// Enough to know the noise, and few enough to follow a machine pool that changes.
-const MOST_RUNS: usize = 20;
+const MAX_RUNS: usize = 20;
 const SIGNIFICANT_DIGITS: usize = 5;
 
 /// One pass of a stored run, ready to enter a baseline.
 #[derive(Debug, Clone)]
 pub struct Addition {
-    pub run: Run,
+    pub run: BaselinePass,
     pub cells: Vec<(String, Identity, Values)>,
 }
 
@@ -90,13 +91,13 @@ impl Baseline {
                     .push(format!("`{id}` has a new workload, so its earlier runs were dropped."));
                 cell = CellRuns::default();
             }
-            let of = |known: &Run| {
+            let of = |known: &BaselinePass| {
                 let values =
                     if known.id == run.id { values.clone() } else { cell.values_of(&known.id)? };
                 Some((known.id.clone(), values))
             };
             let runs: Vec<_> = self.runs.iter().filter_map(of).collect();
-            let newest = &runs[runs.len().saturating_sub(MOST_RUNS)..];
+            let newest = &runs[runs.len().saturating_sub(MAX_RUNS)..];
             self.cells.insert(id, CellRuns::from_runs(workload, newest));
         }
         self.drop_unused_runs();
@@ -116,12 +117,13 @@ impl Baseline {
     }
 }
 
-fn run(manifest: &Manifest, number: u32) -> Run {
+fn run(manifest: &Manifest, number: u32) -> BaselinePass {
     let start = manifest.starts.iter().find(|start| start.number == number);
     let date = start.map_or(manifest.started, |start| start.started);
     let setup = &manifest.setup;
-    Run {
-        id: file::digest(format!("{} {} {number}", manifest.job, manifest.started))[..8].to_owned(),
+    BaselinePass {
+        id: files::digest(format!("{} {} {number}", manifest.job, manifest.started))[..8]
+            .to_owned(),
         date: date.round(jiff::Unit::Second).unwrap_or(date),
         job: manifest.job.clone(),
         commit: manifest.commit.clone(),

@@ -7,6 +7,6 @@ mod store;
 mod version;
 
 pub use extend::Addition;
-pub use model::{Baseline, CellRuns, Run};
-pub use store::{Shelf, Store};
+pub use model::{Baseline, BaselinePass, CellRuns};
+pub use store::{BaselineFolder, Store};
 pub use version::{Requirement, parse_version, version_of_release};

@@ -10,7 +10,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::config::source::Source;
-use crate::record::file::Stamped;
+use crate::files::Stamped;
 use crate::record::{Identity, Setup, Values};
 use crate::stats::Sample;
 
@@ -31,14 +31,14 @@ pub struct Baseline {
     pub setup: Setup,
     /// Oldest first.
     #[serde(rename = "run")]
-    pub runs: Vec<Run>,
+    pub runs: Vec<BaselinePass>,
     #[serde(rename = "cell")]
     pub cells: BTreeMap<String, CellRuns>,
 }
 
 /// One pass, on one server start.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Run {
+pub struct BaselinePass {
     pub id: String,
     pub date: Timestamp,
     pub job: String,
@@ -73,12 +73,15 @@ impl Baseline {
         Ok(toml::to_string(&Stamped::new(self))?)
     }
 
-    pub fn newest_run(&self) -> Option<&Run> {
+    pub fn newest_run(&self) -> Option<&BaselinePass> {
         self.runs.iter().max_by_key(|run| run.date)
     }
 
     /// Each run of a cell with its values, oldest first.
-    pub fn runs_of<'a>(&'a self, cell: &'a CellRuns) -> impl Iterator<Item = (&'a Run, Values)> {
+    pub fn runs_of<'a>(
+        &'a self,
+        cell: &'a CellRuns,
+    ) -> impl Iterator<Item = (&'a BaselinePass, Values)> {
         let columns: BTreeMap<&String, usize> = cell.runs.iter().zip(0..).collect();
         self.runs.iter().filter_map(move |run| Some((run, cell.column(*columns.get(&run.id)?))))
     }

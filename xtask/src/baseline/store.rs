@@ -8,15 +8,14 @@ use anyhow::{Context, Result, ensure};
 use semver::Version;
 
 use super::{Baseline, Requirement};
-use crate::record::file;
-use crate::record::input::{self, Kind};
+use crate::files::{self, Kind};
 
 #[derive(Debug, Clone)]
 pub struct Store(PathBuf);
 
 /// Every version of one suite on one hardware.
 #[derive(Debug, Clone)]
-pub struct Shelf {
+pub struct BaselineFolder {
     pub suite: String,
     pub hardware: String,
     folder: PathBuf,
@@ -27,11 +26,11 @@ impl Store {
         Self(folder)
     }
 
-    pub fn shelf(&self, suite: &str, hardware: &str) -> Result<Shelf> {
-        file::check_folder_name(suite)?;
-        file::check_folder_name(hardware)?;
+    pub fn folder(&self, suite: &str, hardware: &str) -> Result<BaselineFolder> {
+        files::check_folder_name(suite)?;
+        files::check_folder_name(hardware)?;
         let folder = self.0.join(suite).join(hardware);
-        Ok(Shelf { suite: suite.to_owned(), hardware: hardware.to_owned(), folder })
+        Ok(BaselineFolder { suite: suite.to_owned(), hardware: hardware.to_owned(), folder })
     }
 
     pub fn suites(&self) -> Result<Vec<String>> {
@@ -39,19 +38,19 @@ impl Store {
     }
 
     /// Those that hold a baseline.
-    pub fn shelves(&self, suite: &str) -> Result<Vec<Shelf>> {
-        let mut shelves = Vec::new();
+    pub fn folders(&self, suite: &str) -> Result<Vec<BaselineFolder>> {
+        let mut folders = Vec::new();
         for hardware in folders_in(&self.0.join(suite))? {
-            let shelf = self.shelf(suite, &hardware)?;
-            if !shelf.versions()?.is_empty() {
-                shelves.push(shelf);
+            let folder = self.folder(suite, &hardware)?;
+            if !folder.versions()?.is_empty() {
+                folders.push(folder);
             }
         }
-        Ok(shelves)
+        Ok(folders)
     }
 }
 
-impl Shelf {
+impl BaselineFolder {
     pub fn path(&self, version: &Version) -> PathBuf {
         self.folder.join(format!("{version}.toml"))
     }
@@ -83,7 +82,7 @@ impl Shelf {
 
     pub fn read(&self, version: &Version) -> Result<Baseline> {
         let path = self.path(version);
-        let baseline = Baseline::parse(&path, &input::text(&path, Kind::Baseline)?.content)?;
+        let baseline = Baseline::parse(&path, &files::text(&path, Kind::Baseline)?)?;
         ensure!(
             baseline.hardware == self.hardware,
             "{} was measured on `{}`, so it cannot stand for `{}`; remove it, and record one there",
@@ -113,9 +112,9 @@ impl Shelf {
         // The folder itself is the lock, which leaves no file behind to be committed.
         let lock = File::open(&self.folder).with_context(cannot)?;
         lock.lock().with_context(cannot)?;
-        file::remove_unfinished(&self.folder);
+        files::remove_unfinished(&self.folder);
         let baseline = change(self.find(version)?)?;
-        file::write_durably(&self.path(version), &baseline.to_toml()?)?;
+        files::write_durably(&self.path(version), &baseline.to_toml()?)?;
         Ok(baseline)
     }
 }

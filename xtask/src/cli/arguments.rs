@@ -12,7 +12,7 @@ use super::examples;
 use super::history::HistoryFlags;
 use crate::baseline::Requirement;
 use crate::config::{Selection, Tier};
-use crate::gate::{BaselineChoice, Project, RunOptions, Share};
+use crate::gate::{BaselineChoice, Project, RunOptions, ShardChoice};
 use crate::publish::Destination;
 use crate::{server, sim};
 
@@ -114,7 +114,7 @@ pub struct RunFlags {
     pub budget: Option<Duration>,
     /// Measure one share of the cells, for `check` to merge [default: Buildkite's parallel job]
     #[arg(long, value_name = "I/N")]
-    pub shard: Option<Share>,
+    pub shard: Option<ShardChoice>,
     #[command(flatten)]
     pub post: PostFlags,
 }

@@ -10,7 +10,7 @@ use super::arguments::MeasureFlags;
 use super::examples;
 use super::exit::Exit;
 use crate::baseline::{Requirement, parse_version};
-use crate::gate::{self, Acceptance, Project};
+use crate::gate::{self, BaselineUpdate, Project};
 
 #[derive(Subcommand)]
 pub enum BaselineCommand {
@@ -124,7 +124,7 @@ pub fn dispatch(project: &Project, command: BaselineCommand) -> Result<Exit> {
 }
 
 impl Label {
-    fn acceptance(self, replace: bool) -> Acceptance {
-        Acceptance { version: self.version, reason: self.reason, replace }
+    fn acceptance(self, replace: bool) -> BaselineUpdate {
+        BaselineUpdate { version: self.version, reason: self.reason, replace }
     }
 }

@@ -8,9 +8,9 @@ use clap::Args;
 
 use super::exit::Exit;
 use crate::config::Selection;
+use crate::console;
 use crate::gate::{self, BisectOptions, Project, RunOptions};
 use crate::report::bisect::{self, Ending};
-use crate::report::console;
 use crate::verdict::Verdict;
 
 #[derive(Args)]

@@ -3,9 +3,8 @@
 use anyhow::Result;
 
 use crate::gate::CannotMeasure;
-use crate::interrupt;
-use crate::report::console;
 use crate::verdict::Verdict;
+use crate::{console, interrupt};
 
 pub enum Exit {
     Done,

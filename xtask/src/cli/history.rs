@@ -6,9 +6,10 @@ use anyhow::Result;
 use clap::Args;
 
 use super::exit::Exit;
+use crate::console;
+use crate::files::Stamped;
 use crate::gate::{self, HistoryOptions, Project};
-use crate::record::file::Stamped;
-use crate::report::{console, history};
+use crate::report::history;
 
 #[derive(Args)]
 pub struct HistoryFlags {

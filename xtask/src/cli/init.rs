@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use crate::config::FILE_NAME;
-use crate::report::console;
+use crate::console;
 use crate::starter::{self, Outcome, Source, System, URL_VARIABLE};
 
 #[derive(Args)]

@@ -22,14 +22,14 @@ use anyhow::Result;
 use clap::Parser;
 use clap::error::{ContextKind, ContextValue};
 
-pub use arguments::Arguments;
+use crate::gate::{self, CheckOptions, Project};
+use crate::publish::{Destination, State, job};
+use crate::report::Report;
+use crate::{console, server, sim};
 use arguments::{CheckFlags, Command, RunFlags};
 use exit::Exit;
 
-use crate::gate::{self, CheckOptions, Project};
-use crate::publish::{Destination, State, job};
-use crate::report::{Report, console};
-use crate::{server, sim};
+pub use arguments::Arguments;
 
 pub fn main() -> ExitCode {
     crate::interrupt::survive_file_size_limit();
@@ -113,7 +113,8 @@ fn dispatch(program: &'static str, arguments: Arguments) -> Result<Exit> {
 }
 
 fn run(project: &Project, flags: RunFlags) -> Result<Exit> {
-    let shard = flags.shard.map_or_else(gate::Share::of_buildkite, |share| Ok(Some(share)))?;
+    let shard =
+        flags.shard.map_or_else(gate::ShardChoice::of_buildkite, |share| Ok(Some(share)))?;
     let options = gate::RunOptions {
         budget: flags.budget,
         profile: flags.profile,

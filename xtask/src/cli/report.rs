@@ -6,8 +6,8 @@ use anyhow::Result;
 use clap::Args;
 
 use super::exit::Exit;
-use crate::gate;
-use crate::report::{Format, console};
+use crate::report::Format;
+use crate::{console, gate};
 
 #[derive(Args)]
 pub struct ReportFlags {

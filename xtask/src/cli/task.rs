@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use clap::CommandFactory;
 
 use super::Arguments;
-use crate::report::console;
+use crate::console;
 
 /// The alias in `.cargo/config.toml` puts this first. Without it, `cargo xtask` with no task
 /// could not be told from a bare `perf-gate`, and would start a run.

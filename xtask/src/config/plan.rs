@@ -5,11 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::source::unknown;
 use super::stage::{self, StageConfig};
-use super::{Cell, Role, Suite, Tier};
-use crate::metrics;
-use crate::record::file;
+use super::{Cell, Role, Suite, Tier, unknown};
+use crate::{files, metrics};
 
 /// What the command line narrows or swaps.
 #[derive(Debug, Clone, Default)]
@@ -121,7 +119,7 @@ impl Plan {
 fn load_stages(root: &Path, suite: &Suite) -> Result<Option<StageConfig>> {
     let server = &suite.server;
     match &server.stage_config {
-        Some(path) => stage::load(&file::near(&root.join(path)), &server.tuning).map(Some),
+        Some(path) => stage::load(&files::near(&root.join(path)), &server.tuning).map(Some),
         None if server.is_tuned() => stage::bundled(&server.tuning).map(Some),
         None => Ok(None),
     }

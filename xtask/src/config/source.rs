@@ -10,11 +10,11 @@ use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, Deserializer, ValueDeserializer};
 
-use super::nearest;
-use crate::record::file;
+use super::unknown;
+use crate::files;
 
 /// Bytes of a line on either side of a mistake. A line may hold a whole recording.
-const MOST_QUOTED: usize = 200;
+const MAX_QUOTED: usize = 200;
 
 #[derive(Clone, Copy)]
 pub struct Source<'a> {
@@ -39,7 +39,7 @@ impl Source<'_> {
         let table = DeTable::parse(self.text).map_err(located)?;
         let format = table.get_ref().get("format").cloned().map(ValueDeserializer::from);
         if let Some(Ok(format)) = format.map(u32::deserialize) {
-            file::check_format(format, self.path)?;
+            files::check_format(format, self.path)?;
         }
         T::deserialize(Deserializer::from(table)).map_err(located)
     }
@@ -61,8 +61,8 @@ impl Source<'_> {
         let column = head.chars().count() + 1;
         let hint = odd_space(&[head, tail].concat()).map(|hint| format!(" ({hint})"));
         let hint = hint.unwrap_or_default();
-        let head = &head[head.ceil_char_boundary(head.len().saturating_sub(MOST_QUOTED))..];
-        let tail = &tail[..tail.floor_char_boundary(MOST_QUOTED)];
+        let head = &head[head.ceil_char_boundary(head.len().saturating_sub(MAX_QUOTED))..];
+        let tail = &tail[..tail.floor_char_boundary(MAX_QUOTED)];
         let indent = head.chars().count();
         let marks = "^".repeat(tail[..tail.floor_char_boundary(span.len())].chars().count().max(1));
         let shown = format!(
@@ -86,14 +86,6 @@ impl std::error::Error for Located {}
 pub(super) fn odd_space(line: &str) -> Option<String> {
     let space = line.chars().find(|each| each.is_whitespace() && !each.is_ascii())?;
     Some(format!("this line has the special space U+{:04X}; type a plain one", u32::from(space)))
-}
-
-/// "unknown KIND `x`; did you mean `y`?"
-pub fn unknown<'a>(kind: &str, spelt: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
-    match nearest(spelt, valid) {
-        Some(name) => format!("unknown {kind} `{spelt}`; did you mean `{name}`?"),
-        None => format!("unknown {kind} `{spelt}`; there is none"),
-    }
 }
 
 /// Serde lists every valid name after an unknown one; a person wants the nearest.

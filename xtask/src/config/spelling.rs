@@ -1,5 +1,9 @@
 //! Finding the name that somebody meant to type.
 
+use anyhow::{Context, Result};
+
+use crate::metrics::{self, Outputs};
+
 /// The valid name most like `spelt`, however far off; for closed sets.
 pub fn nearest<'a>(spelt: &str, valid: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let spelt = spelt.to_lowercase();
@@ -15,4 +19,19 @@ pub fn likely_meant<'a>(spelt: &str, known: impl IntoIterator<Item = &'a str>) -
     let normal = spelt.to_lowercase().replace('-', "_");
     let name = known.into_iter().min_by_key(|name| strsim::damerau_levenshtein(&normal, name))?;
     (name != spelt && strsim::damerau_levenshtein(&normal, name) <= slips).then_some(name)
+}
+
+/// "unknown KIND `x`; did you mean `y`?"
+pub fn unknown<'a>(kind: &str, spelt: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
+    match nearest(spelt, valid) {
+        Some(name) => format!("unknown {kind} `{spelt}`; did you mean `{name}`?"),
+        None => format!("unknown {kind} `{spelt}`; there is none"),
+    }
+}
+
+/// A metric that the command line names.
+pub fn metric_named(name: &str) -> Result<metrics::Entry> {
+    let valid = metrics::names(Outputs { text: true, audio: true, ..Outputs::default() });
+    metrics::look_up(name)
+        .with_context(|| unknown("metric", name, valid.iter().map(String::as_str)))
 }

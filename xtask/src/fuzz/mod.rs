@@ -53,7 +53,7 @@ pub fn prometheus(input: &[u8]) {
     let increases: Vec<Increase> = scrape.since(&at_start).expect("no counter was there to fall");
     let (peak_running, peak_waiting) = (scrape.running(), scrape.waiting());
     let activity = Activity { increases, peak_running, peak_waiting, ..Activity::default() };
-    assert!(metrics::served_values(&activity).values().all(|value| value.is_finite()));
+    assert!(metrics::server_values(&activity).values().all(|value| value.is_finite()));
     metrics::skipped_audio(&activity);
     metrics::stage_names(&[], &activity);
 }

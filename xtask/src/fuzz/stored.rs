@@ -9,11 +9,11 @@ use tempfile::TempDir;
 
 use crate::baseline::Baseline;
 use crate::gate::{self, Stored};
-use crate::metrics;
 use crate::publish::BODY_LIMIT;
-use crate::record::{RequestRecord, file};
+use crate::record::RequestRecord;
 use crate::report::html::{self, CellDetails, Details, Observed};
 use crate::report::{self, Report, baselines};
+use crate::{files, metrics};
 
 /// A report for stored requests to be charted in.
 static PAGE: LazyLock<Report> = LazyLock::new(|| {
@@ -23,7 +23,8 @@ static PAGE: LazyLock<Report> = LazyLock::new(|| {
 
 pub fn requests(lines: &[u8]) -> Result<Vec<RequestRecord>> {
     let folder = scratch(&[("requests.jsonl", lines)]);
-    let records: Vec<RequestRecord> = file::read_json_lines(&folder.path().join("requests.jsonl"))?;
+    let records: Vec<RequestRecord> =
+        files::read_json_lines(&folder.path().join("requests.jsonl"))?;
     let values = metrics::values(&records, &["p99.9_e2el_ms"]);
     assert!(values.values().all(|value| value.is_finite()));
     let responses = records.iter().map(|record| record.response.clone()).collect();
@@ -44,7 +45,7 @@ pub fn upstream(result: &[u8]) -> Result<Report> {
 
 pub fn verdict(content: &[u8]) -> Result<Report> {
     let report =
-        file::read_json(&scratch(&[("verdict.json", content)]).path().join("verdict.json"))?;
+        files::read_json(&scratch(&[("verdict.json", content)]).path().join("verdict.json"))?;
     show(&report, &Details::default());
     Ok(report)
 }

@@ -9,17 +9,17 @@ use super::admission::admissible;
 use super::criteria::Criteria;
 use super::stored::Stored;
 use super::{Project, assess, review};
-use crate::baseline::{Addition, Baseline, Shelf, version_of_release};
+use crate::baseline::{Addition, Baseline, BaselineFolder, version_of_release};
 use crate::config::Role;
 use crate::metrics::Statistic;
 use crate::record::Manifest;
-use crate::report::{self, console, figures};
-use crate::stats;
+use crate::report::{self, figures};
 use crate::verdict::Verdict;
+use crate::{console, stats};
 
 /// How runs are to enter a baseline.
 #[derive(Debug, Clone, Default)]
-pub struct Acceptance {
+pub struct BaselineUpdate {
     pub version: Option<Version>,
     pub reason: Option<String>,
     /// Whether they take the place of the runs that their cells already have.
@@ -31,11 +31,11 @@ pub fn update(
     project: &Project,
     paths: &[PathBuf],
     suite: Option<&str>,
-    acceptance: &Acceptance,
+    acceptance: &BaselineUpdate,
 ) -> Result<()> {
     let runs = admissible(project, paths, suite)?;
-    let (shelf, version) = acceptance.destination(project, &runs)?;
-    let joins_others = !acceptance.replace && shelf.versions()?.contains(&version);
+    let (folder, version) = acceptance.destination(project, &runs)?;
+    let joins_others = !acceptance.replace && folder.versions()?.contains(&version);
     for run in runs.iter().filter(|run| joins_others && regressed_from(&version, run)) {
         console::warn(&format!(
             "{} is a regression from this baseline, so beside its runs it only passes for noise; \
@@ -51,15 +51,15 @@ fn regressed_from(version: &Version, run: &Stored) -> bool {
         && assess::report(&run.manifest, &run.criteria).verdict == Verdict::Regressed
 }
 
-impl Acceptance {
-    /// The version given, else the release measured, else the newest on the shelf.
-    pub fn version_for(&self, shelf: &Shelf, manifest: &Manifest) -> Result<Version> {
+impl BaselineUpdate {
+    /// The version given, else the release measured, else the newest on the folder.
+    pub fn version_for(&self, folder: &BaselineFolder, manifest: &Manifest) -> Result<Version> {
         match (&self.version, &manifest.setup.release) {
             (Some(version), _) => Ok(version.clone()),
             (None, Some(release)) => {
                 version_of_release(release).context("name the baseline with --version")
             }
-            (None, None) => Ok(shelf.versions()?.pop().unwrap_or(Version::new(0, 1, 0))),
+            (None, None) => Ok(folder.versions()?.pop().unwrap_or(Version::new(0, 1, 0))),
         }
     }
 
@@ -79,19 +79,19 @@ impl Acceptance {
 
     /// `runs` are of one suite and hardware, oldest first.
     pub fn write(&self, project: &Project, runs: Vec<Stored>) -> Result<()> {
-        let (shelf, version) = self.destination(project, &runs)?;
+        let (folder, version) = self.destination(project, &runs)?;
         let before =
-            shelf.find(&version)?.map_or_else(|| shelf.select(None), |found| Ok(Some(found)))?;
-        let after = shelf.change(&version, |existing| self.apply(existing, &version, &runs))?;
+            folder.find(&version)?.map_or_else(|| folder.select(None), |found| Ok(Some(found)))?;
+        let after = folder.change(&version, |existing| self.apply(existing, &version, &runs))?;
         let shown = review::shown(project, &after);
         console::show(&match before {
             Some(before) => report::baselines::changes(&before, &after, &shown),
             None => report::baselines::show(&after, &shown),
         });
         outliers(&after, &runs).iter().for_each(|outlier| console::warn(outlier));
-        let (path, runs) = (shelf.path(&version), figures::count(after.runs.len(), "run"));
+        let (path, runs) = (folder.path(&version), figures::count(after.runs.len(), "run"));
         console::show(&format!("\nWrote {} with {runs}. Review and commit it.", path.display()));
-        if let Some(highest) = shelf.versions()?.pop().filter(|highest| *highest != version) {
+        if let Some(highest) = folder.versions()?.pop().filter(|highest| *highest != version) {
             console::warn(&format!(
                 "runs still use {highest}, the highest version, unless given --baseline {version}"
             ));
@@ -99,11 +99,15 @@ impl Acceptance {
         Ok(())
     }
 
-    pub fn destination(&self, project: &Project, runs: &[Stored]) -> Result<(Shelf, Version)> {
+    pub fn destination(
+        &self,
+        project: &Project,
+        runs: &[Stored],
+    ) -> Result<(BaselineFolder, Version)> {
         let newest = &runs.last().context("there is no run")?.manifest;
-        let shelf = project.store().shelf(&newest.suite, &newest.hardware)?;
-        let version = self.version_for(&shelf, newest)?;
-        Ok((shelf, version))
+        let folder = project.store().folder(&newest.suite, &newest.hardware)?;
+        let version = self.version_for(&folder, newest)?;
+        Ok((folder, version))
     }
 
     /// The baseline as it is with `runs` in it.

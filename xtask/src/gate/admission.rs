@@ -8,9 +8,9 @@ use super::Project;
 use super::criteria::Criteria;
 use super::project::SIM;
 use super::stored::Stored;
+use crate::console;
 use crate::record::{Manifest, Measurement, Progress, Purpose, RunKind, Shard};
-use crate::report::console;
-use crate::verdict::{self, CellEvidence, Evidence, Means, Verdict};
+use crate::verdict::{self, CellEvidence, Confirmation, Evidence, Verdict};
 
 /// The runs that may enter one baseline, oldest first. The others are named and left out.
 pub fn admissible(
@@ -104,7 +104,7 @@ pub fn failed_cell(manifest: &Manifest, criteria: &Criteria) -> Option<String> {
         measurements: vec![Measurement { purpose: Purpose::Screen, ..measurement.clone() }],
     };
     let ours = manifest.measurements.iter().filter(|m| m.purpose != Purpose::Base);
-    let evidence = Evidence { means: Means::SinglePass, cells: ours.map(alone).collect() };
+    let evidence = Evidence { means: Confirmation::SinglePass, cells: ours.map(alone).collect() };
     let failed =
         verdict::judge(&evidence).cells.into_iter().find(|cell| cell.verdict == Verdict::Failed)?;
     Some(format!("`{}` failed: {}", failed.id, failed.reason))

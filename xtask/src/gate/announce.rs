@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
+use crate::files;
 use crate::publish::job::{self, Annotation, Announcement, SUMMARY_LIMIT};
 use crate::publish::{self, State};
-use crate::record::file;
 use crate::report::sign_off::{self, Decision, SignOff};
 use crate::report::{self, CellReport, Report};
 use crate::verdict::Verdict;
@@ -52,7 +52,7 @@ fn summary(report: &Report, folder: &Path) -> Announcement {
     let mut outputs = vec![("verdict", report.verdict.to_string()), ("folder", whole(folder))];
     // Workflows paste outputs into scripts, so a stored name must be a plain one to be among them.
     let names = [("suite", report.suite.clone()), ("hardware", report.hardware.clone())];
-    outputs.extend(names.into_iter().filter(|(_, name)| file::check_folder_name(name).is_ok()));
+    outputs.extend(names.into_iter().filter(|(_, name)| files::check_folder_name(name).is_ok()));
     Announcement {
         subject: report.shard.is_none().then(|| publish::key(&report.suite, &report.hardware)),
         state: state(report.verdict),

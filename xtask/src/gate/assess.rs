@@ -10,13 +10,15 @@ use crate::config::Policy;
 use crate::record::{CellInfo, Manifest, Progress, Purpose, RunKind};
 use crate::report::{BaseInfo, BaselineInfo, CellReport, Report, ServerInfo};
 use crate::stats::Sample;
-use crate::verdict::{self, CellEvidence, CellOutcome, Evidence, Means, ReferenceRun, Verdict};
+use crate::verdict::{
+    self, CellEvidence, CellOutcome, Confirmation, Evidence, ReferenceRun, Verdict,
+};
 
 pub fn evidence(manifest: &Manifest, criteria: &Criteria) -> Evidence {
     let means = match (manifest.kind, &manifest.base) {
-        (RunKind::Imported, _) => Means::SinglePass,
-        (_, Some(_)) => Means::BaseBuild,
-        (_, None) => Means::Repeats,
+        (RunKind::Imported, _) => Confirmation::SinglePass,
+        (_, Some(_)) => Confirmation::BaseBuild,
+        (_, None) => Confirmation::Repeats,
     };
     let by_cell = manifest.measurements_by_cell();
     let cell = |info: &CellInfo| {
@@ -122,7 +124,7 @@ fn final_evidence(manifest: &Manifest, criteria: &Criteria) -> Evidence {
     let one_pass = manifest.progress == Progress::Finished
         && evidence.cells.iter().all(|cell| cell.measurements.len() <= 1);
     if one_pass && verdict::next_step(&evidence).is_some() {
-        evidence.means = Means::SinglePass;
+        evidence.means = Confirmation::SinglePass;
     }
     evidence
 }

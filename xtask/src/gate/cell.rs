@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::probes::Probing;
-use super::progress::Meter;
 use crate::config::{Backend, Cell, Dataset, Load};
-use crate::load::{self, Job, Manner, Sent, Stop, Tokenizer};
+use crate::console::{self, Meter};
+use crate::load::{self, Job, SendOptions, Sent, Stop, Tokenizer};
 use crate::metrics;
 use crate::record::{Ending, Failure, Measurement, Phase, RequestRecord, Values};
-use crate::report::console;
-use crate::server::{Secrets, Server, prometheus};
-use crate::workload::{self, Script, Surroundings};
+use crate::secrets::Secrets;
+use crate::server::{Server, prometheus};
+use crate::workload::{self, PromptContext, RequestPlan};
 
 /// Beyond this, an open loop did not offer the load that it was asked to.
 const LATE_MS: f64 = 100.0;
@@ -23,12 +23,12 @@ const SLACK_VARIABLE: &str = "PERF_GATE_CLIENT_SLACK";
 const DEFAULT_SLACK: Duration = Duration::from_millis(5);
 
 /// What stays the same for all cells of one server start.
-pub struct Bench<'a> {
+pub struct LiveServer<'a> {
     pub server: &'a Server,
     pub model: &'a str,
     pub secrets: &'a Secrets,
     /// Fails when the run must stop.
-    pub go_on: &'a dyn Fn() -> Result<()>,
+    pub check_stop: &'a dyn Fn() -> Result<()>,
     /// Only a cell that will be judged is worth reading `/metrics` and counting every prompt for.
     pub is_gated: bool,
 }
@@ -39,10 +39,10 @@ pub struct Measured {
     pub warnings: Vec<String>,
 }
 
-impl Bench<'_> {
-    pub fn measure(&self, cell: &Cell, draw: u32) -> Result<Measured> {
+impl LiveServer<'_> {
+    pub fn measure(&self, cell: &Cell, prompt_set: u32) -> Result<Measured> {
         let began = Instant::now();
-        let mut probing = Probing::new(self, cell, draw);
+        let mut probing = Probing::new(self, cell, prompt_set);
         let mut requests = probing.warm_up()?;
         // A server that answers nothing would cost a whole time-out for every further request.
         let answers = requests.is_empty() || !requests.iter().all(RequestRecord::timed_out);
@@ -58,14 +58,14 @@ impl Bench<'_> {
         let mut values = metrics::values(&requests, &cell.metric_names());
         values.extend(metrics::goodput(&requests, &cell.workload.goodput));
         values.extend(self.observed(began));
-        values.extend(metrics::client_values(probing.strain()));
+        values.extend(metrics::client_values(probing.client_load()));
         let completed =
             requests.iter().filter(|r| r.phase == Phase::Measured && r.failure().is_none());
         let mut measurement = Measurement {
             cell: cell.id.clone(),
             completed: completed.map(RequestRecord::count).sum(),
             failures: failures(&requests),
-            distortion: metrics::distortion(&requests, probing.strain(), client_slack_ms()?),
+            distortion: metrics::distortion(&requests, probing.client_load(), client_slack_ms()?),
             values,
             ..Measurement::default()
         };
@@ -78,7 +78,7 @@ impl Bench<'_> {
         Ok(measured)
     }
 
-    pub(super) fn script(&self, cell: &Cell, phase: Phase, draw: u32) -> Result<Script> {
+    pub(super) fn plan(&self, cell: &Cell, phase: Phase, prompt_set: u32) -> Result<RequestPlan> {
         let takes_time =
             matches!(cell.workload.dataset, Dataset::RandomMedia(..) | Dataset::Local(_));
         let _meter = (takes_time && console::has_person())
@@ -86,36 +86,41 @@ impl Bench<'_> {
         let tokenizer = Tokenizer::new(self.server.target(), self.model);
         let tokenizer = if self.is_gated { tokenizer } else { tokenizer.for_a_sample() };
         let is_fresh = self.server.startup_s().is_some();
-        let around = Surroundings {
+        let around = PromptContext {
             count_tokens: &|text| tokenizer.count(text),
             salt: if is_fresh { 0 } else { rand::random() },
-            go_on: self.go_on,
+            check_stop: self.check_stop,
         };
-        workload::script(cell, phase, draw, &around)
+        workload::plan(cell, phase, prompt_set, &around)
     }
 
-    pub(super) fn send(&self, cell: &Cell, script: &Script, manner: Manner) -> Result<Sent> {
-        let label = match script.phase {
+    pub(super) fn send(
+        &self,
+        cell: &Cell,
+        plan: &RequestPlan,
+        options: SendOptions,
+    ) -> Result<Sent> {
+        let label = match plan.phase {
             Phase::Measured => cell.id.clone(),
             phase => format!("{}, {}", cell.id, phase.name()),
         };
-        let mut meter = match manner.stop {
-            Stop::AtEnd => Meter::requests(&label, script.prompts.len()),
+        let mut meter = match options.stop {
+            Stop::AtEnd => Meter::requests(&label, plan.prompts.len()),
             Stop::After(duration) => Meter::seconds(&label, duration),
         };
         let job = Job {
             target: self.server.target(),
             model: self.model,
             cell,
-            script,
-            manner,
+            plan,
+            options,
             ends_at_time_out: self.is_gated,
         };
         let (began, log_start) = (Instant::now(), self.server.log_length());
         let mut sent = load::run(&job, &mut |answered| {
             let seconds = began.elapsed().as_secs() as usize;
-            meter.set(if manner.stop == Stop::AtEnd { answered } else { seconds });
-            (self.go_on)()?;
+            meter.set(if options.stop == Stop::AtEnd { answered } else { seconds });
+            (self.check_stop)()?;
             self.server.check_alive()
         })?;
         let why_dropped = LazyCell::new(|| self.why_dropped(cell, log_start));
@@ -123,7 +128,7 @@ impl Bench<'_> {
         for response in sent.records.iter_mut().map(|record| &mut record.response) {
             response.text = self.secrets.redact(&response.text);
             if let Ending::Failed { reason } = &mut response.ending {
-                if reason == load::DROPPED {
+                if reason == crate::http::DROPPED {
                     reason.push_str(&why_dropped);
                 }
                 *reason = self.secrets.redact(reason);

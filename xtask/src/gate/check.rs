@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::criteria::{Criteria, today};
-use super::standards::{BaselineChoice, Standards};
+use super::standards::{BaselineChoice, CriteriaSource};
 use super::stored::Stored;
 use super::{CannotMeasure, Project, assess, captures, output};
+use crate::console;
 use crate::record::RunFolder;
-use crate::report::{Report, console};
+use crate::report::Report;
 
 pub struct CheckOptions {
     pub paths: Vec<PathBuf>,
@@ -44,7 +45,7 @@ fn criteria(project: &Project, stored: &Stored, choice: &BaselineChoice) -> Resu
     if !chooses && then.judging_flags.iter().any(|flag| flag.starts_with("--baseline")) {
         return Ok(then);
     }
-    let now = Standards::read(project, &stored.manifest.suite, choice)?
+    let now = CriteriaSource::read(project, &stored.manifest.suite, choice)?
         .criteria(project, &stored.manifest)?;
     let policies = then.policies.clone().into_iter().chain(now.policies.clone()).collect();
     let is_known = chooses || project.known_suite(&stored.manifest.suite).is_some();

@@ -6,9 +6,9 @@ use anyhow::{Context, Result};
 
 use super::Project;
 use super::session::Session;
-use super::side::Side;
-use super::worktree::Worktree;
+use super::side::Build;
 use crate::config::{Config, Plan, Selection, Suite};
+use crate::git::Worktree;
 
 impl Worktree {
     /// Makes it ready to serve the session's cells. `tag` starts the names of its files.
@@ -18,10 +18,10 @@ impl Worktree {
         session: &mut Session,
         name: &str,
         tag: &str,
-    ) -> Result<Side> {
+    ) -> Result<Build> {
         let (plan, warnings) = self.plan(project.config()?, &session.candidate.plan)?;
         warnings.iter().for_each(|warning| session.warn(warning));
-        let side = Side::base(plan, name, tag, &self.top, session.folder.path())?;
+        let side = Build::base(plan, name, tag, &self.top, session.folder.path())?;
         side.save_stage_config(&session.folder)?;
         side.prepare(&session.folder, session.budget)?;
         Ok(side)

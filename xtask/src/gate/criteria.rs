@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::project::command_line;
 use crate::baseline::Baseline;
-use crate::config::{Policy, Reference, Waiver};
-use crate::record::{RunFolder, file};
+use crate::config::{Policy, PublishedFigure, Waiver};
+use crate::files;
+use crate::record::RunFolder;
 
 const FILE_NAME: &str = "criteria.json";
 
@@ -19,7 +20,7 @@ pub struct Criteria {
     pub policies: BTreeMap<String, Policy>,
     /// By cell. They are only shown.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub references: BTreeMap<String, Vec<Reference>>,
+    pub references: BTreeMap<String, Vec<PublishedFigure>>,
     #[serde(default)]
     pub waivers: Vec<Waiver>,
     /// The day of judging, against which waivers expire.
@@ -38,11 +39,11 @@ pub struct Criteria {
 
 impl Criteria {
     pub fn read(folder: &RunFolder) -> Result<Self> {
-        file::read_json(&folder.path().join(FILE_NAME))
+        files::read_json(&folder.path().join(FILE_NAME))
     }
 
     pub fn save(&self, folder: &RunFolder) -> Result<()> {
-        file::write_json(&folder.path().join(FILE_NAME), self)
+        files::write_json(&folder.path().join(FILE_NAME), self)
     }
 
     /// The cell's policy, with the waivers in force applied.

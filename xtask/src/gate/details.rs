@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::criteria::Criteria;
 use super::{explain, history, imported};
-use crate::baseline::Run;
+use crate::baseline::BaselinePass;
 use crate::config::Role;
 use crate::record::{
     CellInfo, Ending, Identity, Manifest, Measurement, Phase, Purpose, RunFolder, RunKind, Values,
@@ -14,11 +14,11 @@ use crate::report::html::{self, CellDetails, Details, Observed, Sweep};
 use crate::report::{CellReport, Report};
 use crate::verdict::{Finding, Status};
 
-const MOST_CELLS: usize = 40;
+const MAX_CELLS: usize = 40;
 const TRENDS_A_CELL: usize = 3;
 /// Of request records, for the whole page and for one measurement.
-const MOST_BYTES: usize = 6 << 20;
-const MOST_BYTES_EACH: usize = 1 << 20;
+const MAX_BYTES: usize = 6 << 20;
+const MAX_BYTES_EACH: usize = 1 << 20;
 
 pub fn gather(
     folder: &RunFolder,
@@ -35,10 +35,10 @@ pub fn gather(
         .into_iter()
         .filter_map(|cell| Some((cell, *infos.get(cell.outcome.id.as_str())?)))
         .collect();
-    let mut reader = Reader { folder, bytes_left: MOST_BYTES };
+    let mut reader = Reader { folder, bytes_left: MAX_BYTES };
     let mut details =
         Details { sweeps: sweeps(cells.iter().map(|(_, info)| *info)), ..Details::default() };
-    for (cell, info) in cells.into_iter().take(MOST_CELLS) {
+    for (cell, info) in cells.into_iter().take(MAX_CELLS) {
         let past = if report.baseline.is_some() { past_runs(criteria, info) } else { Vec::new() };
         let last = |of_base: bool| {
             let taken = manifest.measurements_of(&info.id);
@@ -67,7 +67,7 @@ impl Reader<'_> {
     fn observe(&mut self, taken: &Measurement) -> Observed {
         // A cancelled job is about to be killed.
         let may_read = self.bytes_left > 0 && crate::interrupt::signal().is_none();
-        let read = may_read.then(|| self.folder.some_requests(taken, MOST_BYTES_EACH).ok());
+        let read = may_read.then(|| self.folder.some_requests(taken, MAX_BYTES_EACH).ok());
         let (requests, bytes) = read.flatten().unwrap_or_default();
         self.bytes_left = self.bytes_left.saturating_sub(bytes);
         let measured = requests.into_iter().filter(|request| request.phase == Phase::Measured);
@@ -80,7 +80,7 @@ impl Reader<'_> {
     }
 }
 
-fn past_runs<'a>(criteria: &'a Criteria, info: &CellInfo) -> Vec<(&'a Run, Values)> {
+fn past_runs<'a>(criteria: &'a Criteria, info: &CellInfo) -> Vec<(&'a BaselinePass, Values)> {
     let Some(baseline) = &criteria.baseline else { return Vec::new() };
     let cell = baseline.cells.get(&info.id).filter(|cell| cell.workload == info.workload);
     let mut runs: Vec<_> = cell.into_iter().flat_map(|cell| baseline.runs_of(cell)).collect();
@@ -90,7 +90,7 @@ fn past_runs<'a>(criteria: &'a Criteria, info: &CellInfo) -> Vec<(&'a Run, Value
 }
 
 /// Of the metrics that can block, those that changed first.
-fn trends(report: &Report, cell: &CellReport, past: &[(&Run, Values)]) -> Vec<Series> {
+fn trends(report: &Report, cell: &CellReport, past: &[(&BaselinePass, Values)]) -> Vec<Series> {
     let can_block = |finding: &&Finding| matches!(finding.role, Role::Blocking { .. });
     let mut findings: Vec<&Finding> = cell.outcome.findings.iter().filter(can_block).collect();
     findings.sort_by_key(|finding| {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::config::Reference;
+use crate::config::PublishedFigure;
 use crate::metrics;
 use crate::record::{Measurement, Purpose, Values};
 use crate::report::{Explanation, Figure, ReferenceFigure};
@@ -12,7 +12,7 @@ use crate::verdict::{self, Basis, Breakdown, CellEvidence, CellOutcome, Sides, V
 pub fn explanation(
     outcome: &CellOutcome,
     evidence: &CellEvidence,
-    references: &[Reference],
+    references: &[PublishedFigure],
     simulated: bool,
 ) -> Explanation {
     let taken = |wanted: &dyn Fn(Purpose) -> bool| -> Vec<&Measurement> {
@@ -29,7 +29,7 @@ pub fn explanation(
     let sides = Sides { basis, before: &before, now: &now };
     let names = ours.iter().map(|taken| &taken.stages).max_by_key(|names| names.len());
     let breakdown = names.and_then(|names| Breakdown::new(names, sides));
-    let beside = |reference: &Reference| ReferenceFigure {
+    let beside = |reference: &PublishedFigure| ReferenceFigure {
         now: now.get(&reference.metric.name).copied().filter(|_| !simulated),
         reference: reference.clone(),
     };

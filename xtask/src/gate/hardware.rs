@@ -5,8 +5,8 @@ use anyhow::{Result, ensure};
 use super::Project;
 use super::project::SIM;
 use crate::config::Plan;
-use crate::report::console;
-use crate::server::{self, Hardware};
+use crate::console;
+use crate::devices::{self, Hardware};
 
 /// The key of a suite's accelerator that the gate cannot see. No baseline is ever under it.
 const UNNAMED: &str = "unnamed-accelerator";
@@ -20,7 +20,7 @@ pub fn identify(
     devices: Option<&[u32]>,
 ) -> Result<(Hardware, Option<String>)> {
     let env = plan.map(|plan| plan.suite.server.env.clone()).unwrap_or_default();
-    let found = server::detect(devices, &env)?;
+    let found = devices::detect(devices, &env)?;
     if let Some(key) = project.hardware.clone() {
         return Ok((Hardware { key, ..found }, None));
     }
@@ -28,7 +28,7 @@ pub fn identify(
         return Ok((found, None));
     };
     let key = &found.key;
-    if project.store().shelf(&plan.suite.name, key)?.versions()?.is_empty() {
+    if project.store().folder(&plan.suite.name, key)?.versions()?.is_empty() {
         return Ok((Hardware { key: UNNAMED.to_owned(), ..found }, None));
     }
     let warning = format!(

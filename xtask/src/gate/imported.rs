@@ -9,16 +9,16 @@ use super::criteria::Criteria;
 use super::project::SIM;
 use crate::baseline::{Baseline, CellRuns};
 use crate::config::{Policy, Suite};
-use crate::record::{CellInfo, Failure, Manifest, Values, file};
-use crate::report::console;
+use crate::record::{CellInfo, Failure, Manifest, Values};
 use crate::upstream::{self, TEXT_ONLY};
+use crate::{console, files};
 
 /// What upstream's results are filed under without `--suite`.
 pub const DEFAULT_SUITE: &str = "upstream";
 
 /// Only the files say whether they are simulated: no suite's name or flag can.
 pub fn hardware(project: &Project, suite: &str, simulated: bool) -> Result<String> {
-    file::check_folder_name(suite)?;
+    files::check_folder_name(suite)?;
     if simulated {
         if let Some(asked) = project.hardware.as_ref().filter(|asked| *asked != SIM) {
             console::warn(&format!("simulated results are filed under `{SIM}`, not `{asked}`"));

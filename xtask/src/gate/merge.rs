@@ -51,7 +51,7 @@ fn shard_faults(parts: &[Stored]) -> Vec<String> {
         1 => None,
         times => Some(format!("Shard {index}/{count} is there {times} times.")),
     };
-    (1..=count.min(super::shard::MOST_SHARDS)).filter_map(fault).collect()
+    (1..=count.min(super::shard::MAX_SHARDS)).filter_map(fault).collect()
 }
 
 fn mismatch(first: &Manifest, other: &Manifest) -> Option<String> {

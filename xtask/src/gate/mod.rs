@@ -16,7 +16,6 @@ mod details;
 mod differences;
 mod excuses;
 mod explain;
-mod git;
 mod hardware;
 mod history;
 mod imported;
@@ -44,9 +43,8 @@ mod stored;
 mod strict;
 mod take;
 mod waivers;
-mod worktree;
 
-pub use accept::{Acceptance, update};
+pub use accept::{BaselineUpdate, update};
 pub use bench::{BenchOptions, Case, Setting, bench};
 pub use bisect::{BisectOptions, bisect};
 pub use check::{CheckOptions, check};
@@ -59,7 +57,7 @@ pub use record::{DEFAULT_RUNS, record};
 pub use relay::publish;
 pub use review::{diff, list, show};
 pub use run::run;
-pub use shard::Share;
+pub use shard::ShardChoice;
 pub use sign_off::{SignOffOptions, sign_off, withdraw_decision};
 pub use standards::BaselineChoice;
 #[cfg(any(test, fuzzing))]

@@ -7,11 +7,10 @@ use anyhow::{Context, Result};
 
 use super::Project;
 use super::project::flag;
-use super::shard::Share;
+use super::shard::ShardChoice;
 use crate::config::{Plan, Selection, Tier};
-use crate::load::http::Target;
-use crate::report::console;
-use crate::workload;
+use crate::http::Target;
+use crate::{console, workload};
 
 /// What to measure, and where.
 #[derive(Debug, Clone, Default)]
@@ -21,7 +20,7 @@ pub struct RunOptions {
     pub url: Option<String>,
     pub budget: Option<Duration>,
     pub profile: bool,
-    pub shard: Option<Share>,
+    pub shard: Option<ShardChoice>,
     pub out: Option<PathBuf>,
 }
 

@@ -7,9 +7,10 @@ use anyhow::{Result, bail, ensure};
 use super::criteria::Criteria;
 use super::{announce, assess, details};
 use crate::publish::{self, BODY_LIMIT, Destination, Post, job};
-use crate::record::{Manifest, RunFolder, file};
+use crate::record::{Manifest, RunFolder};
 use crate::report::html::Details;
-use crate::report::{self, Format, Report, console};
+use crate::report::{self, Format, Report};
+use crate::{console, files};
 
 const VERDICT: &str = "verdict.json";
 
@@ -22,12 +23,12 @@ pub fn save(
 ) -> Result<()> {
     criteria.save(folder)?;
     write_reports(folder.path(), report, &details::gather(folder, manifest, criteria, report))?;
-    file::write_json(&folder.path().join(VERDICT), report)
+    files::write_json(&folder.path().join(VERDICT), report)
 }
 
 pub fn write_reports(out: &Path, report: &Report, details: &Details) -> Result<()> {
     Format::FILES.iter().try_for_each(|(format, name)| {
-        file::write(&out.join(name), format.render(report, || Ok(details), BODY_LIMIT)?)
+        files::write(&out.join(name), format.render(report, || Ok(details), BODY_LIMIT)?)
     })
 }
 
@@ -66,7 +67,7 @@ pub fn read_report(path: &Path) -> Result<Report> {
     let is_rendered =
         file.extension().is_some_and(|end| end == "html" || end == "md" || end == "xml");
     ensure!(!is_rendered, "{shown} is a rendered report; {wanted}");
-    file::read_json(&file)
+    files::read_json(&file)
 }
 
 pub fn verdict_file(path: &Path) -> PathBuf {

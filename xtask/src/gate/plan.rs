@@ -5,11 +5,10 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::Project;
-use super::side::Side;
+use super::side::Build;
 use crate::baseline::Baseline;
 use crate::config::{Plan, Selection};
-use crate::report::{self, console};
-use crate::workload;
+use crate::{console, report, workload};
 
 /// Validates every suite, and describes the chosen one. Starts nothing.
 pub fn plan(project: &Project, suite: Option<&str>, selection: &Selection) -> Result<()> {
@@ -36,7 +35,7 @@ pub fn plan(project: &Project, suite: Option<&str>, selection: &Selection) -> Re
                 project.hardware.as_deref(),
             )?);
             plan.warnings.iter().for_each(|warning| console::warn(warning));
-            let side = Side::candidate(plan, Path::new("RUN_FOLDER"))?;
+            let side = Build::candidate(plan, Path::new("RUN_FOLDER"))?;
             console::show(&(report::plan::render(&side.plan, &side.command_line()) + "\n"));
             let cells = &side.plan.suite.cells;
             console::show(&(report::plan::durations(cells, selection.tier, &baselines) + "\n"));
@@ -53,7 +52,7 @@ pub fn plan(project: &Project, suite: Option<&str>, selection: &Selection) -> Re
 
 /// One for each hardware, unless `--hardware` names one: planning looks at no GPU.
 fn newest_baselines(project: &Project, suite: &str) -> Result<Vec<Baseline>> {
-    let mut shelves = project.store().shelves(suite)?;
-    shelves.retain(|shelf| project.hardware.as_ref().is_none_or(|key| *key == shelf.hardware));
-    shelves.iter().filter_map(|shelf| shelf.select(None).transpose()).collect()
+    let mut folders = project.store().folders(suite)?;
+    folders.retain(|folder| project.hardware.as_ref().is_none_or(|key| *key == folder.hardware));
+    folders.iter().filter_map(|folder| folder.select(None).transpose()).collect()
 }

@@ -12,17 +12,18 @@ use hyper::{Method, StatusCode};
 use serde_json::json;
 
 use super::captures::files_in;
-use super::cell::Bench;
+use super::cell::LiveServer;
 use super::criteria::Criteria;
 use super::output;
-use super::progress::Meter;
 use super::session::Session;
-use super::side::Side;
+use super::side::Build;
 use crate::config::{Plan, Selection};
-use crate::load::Manner;
-use crate::load::http::{block_on, within};
-use crate::record::{Phase, Profile, file};
-use crate::report::{Report, console};
+use crate::console::{self, Meter};
+use crate::files;
+use crate::http::{block_on, within};
+use crate::load::SendOptions;
+use crate::record::{Phase, Profile};
+use crate::report::Report;
 use crate::server::Server;
 use crate::verdict::Verdict;
 
@@ -70,7 +71,7 @@ fn profile(session: &Session, report: &Report) -> Option<Profile> {
 }
 
 fn run(session: &Session, id: &str, folder: &Path) -> Result<()> {
-    session.go_on()?;
+    session.check_stop()?;
     let side = profiled_side(session, id, folder)?;
     let meter = Meter::waiting(&format!("Profiling {id}: starting"));
     let launch = side.launch(session.folder.log("server-profile"), &session.gpus, session.budget);
@@ -78,17 +79,17 @@ fn run(session: &Session, id: &str, folder: &Path) -> Result<()> {
     drop(meter);
     console::tell(&format!("Profiling {id}"));
 
-    let (suite, go_on) = (&side.plan.suite, &|| session.go_on());
-    let bench = Bench {
+    let (suite, check_stop) = (&side.plan.suite, &|| session.check_stop());
+    let bench = LiveServer {
         server: &server,
         model: &suite.model,
         secrets: &side.secrets(),
-        go_on,
+        check_stop,
         is_gated: true,
     };
     let cell = suite.cells.iter().find(|cell| cell.id == id).context("it is not in the plan")?;
     let cell = &super::probes::to_profile(cell);
-    let send = |phase| bench.send(cell, &bench.script(cell, phase, 0)?, Manner::default());
+    let send = |phase| bench.send(cell, &bench.plan(cell, phase, 0)?, SendOptions::default());
     send(Phase::Warmup)?;
     post(&bench, "/start_profile")?;
     let requests = send(Phase::Measured)?.records;
@@ -115,7 +116,7 @@ fn wait_for_gzip(session: &Session, traces: &Path) -> Result<()> {
     };
     loop {
         std::thread::sleep(10 * POLL);
-        session.go_on()?;
+        session.check_stop()?;
         if !files_in(traces).iter().any(is_under_way) {
             return Ok(());
         }
@@ -123,7 +124,7 @@ fn wait_for_gzip(session: &Session, traces: &Path) -> Result<()> {
 }
 
 /// The candidate, with a profiler in each stage that its config or the server has named.
-fn profiled_side(session: &Session, id: &str, folder: &Path) -> Result<Side> {
+fn profiled_side(session: &Session, id: &str, folder: &Path) -> Result<Build> {
     let plan = &session.candidate.plan;
     let configured = plan.stages.iter().flat_map(|config| &config.stages).map(|stage| stage.id);
     let mut ids: BTreeSet<u32> = configured.collect();
@@ -142,17 +143,17 @@ fn profiled_side(session: &Session, id: &str, folder: &Path) -> Result<Side> {
     let plan = Plan::new(&plan.root, &suite, &Selection::default())?;
     plan.check_command().context("the profiler is set through stage overrides")?;
     if let Some(stages) = &plan.stages {
-        file::write(&folder.join("stage-config.yaml"), &stages.resolved)?;
+        files::write(&folder.join("stage-config.yaml"), &stages.resolved)?;
     }
-    Side::candidate(plan, folder)
+    Build::candidate(plan, folder)
 }
 
-pub(super) fn post(bench: &Bench, route: &str) -> Result<()> {
+pub(super) fn post(bench: &LiveServer, route: &str) -> Result<()> {
     let reply = block_on(async {
         let fetch = bench.server.target().fetch(Method::POST, route, None);
         let mut reply = std::pin::pin!(within(ROUTE_LIMIT, fetch));
         loop {
-            (bench.go_on)()?;
+            (bench.check_stop)()?;
             if let Ok(reply) = tokio::time::timeout(POLL, &mut reply).await {
                 return reply;
             }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::baseline::Store;
 use crate::config::{Config, FILE_NAME, Suite};
-use crate::record::file;
+use crate::files;
 
 /// The hardware key of everything that ran on the simulator.
 pub const SIM: &str = "sim";
@@ -26,7 +26,7 @@ impl Project {
         config: Option<&Path>,
         hardware: Option<String>,
     ) -> Result<Self> {
-        hardware.as_deref().map(file::check_folder_name).transpose().context("--hardware")?;
+        hardware.as_deref().map(files::check_folder_name).transpose().context("--hardware")?;
         let mut global_flags = flag("--config", config.map(Path::display));
         global_flags.extend(flag("--hardware", hardware.as_ref()));
         Ok(Self { config: Config::find(config)?, hardware, program, global_flags })
@@ -53,7 +53,7 @@ impl Project {
     }
 
     pub fn store(&self) -> Store {
-        Store::at(file::near(&self.root().join(self.baselines())))
+        Store::at(files::near(&self.root().join(self.baselines())))
     }
 
     /// A new folder's name, for when there is no `--out`, in a place that git ignores.
@@ -62,10 +62,10 @@ impl Project {
         let ignore = runs.join(".gitignore");
         if !ignore.exists() {
             // If nothing can be written there, making the folder itself reports it.
-            let _ = file::write(&ignore, "*\n");
+            let _ = files::write(&ignore, "*\n");
         }
         let name = format!("{}-{}", Timestamp::now().strftime("%Y%m%d-%H%M%S"), std::process::id());
-        file::near(&runs.join(suite).join(name))
+        files::near(&runs.join(suite).join(name))
     }
 
     pub fn program(&self) -> &'static str {

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 
 use super::Project;
-use super::git::Repository;
 use crate::config::{Cell, Plan};
+use crate::git::Repository;
 use crate::publish::Ci;
 use crate::record::{CellInfo, Manifest};
 

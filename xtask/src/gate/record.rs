@@ -2,18 +2,17 @@
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::accept::Acceptance;
-use super::admission;
+use super::accept::BaselineUpdate;
 use super::criteria::Criteria;
 use super::options::RunOptions;
 use super::project::SIM;
 use super::session::Session;
-use super::standards::{BaselineChoice, Standards};
+use super::standards::{BaselineChoice, CriteriaSource};
 use super::stored::Stored;
-use super::{CannotMeasure, Project, assess, hardware, output};
-use crate::record::{Progress, Purpose, RunKind, file};
-use crate::report::console;
+use super::{CannotMeasure, Project, admission, assess, hardware, output};
+use crate::record::{Progress, Purpose, RunKind};
 use crate::verdict::Verdict;
+use crate::{console, files};
 
 pub const DEFAULT_RUNS: u32 = 5;
 
@@ -22,10 +21,10 @@ pub fn record(
     project: &Project,
     options: &RunOptions,
     runs: u32,
-    acceptance: &Acceptance,
+    acceptance: &BaselineUpdate,
 ) -> Result<Verdict> {
     let plan = options.plan(project)?;
-    let standards = Standards::read(project, &plan.suite.name, &BaselineChoice::default())?;
+    let standards = CriteriaSource::read(project, &plan.suite.name, &BaselineChoice::default())?;
     let mut session = Session::open(project, options, plan, RunKind::Recording)?;
     session.survey(project).context(CannotMeasure)?;
     hardware::check_named(&session.manifest.hardware)?;
@@ -35,9 +34,9 @@ pub fn record(
             release.context("cannot tell the version; give it with --version")?;
     }
     // Whatever would stop the writing is found before the first model loads.
-    let shelf = project.store().shelf(&session.manifest.suite, &session.manifest.hardware)?;
-    let version = acceptance.version_for(&shelf, &session.manifest)?;
-    acceptance.check_fits(shelf.find(&version)?.as_ref(), &session.manifest)?;
+    let folder = project.store().folder(&session.manifest.suite, &session.manifest.hardware)?;
+    let version = acceptance.version_for(&folder, &session.manifest)?;
+    acceptance.check_fits(folder.find(&version)?.as_ref(), &session.manifest)?;
     let criteria = standards.criteria(project, &session.manifest)?;
     let criteria = Criteria {
         baseline: None,
@@ -55,7 +54,7 @@ pub fn record(
     session.close(work)?;
     let report = assess::report(&session.manifest, &criteria);
     output::save(&session.folder, &session.manifest, &criteria, &report).context(CannotMeasure)?;
-    let path = file::near(session.folder.path());
+    let path = files::near(session.folder.path());
     if let Progress::Error { message } = &session.manifest.progress {
         return Err(anyhow!("{message}").context(CannotMeasure));
     }
@@ -66,7 +65,7 @@ pub fn record(
     }
     session.manifest.warnings.iter().for_each(|warning| console::warn(warning));
     console::tell(&format!("Saved in {}\n", path.display()));
-    let acceptance = Acceptance { version: Some(version), ..acceptance.clone() };
+    let acceptance = BaselineUpdate { version: Some(version), ..acceptance.clone() };
     acceptance.write(
         project,
         vec![Stored { path, folders: vec![session.folder], manifest: session.manifest, criteria }],

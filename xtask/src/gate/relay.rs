@@ -7,8 +7,9 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
 use super::{announce, output};
+use crate::console;
 use crate::publish::{Destination, WorkflowRun};
-use crate::report::{Report, console};
+use crate::report::Report;
 
 /// Far above any real report, and far below what would exhaust a small runner.
 const LARGEST_VERDICT: u64 = 32 << 20;

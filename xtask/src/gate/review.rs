@@ -5,21 +5,22 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 
 use super::Project;
-use super::accept::Acceptance;
+use super::accept::BaselineUpdate;
 use super::admission::admissible;
-use super::standards::{BaselineChoice, Standards};
-use crate::baseline::{Baseline, Requirement, Shelf};
+use super::standards::{BaselineChoice, CriteriaSource};
+use crate::baseline::{Baseline, BaselineFolder, Requirement};
 use crate::config::{Role, Suite};
+use crate::console;
 use crate::metrics::{self, Metric};
-use crate::report::{baselines, console};
+use crate::report::baselines;
 
 pub fn list(project: &Project, suite: Option<&str>) -> Result<()> {
     let store = project.store();
     let mut found = Vec::new();
     for name in store.suites()?.iter().filter(|name| suite.is_none_or(|suite| suite == *name)) {
-        for shelf in store.shelves(name)? {
-            if project.hardware.as_ref().is_none_or(|hardware| *hardware == shelf.hardware) {
-                found.extend(shelf.read_all()?);
+        for folder in store.folders(name)? {
+            if project.hardware.as_ref().is_none_or(|hardware| *hardware == folder.hardware) {
+                found.extend(folder.read_all()?);
             }
         }
     }
@@ -35,8 +36,8 @@ pub fn show(
     suite: Option<&str>,
     requirement: Option<&Requirement>,
 ) -> Result<()> {
-    let shelf = shelf(project, suite)?;
-    let baseline = select(&shelf, requirement)?;
+    let folder = folder(project, suite)?;
+    let baseline = select(&folder, requirement)?;
     console::show(&baselines::show(&baseline, &shown(project, &baseline)));
     Ok(())
 }
@@ -47,12 +48,12 @@ pub fn diff(
     suite: Option<&str>,
     subjects: &[String],
     reference: Option<&str>,
-    acceptance: &Acceptance,
+    acceptance: &BaselineUpdate,
 ) -> Result<()> {
     let paths: Vec<PathBuf> = subjects.iter().map(PathBuf::from).collect();
     let (old, new) = match paths.iter().any(|path| path.exists()) {
         true => preview(project, suite, &paths, acceptance)?,
-        false => between(project, &shelf(project, suite)?, subjects, reference)?,
+        false => between(project, &folder(project, suite)?, subjects, reference)?,
     };
     console::show(&baselines::diff(&old, &new, &shown(project, &new))?);
     Ok(())
@@ -90,46 +91,46 @@ fn preview(
     project: &Project,
     suite: Option<&str>,
     paths: &[PathBuf],
-    acceptance: &Acceptance,
+    acceptance: &BaselineUpdate,
 ) -> Result<(Baseline, Baseline)> {
     let runs = admissible(project, paths, suite)?;
-    let (shelf, version) = acceptance.destination(project, &runs)?;
-    let existing = shelf.find(&version)?;
+    let (folder, version) = acceptance.destination(project, &runs)?;
+    let existing = folder.find(&version)?;
     let new = acceptance.apply(existing.clone(), &version, &runs)?;
-    let old = existing.or(shelf.select(None)?);
+    let old = existing.or(folder.select(None)?);
     Ok((old.unwrap_or_else(|| Baseline::empty(&runs[0].manifest, &version)), new))
 }
 
 fn between(
     project: &Project,
-    shelf: &Shelf,
+    folder: &BaselineFolder,
     versions: &[String],
     reference: Option<&str>,
 ) -> Result<(Baseline, Baseline)> {
     let named = |text: &String| {
         let requirement =
             text.parse().with_context(|| format!("`{text}` is neither a path nor a version"))?;
-        select(shelf, Some(&requirement))
+        select(folder, Some(&requirement))
     };
     let at = |reference: &str| {
         let choice = BaselineChoice { requirement: None, reference: Some(reference.to_owned()) };
         select(
-            &Standards::read(project, &shelf.suite, &choice)?
+            &CriteriaSource::read(project, &folder.suite, &choice)?
                 .store()
-                .shelf(&shelf.suite, &shelf.hardware)?,
+                .folder(&folder.suite, &folder.hardware)?,
             None,
         )
     };
-    let newest = select(shelf, None)?;
+    let newest = select(folder, None)?;
     match (versions, reference) {
         ([old, new], None) => Ok((named(old)?, named(new)?)),
         ([old], None) => Ok((named(old)?, newest)),
         ([], Some(reference)) => Ok((at(reference)?, newest)),
         // What is not yet committed, or else the last step between versions.
         ([], None) => {
-            match (at("HEAD").ok().filter(|old| *old != newest), shelf.versions()?.as_slice()) {
+            match (at("HEAD").ok().filter(|old| *old != newest), folder.versions()?.as_slice()) {
                 (Some(committed), _) => Ok((committed, newest)),
-                (None, [.., previous, _]) => Ok((shelf.read(previous)?, newest)),
+                (None, [.., previous, _]) => Ok((folder.read(previous)?, newest)),
                 (None, _) => bail!(
                     "there is only {}; give results to see what they would change",
                     newest.version
@@ -140,27 +141,27 @@ fn between(
     }
 }
 
-/// Reading needs no GPU, so a suite's only shelf serves on any machine.
-fn shelf(project: &Project, suite: Option<&str>) -> Result<Shelf> {
+/// Reading needs no GPU, so a suite's only folder serves on any machine.
+fn folder(project: &Project, suite: Option<&str>) -> Result<BaselineFolder> {
     let store = project.store();
     let suite = match (suite, store.suites()?.as_slice()) {
         (Some(suite), _) => suite.to_owned(),
         (None, [only]) => only.clone(),
         (None, _) => project.config().context("give --suite")?.suite(None)?.name.clone(),
     };
-    match store.shelves(&suite)?.as_slice() {
+    match store.folders(&suite)?.as_slice() {
         [only] if project.hardware.is_none() => Ok(only.clone()),
-        _ => store.shelf(&suite, &super::hardware::key(project, &suite)?),
+        _ => store.folder(&suite, &super::hardware::key(project, &suite)?),
     }
 }
 
-fn select(shelf: &Shelf, requirement: Option<&Requirement>) -> Result<Baseline> {
-    shelf.select(requirement)?.with_context(|| {
+fn select(folder: &BaselineFolder, requirement: Option<&Requirement>) -> Result<Baseline> {
+    folder.select(requirement)?.with_context(|| {
         let matching =
             requirement.map_or(String::new(), |requirement| format!(" matching `{requirement}`"));
         format!(
             "`{}` has no baseline{matching} on `{}`; see `baseline list`, and --hardware",
-            shelf.suite, shelf.hardware
+            folder.suite, folder.hardware
         )
     })
 }

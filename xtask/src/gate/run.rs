@@ -4,17 +4,17 @@ use anyhow::{Context, Result};
 
 use super::assess::{self, evidence};
 use super::criteria::Criteria;
-use super::git::Repository;
 use super::options::RunOptions;
 use super::project::flag;
 use super::session::Session;
-use super::standards::{BaselineChoice, Standards};
-use super::worktree::Worktree;
+use super::standards::{BaselineChoice, CriteriaSource};
 use super::{CannotMeasure, Project, hardware, output};
 use crate::config::Cell;
-use crate::record::{BaseBuild, Purpose, RunKind, file};
-use crate::report::{Report, console};
+use crate::git::{Repository, Worktree};
+use crate::record::{BaseBuild, Purpose, RunKind};
+use crate::report::Report;
 use crate::verdict::{self, Step};
+use crate::{console, files};
 
 /// A revision that `--against` names.
 struct Against {
@@ -32,7 +32,7 @@ pub fn run(
     against: Option<&str>,
 ) -> Result<Report> {
     let plan = options.plan(project)?;
-    let standards = Standards::read(project, &plan.suite.name, choice)?;
+    let standards = CriteriaSource::read(project, &plan.suite.name, choice)?;
     let against = against.map(|revision| Against::resolve(project, revision)).transpose()?;
     let mut session = Session::open(project, options, plan, RunKind::Gate)?;
     if !options.selection.cases.is_empty() {
@@ -84,7 +84,7 @@ pub fn run(
     if options.profile {
         super::profile::add(&mut session, &criteria, &mut report);
     }
-    output::show(&report, &file::near(session.folder.path()));
+    output::show(&report, &files::near(session.folder.path()));
     Ok(report)
 }
 

@@ -10,7 +10,7 @@ impl Measured {
         let outputs = cell.workload.outputs();
         let applies =
             |name: &str| metrics::look_up(name).is_some_and(|e| e.is_produced_by(outputs));
-        let values = metrics::served_values(activity).into_iter();
+        let values = metrics::server_values(activity).into_iter();
         let measurement = &mut self.measurement;
         measurement.values.extend(values.filter(|(name, _)| applies(name)));
         measurement.failures.extend(metrics::skipped_audio(activity).filter(|_| outputs.audio));

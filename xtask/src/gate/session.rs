@@ -5,29 +5,30 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
-use super::progress::Meter;
 use super::project::SIM;
 use super::provenance::first_manifest;
-use super::side::Side;
-use super::silence::Silence;
+use super::side::Build;
+use super::silence::HangDetector;
 use super::take::{Lessons, Turn};
-use super::{CannotMeasure, Project, RunOptions, hardware, probes, worktree};
+use super::{CannotMeasure, Project, RunOptions, hardware, probes};
 use crate::config::{Cell, Plan};
+use crate::console::{self, Meter};
+use crate::devices::{self, DeviceLock, Gpu};
+use crate::http::Target;
 use crate::interrupt::{self, Budget, OutOfBudget};
-use crate::load::http::Target;
 use crate::publish::job::Group;
 use crate::record::{Manifest, Progress, Purpose, RunFolder, RunKind, Setup, Start};
-use crate::report::{console, figures};
-use crate::server::{self, Claim, Gpu, Server};
+use crate::report::figures;
+use crate::server::Server;
 
 pub struct Session {
     pub folder: RunFolder,
     pub manifest: Manifest,
-    pub candidate: Side,
-    pub base: Option<Side>,
+    pub candidate: Build,
+    pub base: Option<Build>,
     attached: Option<Target>,
     pub gpus: Vec<Gpu>,
-    claim: Claim,
+    claim: DeviceLock,
     pub budget: Budget,
     /// By the name of the side.
     pub lessons: BTreeMap<String, Lessons>,
@@ -52,13 +53,13 @@ impl Session {
             Manifest { kind, shard, attached, warnings, ..first_manifest(project, &plan) };
         let folder = RunFolder::create(&out).context(CannotMeasure)?;
         folder.save_manifest(&manifest).context(CannotMeasure)?;
-        let candidate = Side::candidate(plan, folder.path())?;
+        let candidate = Build::candidate(plan, folder.path())?;
         let with_key = |target: Target| {
             candidate.api_key().into_iter().try_fold(target, |t, key| t.with_api_key(&key))
         };
         let attached =
             options.url.as_deref().map(|url| with_key(Target::parse(url)?)).transpose()?;
-        worktree::remove_abandoned(project.root());
+        crate::git::remove_abandoned(project.root());
         let (gpus, claim, lessons) = Default::default();
         let budget = Budget::from_now(options.budget);
         Ok(Self { folder, manifest, candidate, base: None, attached, gpus, claim, budget, lessons })
@@ -89,7 +90,7 @@ impl Session {
             self.warn("The hardware key is this machine's, not the server's; name that with `--hardware`.");
         }
         if self.attached.is_none() {
-            self.claim = Claim::on(&self.gpus)?;
+            self.claim = DeviceLock::on(&self.gpus)?;
             self.candidate.save_stage_config(&self.folder)?;
             self.manifest.setup.torch = self.candidate.torch(&self.folder);
         }
@@ -110,7 +111,7 @@ impl Session {
 
     /// Returns the cells that are due again.
     fn measure_on_one_server(&mut self, chosen: Vec<Cell>, purpose: Purpose) -> Result<Vec<Cell>> {
-        self.go_on()?;
+        self.check_stop()?;
         let number = self.manifest.starts.len() as u32 + 1;
         let why = self.why(purpose, &chosen).to_owned();
         let _group = Group::open(&format!("Server {number}, {why}"));
@@ -135,7 +136,7 @@ impl Session {
             .map_or(&mut self.manifest.setup, |b| &mut b.setup);
         setup.server_version = server.version();
 
-        let mut turn = Turn { server: &server, number, purpose, silence: Silence::default() };
+        let mut turn = Turn { server: &server, number, purpose, silence: HangDetector::default() };
         let mut take = |cell: Cell| Ok((!self.take(&mut turn, &cell)?).then_some(cell));
         let again = chosen.into_iter().filter_map(|cell| take(cell).transpose()).collect();
 
@@ -148,7 +149,7 @@ impl Session {
     }
 
     /// A server that imports an installed package runs the same code from any checkout.
-    pub fn check_apart(&mut self, [one, other]: [&Side; 2], both: &str) -> Result<()> {
+    pub fn check_apart(&mut self, [one, other]: [&Build; 2], both: &str) -> Result<()> {
         let server = &self.candidate.plan.suite.server;
         let answers = server.identify_command().map(|command| -> Result<_> {
             Ok((other.identify(&command, &self.folder)?, one.identify(&command, &self.folder)?))
@@ -169,8 +170,8 @@ impl Session {
 
     /// Fails when no build at all could be measured now.
     pub fn check_machine(&self) -> Result<()> {
-        self.go_on()?;
-        server::check_idle(&self.gpus)
+        self.check_stop()?;
+        devices::check_idle(&self.gpus)
     }
 
     /// Notes how the work ended, and saves the manifest.
@@ -195,11 +196,11 @@ impl Session {
         self.attached.is_some()
     }
 
-    pub fn go_on(&self) -> Result<()> {
+    pub fn check_stop(&self) -> Result<()> {
         self.budget.check()
     }
 
-    pub fn side(&self, purpose: Purpose) -> &Side {
+    pub fn side(&self, purpose: Purpose) -> &Build {
         self.base.as_ref().filter(|_| purpose == Purpose::Base).unwrap_or(&self.candidate)
     }
 

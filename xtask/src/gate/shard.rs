@@ -7,16 +7,16 @@ use anyhow::{Context, Result, ensure};
 use crate::config::Cell;
 use crate::record::Shard;
 
-pub const MOST_SHARDS: u32 = 1000;
+pub const MAX_SHARDS: u32 = 1000;
 
 /// From 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Share {
+pub struct ShardChoice {
     index: u32,
     count: u32,
 }
 
-impl Share {
+impl ShardChoice {
     /// A Buildkite step with `parallelism`, which counts its jobs from 0.
     pub fn of_buildkite() -> Result<Option<Self>> {
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
@@ -32,7 +32,7 @@ impl Share {
     }
 
     fn new(index: u32, count: u32) -> Result<Self> {
-        ensure!(count <= MOST_SHARDS, "there can be at most {MOST_SHARDS} shards");
+        ensure!(count <= MAX_SHARDS, "there can be at most {MAX_SHARDS} shards");
         ensure!((1..=count).contains(&index), "shards count from 1 to N, as in 1/3, 2/3 and 3/3");
         Ok(Self { index, count })
     }
@@ -51,7 +51,7 @@ impl Share {
     }
 }
 
-impl FromStr for Share {
+impl FromStr for ShardChoice {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self> {

@@ -6,20 +6,22 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::git::Repository;
 use super::project::shell_line;
 use crate::config::{Placeholders, Plan};
+use crate::devices::Gpu;
+use crate::git::Repository;
 use crate::interrupt::Budget;
-use crate::record::{RunFolder, Setup, file};
-use crate::report::console;
-use crate::server::{self, Gpu, Invocation, Launch, Secrets};
+use crate::record::{RunFolder, Setup};
+use crate::secrets::Secrets;
+use crate::server::{self, Invocation, Launch};
+use crate::{console, files};
 
 const PREPARE_LIMIT: Duration = Duration::from_secs(3 * 3600);
 const QUESTION_LIMIT: Duration = Duration::from_secs(300);
 const VLLM_CACHE: &str = "VLLM_CACHE_ROOT";
 
 #[derive(Clone)]
-pub struct Side {
+pub struct Build {
     pub plan: Plan,
     /// What messages call it.
     pub name: String,
@@ -31,7 +33,7 @@ pub struct Side {
     program: PathBuf,
 }
 
-impl Side {
+impl Build {
     /// The user's own checkout.
     pub fn candidate(plan: Plan, folder: &Path) -> Result<Self> {
         let checkout = Repository::around(&plan.root).map_or(plan.root.clone(), |found| found.top);
@@ -62,7 +64,7 @@ impl Side {
     /// Keeps the settings in force with the run; the server may be given this copy.
     pub fn save_stage_config(&self, folder: &RunFolder) -> Result<()> {
         let path = folder.path().join(format!("{}stage-config.yaml", self.prefix));
-        self.plan.stages.as_ref().map_or(Ok(()), |stages| file::write(&path, &stages.resolved))
+        self.plan.stages.as_ref().map_or(Ok(()), |stages| files::write(&path, &stages.resolved))
     }
 
     /// What is known of the set-up before anything has run.

@@ -8,7 +8,7 @@ use crate::record::{Failure, Measurement, RequestRecord};
 
 /// What one server's cells have shown so far.
 #[derive(Default)]
-pub enum Silence {
+pub enum HangDetector {
     #[default]
     Answering,
     /// A request of this cell timed out, which its own `timeout` or workload may explain.
@@ -17,7 +17,7 @@ pub enum Silence {
     Hung(String),
 }
 
-impl Silence {
+impl HangDetector {
     /// On a hung server the cell fails at once, where it would fail after a whole time-out.
     pub fn unless_hung(
         &mut self,

@@ -6,12 +6,12 @@ use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use super::criteria::{Criteria, today};
-use super::git::Repository;
 use super::project::flag;
 use super::{Project, imported, probes};
-use crate::baseline::{Baseline, Requirement, Shelf, Store};
+use crate::baseline::{Baseline, BaselineFolder, Requirement, Store};
 use crate::config::{Cell, Config, DEFAULT_MAX_BASELINE_AGE, FailureRate, Suite, Waiver};
-use crate::record::input::{self, Kind};
+use crate::files::{self, Kind};
+use crate::git::Repository;
 use crate::record::{CellInfo, Manifest, RunKind};
 
 /// `--baseline` and `--baseline-ref`.
@@ -22,7 +22,7 @@ pub struct BaselineChoice {
 }
 
 /// Where baselines, tolerances and waivers come from.
-pub struct Standards {
+pub struct CriteriaSource {
     choice: BaselineChoice,
     store: Store,
     /// The suite as that revision has it.
@@ -40,7 +40,7 @@ impl BaselineChoice {
     }
 }
 
-impl Standards {
+impl CriteriaSource {
     pub fn read(project: &Project, suite: &str, choice: &BaselineChoice) -> Result<Self> {
         let choice = choice.clone();
         let Some(reference) = choice.reference.clone() else {
@@ -58,9 +58,7 @@ impl Standards {
                 (export.path().join(&root).join(name), format!("{reference}:{}", name.display()));
             config = copy
                 .exists()
-                .then(|| {
-                    Config::parse(Path::new(&shown), &input::text(&copy, Kind::Config)?.content)
-                })
+                .then(|| Config::parse(Path::new(&shown), &files::text(&copy, Kind::Config)?))
                 .transpose()?;
         }
         let folder = config.as_ref().map_or(project.baselines(), |config| &config.baselines);
@@ -93,8 +91,8 @@ impl Standards {
             let policy = if manifest.attached { probes::on_running_server(policy) } else { policy };
             Some((info.id.clone(), policy.with_subtasks(&info.subtasks)))
         };
-        let shelf = self.store.shelf(&manifest.suite, &manifest.hardware)?;
-        let baseline = shelf.select(self.choice.requirement.as_ref())?;
+        let folder = self.store.folder(&manifest.suite, &manifest.hardware)?;
+        let baseline = folder.select(self.choice.requirement.as_ref())?;
         let mut notes = self.changes_to_standards(project, manifest)?;
         notes.extend(match &baseline {
             Some(baseline) => current.and_then(|suite| dropped_cells(baseline, suite, manifest)),
@@ -130,14 +128,14 @@ impl Standards {
 
     fn why_none(&self, manifest: &Manifest) -> Result<Option<String>> {
         let names = |names: Vec<String>| format!("`{}`", names.join("`, `"));
-        let versions = self.store.shelf(&manifest.suite, &manifest.hardware)?.versions()?;
+        let versions = self.store.folder(&manifest.suite, &manifest.hardware)?.versions()?;
         if let Some(requirement) = self.choice.requirement.as_ref().filter(|_| !versions.is_empty())
         {
             let versions = names(versions.iter().map(ToString::to_string).collect());
             return Ok(Some(format!("No baseline matches `{requirement}`; there is {versions}.")));
         }
         let others: Vec<String> =
-            self.store.shelves(&manifest.suite)?.into_iter().map(|s| s.hardware).collect();
+            self.store.folders(&manifest.suite)?.into_iter().map(|s| s.hardware).collect();
         Ok((!others.is_empty()).then(|| {
             format!(
                 "There is no comparable baseline for `{}`, only for {}.",
@@ -151,7 +149,7 @@ impl Standards {
     fn changes_to_standards(&self, project: &Project, manifest: &Manifest) -> Result<Vec<String>> {
         let Some(reference) = &self.choice.reference else { return Ok(Vec::new()) };
         let all = |store: &Store| -> Result<Vec<Vec<Baseline>>> {
-            store.shelves(&manifest.suite)?.iter().map(Shelf::read_all).collect()
+            store.folders(&manifest.suite)?.iter().map(BaselineFolder::read_all).collect()
         };
         let mut changed = Vec::new();
         if all(&project.store()).ok() != Some(all(&self.store)?) {

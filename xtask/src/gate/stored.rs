@@ -9,10 +9,9 @@ use anyhow::{Result, bail};
 use super::criteria::Criteria;
 use super::project::SIM;
 use super::{Project, bisect, imported};
-use crate::metrics;
 use crate::record::{Manifest, Measurement, Progress, RequestRecord, RunFolder, RunKind};
-use crate::report::console;
 use crate::upstream::{self, Imported};
+use crate::{console, metrics};
 
 pub struct Stored {
     pub path: PathBuf,

@@ -6,9 +6,9 @@
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use super::cell::Bench;
+use super::cell::LiveServer;
 use crate::config::Cell;
-use crate::load::Manner;
+use crate::load::SendOptions;
 use crate::protocol;
 use crate::record::{Phase, RequestRecord};
 
@@ -25,7 +25,11 @@ pub struct Concession(Map<String, Value>);
 
 impl Concession {
     /// The least that makes the server accept the cell, if it refused all of `requests`.
-    pub fn find(bench: &Bench, cell: &Cell, requests: &[RequestRecord]) -> Result<Option<Self>> {
+    pub fn find(
+        bench: &LiveServer,
+        cell: &Cell,
+        requests: &[RequestRecord],
+    ) -> Result<Option<Self>> {
         let refusal = requests.first().and_then(RequestRecord::failure);
         let Some(refusal) = refusal.filter(|_| requests.iter().all(RequestRecord::was_refused))
         else {
@@ -39,12 +43,12 @@ impl Concession {
             return Ok(None);
         }
         // A prompt of the warm-up, so that no measured one enters the server's caches.
-        let script = bench.script(&Cell { warmup: 1, ..cell.clone() }, Phase::Warmup, 0)?;
+        let plan = bench.plan(&Cell { warmup: 1, ..cell.clone() }, Phase::Warmup, 0)?;
         let is_accepted = |trial: &Self| -> Result<bool> {
-            let sent = bench.send(&trial.apply(cell), &script, Manner::default())?;
+            let sent = bench.send(&trial.apply(cell), &plan, SendOptions::default())?;
             Ok(!sent.records.iter().any(RequestRecord::was_refused))
         };
-        let mut own = protocol::own_fields(bench.model, &cell.workload, &script.prompts[0]);
+        let mut own = protocol::own_fields(bench.model, &cell.workload, &plan.prompts[0]);
         own.retain(|field| is_unknown || !DEFINING.contains(&field.as_str()));
         let mut least = Self(own.iter().map(|field| (field.clone(), Value::Null)).collect());
         if own.is_empty() || !is_accepted(&least)? {

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::cell::{Bench, Measured};
+use super::cell::{LiveServer, Measured};
 use super::session::Session;
-use super::silence::Silence;
+use super::silence::HangDetector;
 use super::strict::Concession;
 use super::{excuses, probes, progress};
 use crate::config::Cell;
+use crate::console;
 use crate::record::Purpose;
-use crate::report::console;
 use crate::server::Server;
 use crate::verdict::FailureCount;
 
@@ -20,7 +20,7 @@ pub struct Turn<'a> {
     pub server: &'a Server,
     pub number: u32,
     pub purpose: Purpose,
-    pub silence: Silence,
+    pub silence: HangDetector,
 }
 
 /// What a build's earlier answers mean for its later ones.
@@ -57,18 +57,18 @@ impl Session {
         lessons: &mut Lessons,
     ) -> Result<Option<Measured>> {
         let side = self.side(turn.purpose);
-        let bench = Bench {
+        let bench = LiveServer {
             server: turn.server,
             model: &side.plan.suite.model,
             secrets: &side.secrets(),
-            go_on: &|| self.go_on(),
+            check_stop: &|| self.check_stop(),
             is_gated: true,
         };
         let takes = lessons.takes.entry(cell.id.clone()).or_default();
-        let draw = if self.is_attached() { *takes } else { 0 };
+        let prompt_set = if self.is_attached() { *takes } else { 0 };
         *takes += 1;
         if !lessons.concessions.contains_key(&cell.id) {
-            let measured = turn.silence.unless_hung(cell, || bench.measure(cell, draw))?;
+            let measured = turn.silence.unless_hung(cell, || bench.measure(cell, prompt_set))?;
             let Some(concession) = Concession::find(&bench, cell, &measured.requests)? else {
                 return Ok(Some(measured));
             };
@@ -78,8 +78,9 @@ impl Session {
             }
         }
         let concession = &lessons.concessions[&cell.id];
-        let mut measured =
-            turn.silence.unless_hung(cell, || bench.measure(&concession.apply(cell), draw))?;
+        let mut measured = turn
+            .silence
+            .unless_hung(cell, || bench.measure(&concession.apply(cell), prompt_set))?;
         measured.warnings.push(concession.note());
         Ok(Some(measured))
     }

@@ -32,10 +32,10 @@ pub fn strays(project: &Project, suite: &Suite, measured: Option<&str>) -> Resul
     if suite.waivers.iter().all(|waiver| waiver.hardware.is_none()) {
         return Ok(Vec::new());
     }
-    let shelves = project.store().shelves(&suite.name)?;
+    let folders = project.store().folders(&suite.name)?;
     let release = project.config.as_ref().and_then(|config| config.release.as_ref());
     let required = release.and_then(|release| release.get(&suite.name)).into_iter().flatten();
-    let named = shelves.iter().map(|shelf| &shelf.hardware).chain(required);
+    let named = folders.iter().map(|folder| &folder.hardware).chain(required);
     let known: BTreeSet<&str> = named.map(String::as_str).chain(measured).collect();
     let stray = |waiver: &Waiver| {
         let key = waiver.hardware.as_deref().filter(|key| !known.contains(key))?;

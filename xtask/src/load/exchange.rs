@@ -5,14 +5,11 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use hyper::Method;
 
-use super::connection::Connection;
-use super::http::Target;
+use super::lag::LagMonitor;
 use super::open_files;
 use super::pool::Pool;
-use super::pulse::Pulse;
-use super::socket::Seen;
-use super::upload::Request;
 use crate::config::Cell;
+use crate::http::{Connection, Request, Seen, Target};
 use crate::protocol::{Body, Decoder, Part};
 use crate::record::{Ending, Response};
 
@@ -39,7 +36,7 @@ pub struct Client {
     pub cell: Cell,
     pub reading: Reading,
     pub pool: Pool,
-    pub pulse: Pulse,
+    pub lag: LagMonitor,
 }
 
 pub struct Answered {
@@ -161,13 +158,13 @@ impl Exchange<'_> {
 
     /// Connecting is on the clock, since a server that is slow to accept is slow.
     async fn ask_on_new_connection(&mut self, body: &Body) -> Result<Connection> {
-        let (Client { target, reading, pulse, .. }, request) = (self.client, self.request(body)?);
+        let (Client { target, reading, lag, .. }, request) = (self.client, self.request(body)?);
         self.sent = Instant::now();
         let mut connection = match reading {
             Reading::Pausing(_) => Connection::open_narrow(target).await?,
             _ => Connection::open(target).await?,
         };
-        self.doubt = pulse.behind_at(Instant::now()).min(self.sent.elapsed());
+        self.doubt = lag.behind_at(Instant::now()).min(self.sent.elapsed());
         connection.send(request).await?;
         Ok(connection)
     }
@@ -203,7 +200,7 @@ impl Exchange<'_> {
         // while the client was not looking.
         let came_alone = parts_since_first == 1 && self.decoder.pieces() == 1 && !framer.is_done();
         if parts_since_first > 0 && !(came_alone && seen.is_stamped && !framer.runs_to_close()) {
-            self.doubt += self.client.pulse.behind_at(seen.arrival).min(self.arrival - self.sent);
+            self.doubt += self.client.lag.behind_at(seen.arrival).min(self.arrival - self.sent);
         }
         Ok(())
     }

@@ -5,8 +5,7 @@ use std::time::{Duration, Instant};
 
 use tokio::task::JoinSet;
 
-use super::connection::Connection;
-use super::http::Target;
+use crate::http::{Connection, Target};
 
 /// Below the 5 s after which uvicorn and llama-server close an idle connection.
 const LONGEST_IDLE: Duration = Duration::from_secs(4);

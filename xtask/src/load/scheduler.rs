@@ -9,15 +9,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use tokio::task::JoinSet;
 
-use super::alarm::Alarm;
-use super::connection::Connection;
 use super::exchange::{self, Answered, Client, Reading, ms, ms_between};
 use super::job::{Job, Sent, Stop};
-use super::kept::Kept;
+use super::lag::LagMonitor;
 use super::pool::Pool;
-use super::pulse::Pulse;
+use super::sampler::RecordSampler;
+use super::timer::PreciseTimer;
 use super::{open_files, visual};
 use crate::config::Tally;
+use crate::http::Connection;
 use crate::protocol::{self, Body};
 use crate::record::{Phase, RequestRecord};
 
@@ -26,7 +26,7 @@ const LEAD: Duration = Duration::from_millis(20);
 /// How many requests of a warm-up keep their audio.
 const RECORDED: u32 = 2;
 /// What a timed phase keeps of its records, counted in chunks.
-const MOST_KEPT: usize = 2_000_000;
+const MAX_KEPT: usize = 2_000_000;
 
 /// A request, made before the clock starts.
 struct Prepared {
@@ -48,18 +48,18 @@ struct Schedule {
     /// Whether the phase ends with the requests that are in flight.
     is_cut_short: Cell<bool>,
     answered: Arc<AtomicUsize>,
-    kept: RefCell<Kept>,
+    records: RefCell<RecordSampler>,
     unfinished: RefCell<Vec<Connection>>,
 }
 
 /// Needs a `LocalSet`. Dropping the future cancels every request in flight.
 pub async fn play(job: &Job<'_>, answered: Arc<AtomicUsize>) -> Result<Sent> {
-    let (requests, script) = (prepare(job), job.script);
-    let slots = script.concurrency.map_or(usize::MAX, |slots| slots as usize);
-    let first_wave = if script.arrivals.is_some() { 1 } else { slots }.min(requests.len());
+    let (requests, plan) = (prepare(job), job.plan);
+    let slots = plan.concurrency.map_or(usize::MAX, |slots| slots as usize);
+    let first_wave = if plan.arrivals.is_some() { 1 } else { slots }.min(requests.len());
     let _limit = open_files::raise(first_wave)?;
     let pool = Pool::default();
-    if job.cell.workload.visual.is_some() || matches!(job.manner.reading, Reading::Pausing(_)) {
+    if job.cell.workload.visual.is_some() || matches!(job.options.reading, Reading::Pausing(_)) {
         pool.close();
     }
     pool.fill(job.target, first_wave).await;
@@ -67,39 +67,39 @@ pub async fn play(job: &Job<'_>, answered: Arc<AtomicUsize>) -> Result<Sent> {
     let schedule = Rc::new(Schedule::begin(job, requests, pool, answered));
     // A task like the lanes, so that it waits its turn as they do.
     let watched = schedule.clone();
-    let pulse = tokio::task::spawn_local(async move { watched.client.pulse.keep().await });
+    let lag = tokio::task::spawn_local(async move { watched.client.lag.keep().await });
     tokio::select! {
-        broken = pulse => broken??,
+        broken = lag => broken??,
         done = schedule.dispatch(slots) => done?,
     }
     let answered = schedule.answered.load(Ordering::Relaxed);
     ensure!(answered == schedule.next.get() as usize, "the load generator lost requests");
     Ok(Sent {
-        strain: schedule.client.pulse.strain(Instant::now()),
-        records: schedule.kept.replace(Kept::new(0)).into_records(),
+        client_load: schedule.client.lag.client_load(Instant::now()),
+        records: schedule.records.replace(RecordSampler::new(0)).into_records(),
         unfinished: schedule.unfinished.take(),
     })
 }
 
 fn prepare(job: &Job) -> Vec<Prepared> {
-    let prepared = job.script.prompts.iter().enumerate().map(|(index, prompt)| Prepared {
+    let prepared = job.plan.prompts.iter().enumerate().map(|(index, prompt)| Prepared {
         body: protocol::body(job.model, &job.cell.workload, prompt),
         subtask: prompt.subtask.clone(),
         prompt_tokens: prompt.tokens,
-        due: job.script.arrivals.as_ref().map(|arrivals| arrivals[index]),
+        due: job.plan.arrivals.as_ref().map(|arrivals| arrivals[index]),
     });
     prepared.collect()
 }
 
 impl Schedule {
     fn begin(job: &Job, requests: Vec<Prepared>, pool: Pool, answered: Arc<AtomicUsize>) -> Self {
-        let (target, cell, stop) = (job.target.clone(), job.cell.clone(), job.manner.stop);
-        let kept = Kept::new(if stop == Stop::AtEnd { usize::MAX } else { MOST_KEPT });
+        let (target, cell, stop) = (job.target.clone(), job.cell.clone(), job.options.stop);
+        let records = RecordSampler::new(if stop == Stop::AtEnd { usize::MAX } else { MAX_KEPT });
         let began = Instant::now();
-        let (reading, pulse) = (job.manner.reading, Pulse::new(began));
+        let (reading, lag) = (job.options.reading, LagMonitor::new(began));
         Self {
-            client: Client { target, cell, reading, pool, pulse },
-            phase: job.script.phase,
+            client: Client { target, cell, reading, pool, lag },
+            phase: job.plan.phase,
             ends_at_time_out: job.ends_at_time_out,
             stop,
             requests,
@@ -108,7 +108,7 @@ impl Schedule {
             failed: Cell::new(0),
             is_cut_short: Cell::new(false),
             answered,
-            kept: RefCell::new(kept),
+            records: RefCell::new(records),
             unfinished: RefCell::default(),
         }
     }
@@ -193,7 +193,7 @@ impl Schedule {
             }
         };
         let connection = tokio::time::timeout_at(due.into(), ready).await.ok().flatten();
-        Alarm::default().until(due).await?;
+        PreciseTimer::default().until(due).await?;
         connection.into_iter().for_each(|connection| pool.put(connection));
         Ok(())
     }
@@ -229,7 +229,7 @@ impl Schedule {
         if (record.timed_out() && self.ends_at_time_out) || self.settles_timed_phase(&record) {
             self.is_cut_short.set(true);
         }
-        self.kept.borrow_mut().push(record);
+        self.records.borrow_mut().push(record);
         self.unfinished.borrow_mut().extend(answered.unfinished);
         self.answered.fetch_add(1, Ordering::Relaxed);
     }

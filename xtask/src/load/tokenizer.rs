@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use hyper::Method;
 use serde_json::{Value, json};
 
-use super::http::{Target, block_on, within};
+use crate::http::{Target, block_on, within};
 
 const ANSWER_LIMIT: Duration = Duration::from_secs(5);
 /// For all of one phase's prompts.

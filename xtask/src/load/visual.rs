@@ -6,10 +6,9 @@ use anyhow::{Context, Result};
 use bytes::Bytes;
 use hyper::Method;
 
-use super::connection::Connection;
 use super::exchange::{Answered, Client, limited, ms_between};
-use super::http::within;
 use crate::config::Backend;
+use crate::http::{Connection, within};
 use crate::protocol::Body;
 use crate::protocol::visual::{self, VideoJob};
 use crate::record::{Ending, Rendering, Response};

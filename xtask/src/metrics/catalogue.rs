@@ -1,49 +1,9 @@
 //! Every metric that can be gated, given an objective or reported.
 
-use super::Direction::{self, Lower};
-use super::values::Batch;
-use super::wildcard;
-use super::{Metric, ProbeKind, Statistic};
-use crate::record::RequestRecord;
-
-/// What a cell's requests produce, and so which metrics it can have.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Outputs {
-    /// Snapshots of the server's stages.
-    pub stages: bool,
-    pub text: bool,
-    pub audio: bool,
-    pub probe: Option<ProbeKind>,
-    pub image: bool,
-    pub video: bool,
-    /// Each request is held to limits, so there is a goodput.
-    pub limits: bool,
-}
-
-impl Outputs {
-    pub const ALL: Self = Self {
-        text: true,
-        audio: true,
-        image: true,
-        video: true,
-        limits: true,
-        stages: true,
-        probe: None,
-    };
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Needs {
-    Nothing,
-    Stages,
-    Probe(ProbeKind),
-    Text,
-    Audio,
-    Image,
-    Video,
-    ImageOrVideo,
-    Limits,
-}
+use super::Direction::Lower;
+use super::definition::Definition;
+use super::definition::Formula::EachRequest;
+use super::{Metric, Outputs, Statistic, wildcard};
 
 /// A metric found by name.
 #[derive(Debug, Clone)]
@@ -53,46 +13,13 @@ pub struct Entry {
     definition: &'static Definition,
 }
 
-#[derive(Debug)]
-pub(super) struct Definition {
-    /// A `*` stands for the server's name for something, such as a stage.
-    pub name: &'static str,
-    unit: &'static str,
-    pub better: Direction,
-    floor: f64,
-    needs: Needs,
-    pub formula: Formula,
-}
-
-#[derive(Debug)]
-pub(super) enum Formula {
-    /// One number a request; the name takes a statistic as its prefix.
-    EachRequest(fn(&RequestRecord) -> Option<f64>),
-    /// Several numbers a request, pooled; the name takes a statistic as its prefix.
-    Pooled(fn(&RequestRecord) -> Vec<f64>),
-    /// As `Pooled`, for each stage apart.
-    EachStage(fn(&super::stages::Stage) -> Vec<f64>),
-    /// From the server's counters.
-    Served(fn(&crate::record::Activity) -> super::served::Figures),
-    /// One number for the cell.
-    Total(fn(&Batch) -> Option<f64>),
-    /// Not from the answers alone: observed on the server's process, or counted against limits.
-    Observed,
-    /// The server gives a constant in its place, for this reason. Configs may still name it.
-    Unmeasured(&'static str),
-}
-
-use Formula::{EachRequest, Pooled};
-use Needs::{Audio, Nothing, Text};
-
 const TABLES: &[&[Definition]] = &[
     // One table for each family of metrics, in the file that holds its formulas.
     super::stages::TABLE,
-    super::served::TABLE,
+    super::server::TABLE,
     super::request::TABLE,
     super::streaming::TABLE,
     super::visual::TABLE,
-    super::goodput::TABLE,
     super::client::TABLE,
 ];
 
@@ -102,7 +29,7 @@ pub(super) fn definitions() -> impl Iterator<Item = &'static Definition> {
 
 pub fn look_up(name: &str) -> Option<Entry> {
     if let Some((overall, subtask)) = super::subtask::split(name) {
-        return super::subtask::look_up(overall, subtask);
+        return look_up_subtask(overall, subtask);
     }
     let named = |name: &str, series: bool| {
         definitions()
@@ -137,50 +64,7 @@ impl Entry {
     }
 }
 
-impl Needs {
-    fn is_met(self, outputs: Outputs) -> bool {
-        match self {
-            Nothing => true,
-            Self::Stages => outputs.stages,
-            Self::Probe(kind) => outputs.probe == Some(kind),
-            Text => outputs.text,
-            Audio => outputs.audio,
-            Self::Image => outputs.image,
-            Self::Video => outputs.video,
-            Self::ImageOrVideo => outputs.image || outputs.video,
-            Self::Limits => outputs.limits,
-        }
-    }
-}
-
-pub(super) const fn define(
-    name: &'static str,
-    unit: &'static str,
-    better: Direction,
-    needs: Needs,
-    formula: Formula,
-) -> Definition {
-    Definition { name, unit, better, floor: 0.0, needs, formula }
-}
-
 impl Definition {
-    pub const fn floor(mut self, floor: f64) -> Self {
-        self.floor = floor;
-        self
-    }
-
-    pub fn is_produced_by(&self, outputs: Outputs) -> bool {
-        self.needs.is_met(outputs) && super::streaming::allows(outputs, self)
-    }
-
-    fn is_series(&self) -> bool {
-        matches!(self.formula, EachRequest(_) | Pooled(_)) || self.name.starts_with("stage_*")
-    }
-
-    fn why_unmeasured(&self) -> Option<&'static str> {
-        if let Formula::Unmeasured(why) = self.formula { Some(why) } else { None }
-    }
-
     fn entry(&'static self, name: &str, statistic: Option<Statistic>) -> Entry {
         // Less spread is better whichever way the metric itself points.
         let better = if statistic == Some(Statistic::Std) { Lower } else { self.better };
@@ -192,4 +76,19 @@ impl Definition {
         let metric = Metric { name, unit, better, floor: self.floor };
         Entry { metric, least_samples, definition: self }
     }
+}
+
+/// The metrics that only this kind of probe has.
+pub fn of_probe(outputs: Outputs) -> Vec<Metric> {
+    let ordinary = Outputs { probe: None, ..outputs };
+    let entries = super::streaming::TABLE.iter().filter_map(|definition| look_up(definition.name));
+    let own = entries.filter(|e| e.is_produced_by(outputs) && !e.is_produced_by(ordinary));
+    own.map(|entry| entry.metric).collect()
+}
+
+/// Subtasks share the cell's time and memory, so only figures of single requests can be split.
+pub(super) fn look_up_subtask(overall: &str, subtask: &str) -> Option<Entry> {
+    let mut entry = look_up(overall).filter(|_| Statistic::split(overall).is_some())?;
+    entry.metric.name = super::subtask::join(overall, subtask);
+    Some(entry)
 }

@@ -1,10 +1,10 @@
 //! What the load generator saw of itself, and whether that spoils a measurement.
 
 use super::Direction::Lower;
-use super::catalogue::Formula::Observed;
-use super::catalogue::Needs::Nothing;
-use super::catalogue::{Definition, define};
-use crate::record::{Phase, RequestRecord, Strain, Values};
+use super::definition::Formula::Observed;
+use super::definition::Needs::Nothing;
+use super::definition::{Definition, define};
+use crate::record::{ClientLoad, Phase, RequestRecord, Values};
 
 /// The client may account for this much of a figure: the finest tolerance in common use.
 const SHARE: f64 = 0.05;
@@ -18,14 +18,18 @@ pub(super) const TABLE: &[Definition] = &[
     define("client_max_lag_ms", "ms", Lower, Nothing, Observed).floor(50.0),
 ];
 
-pub fn client_values(strain: Strain) -> Values {
-    let figures = [strain.cpu_share, strain.mean_lag_ms, strain.max_lag_ms];
+pub fn client_values(client_load: ClientLoad) -> Values {
+    let figures = [client_load.cpu_share, client_load.mean_lag_ms, client_load.max_lag_ms];
     TABLE.iter().map(|definition| definition.name.to_owned()).zip(figures).collect()
 }
 
 /// How the client distorted the measured requests, if it did. A mean delay of up to `slack_ms` is
 /// never a distortion.
-pub fn distortion(records: &[RequestRecord], strain: Strain, slack_ms: f64) -> Option<String> {
+pub fn distortion(
+    records: &[RequestRecord],
+    client_load: ClientLoad,
+    slack_ms: f64,
+) -> Option<String> {
     let counts =
         |record: &&RequestRecord| record.phase == Phase::Measured && record.failure().is_none();
     let records: Vec<&RequestRecord> = records.iter().filter(counts).collect();
@@ -37,7 +41,7 @@ pub fn distortion(records: &[RequestRecord], strain: Strain, slack_ms: f64) -> O
         (mean(|r| r.response.first_output_ms()), mean(|r| r.response.end_ms));
     let pieces = mean(|r| r.response.text_chunks.len().max(r.response.audio_chunks.len()) as f64);
     let gap_ms = (pieces >= 2.0).then(|| (whole_ms - first_ms) / (pieces - 1.0));
-    let Strain { cpu_share, mean_lag_ms: lag_ms, .. } = strain;
+    let ClientLoad { cpu_share, mean_lag_ms: lag_ms, .. } = client_load;
 
     if lag_ms > slack_ms && cpu_share >= SATURATED {
         Some(format!("used {:.0}% of its core and fell {lag_ms:.0} ms behind", 100.0 * cpu_share))
@@ -71,7 +75,7 @@ mod tests {
             ..Default::default()
         };
         let records: Vec<_> = (0..10).map(record).collect();
-        distortion(&records, Strain { cpu_share, mean_lag_ms, max_lag_ms: 500.0 }, 5.0)
+        distortion(&records, ClientLoad { cpu_share, mean_lag_ms, max_lag_ms: 500.0 }, 5.0)
     }
 
     #[test]

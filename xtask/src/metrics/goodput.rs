@@ -2,21 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use super::Direction::{Higher, Lower, Neither};
+use super::Direction::{Lower, Neither};
 use super::Outputs;
-use super::catalogue::Formula::{EachRequest, Observed};
-use super::catalogue::{Definition, Needs, define, definitions};
-use super::values::Batch;
+use super::batch::Batch;
+use super::catalogue::definitions;
+use super::definition::Definition;
+use super::definition::Formula::EachRequest;
 use crate::record::{Phase, RequestRecord, Values};
 
 /// By the name of a metric that each request has: the worst value that is still good.
 pub type Limits = BTreeMap<String, f64>;
-
-/// Their floors make zero a valid value, and a bad one.
-pub(super) const TABLE: &[Definition] = &[
-    define("request_goodput", "req/s", Higher, Needs::Limits, Observed).floor(0.001),
-    define("goodput_rate", "", Higher, Needs::Limits, Observed).floor(0.05),
-];
 
 /// Empty without limits.
 pub fn goodput(records: &[RequestRecord], limits: &Limits) -> Values {

@@ -2,9 +2,9 @@
 
 use super::Direction::{Higher, Lower, Neither};
 use super::Playback;
-use super::catalogue::Formula::{EachRequest, Observed, Pooled, Total};
-use super::catalogue::Needs::{Audio, Nothing, Text};
-use super::catalogue::{Definition, define};
+use super::definition::Formula::{EachRequest, Observed, Pooled, Total};
+use super::definition::Needs::{Audio, Limits, Nothing, Text};
+use super::definition::{Definition, define};
 use crate::record::Response;
 
 /// A request plays continuously when it stalls for no longer than this in all.
@@ -37,6 +37,10 @@ pub(super) const TABLE: &[Definition] = &[
     define("startup_s", "s", Lower, Nothing, Observed),
     define("peak_gpu_memory_mb", "MiB", Lower, Nothing, Observed),
     define("peak_host_memory_mb", "MiB", Lower, Nothing, Observed),
+
+    // Their floors make zero a valid value, and a bad one.
+    define("request_goodput", "req/s", Higher, Limits, Observed).floor(0.001),
+    define("goodput_rate", "", Higher, Limits, Observed).floor(0.05),
 ];
 
 fn ttft_ms(response: &Response) -> Option<f64> {

@@ -3,19 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Direction::{Higher, Lower};
-use super::catalogue::Formula::{EachRequest, EachStage, Unmeasured};
-use super::catalogue::{Definition, Needs, define};
+use super::definition::Formula::{EachRequest, EachStage, Unmeasured};
+use super::definition::{Definition, Needs, Stage, define};
 use crate::record::{RequestRecord, StageName, StageSnapshot};
 
 /// The audio in one of Qwen3-Omni's codec frames.
 const FRAME_MS: f64 = 80.0;
 const FIRST_OUTPUT: &str = "serving_time_to_first_output_ms";
-
-/// A stage, and the one before it.
-pub(super) struct Stage<'a> {
-    own: &'a StageSnapshot,
-    previous: Option<&'a StageSnapshot>,
-}
 
 #[rustfmt::skip]
 pub(super) const TABLE: &[Definition] = &[

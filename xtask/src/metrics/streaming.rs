@@ -1,28 +1,16 @@
 //! How audio arrives, and the figures of the probes.
 
-use serde::Deserialize;
-
 use super::Direction::{Higher, Lower, Neither};
-use super::catalogue::Formula::{EachRequest, Observed, Pooled};
-use super::catalogue::Needs::{Audio, Nothing, Probe};
-use super::catalogue::{Definition, define};
-use super::{Metric, Outputs, Playback, look_up};
+use super::Playback;
+use super::ProbeKind::{Cancel, Cold, SlowConsumer, Sustained};
+use super::definition::Formula::{EachRequest, Observed, Pooled};
+use super::definition::Needs::{Audio, Nothing, Probe};
+use super::definition::{Definition, define};
 use crate::record::Response;
-use ProbeKind::{Cancel, Cold, SlowConsumer, Sustained};
 
 /// One chunk can take several reads. A read this close to the one before continues its chunk, and
 /// a silence this short is no stall.
 const SAME_CHUNK_MS: f64 = 5.0;
-
-/// A case's `kind`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum ProbeKind {
-    Sustained,
-    SlowConsumer,
-    Cancel,
-    Cold,
-}
 
 #[rustfmt::skip]
 pub(super) const TABLE: &[Definition] = &[
@@ -51,27 +39,6 @@ pub(super) const TABLE: &[Definition] = &[
     define("cold_e2el_ms", "ms", Lower, Probe(Cold), Observed),
     define("cold_penalty_ms", "ms", Lower, Probe(Cold), Observed).floor(100.0),
 ];
-
-/// The metrics that only this kind of probe has.
-pub fn of_probe(outputs: Outputs) -> Vec<Metric> {
-    let ordinary = Outputs { probe: None, ..outputs };
-    let entries = TABLE.iter().filter_map(|definition| look_up(definition.name));
-    let own = entries.filter(|e| e.is_produced_by(outputs) && !e.is_produced_by(ordinary));
-    own.map(|entry| entry.metric).collect()
-}
-
-/// Whether the cell's probe leaves a meaning to a metric that its outputs would allow.
-pub(super) fn allows(outputs: Outputs, definition: &Definition) -> bool {
-    match (outputs.probe, definition.name) {
-        // A slow reader's times are its own pauses; amounts and the server's process are not.
-        (Some(SlowConsumer), _) => {
-            definition.better == Neither || matches!(definition.formula, Observed)
-        }
-        (_, "cold_audio_ttfp_ms") => outputs.audio,
-        (_, "cold_ttft_ms") => outputs.text,
-        _ => true,
-    }
-}
 
 /// From the start of each chunk to the start of the next.
 fn chunk_gaps_ms(response: &Response) -> Vec<f64> {

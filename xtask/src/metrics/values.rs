@@ -1,21 +1,18 @@
 //! A cell's request records, summed up.
 
-use super::Statistic;
-use super::catalogue::{Formula, definitions};
-use crate::record::{Failure, Phase, RequestRecord, Response, Values};
-use crate::stats::Sample;
+use std::collections::BTreeMap;
 
-/// The successful measured requests of one cell.
-pub(super) struct Batch<'a> {
-    completed: Vec<&'a RequestRecord>,
-    /// From the start of scheduling to the last answer. Failed ones take time too, unless excusable.
-    pub duration_s: f64,
-}
+use super::Statistic;
+use super::batch::Batch;
+use super::catalogue::{definitions, look_up_subtask};
+use super::definition::Formula;
+use crate::record::{Failure, Phase, RequestRecord, Values};
+use crate::stats::Sample;
 
 /// The usual statistics of everything that was measured, and any other that is `named`.
 pub fn values(records: &[RequestRecord], named: &[&str]) -> Values {
     let mut values = overall(records, named);
-    values.extend(super::subtask::values(records, named, overall));
+    values.extend(by_subtask(records, named));
     // A sum of huge figures can overflow, and JSON has no way to store the result.
     values.retain(|_, value| value.is_finite());
     values
@@ -43,7 +40,7 @@ fn overall(records: &[RequestRecord], named: &[&str]) -> Values {
                 }
                 None
             }
-            Formula::Observed | Formula::Served(_) | Formula::Unmeasured(_) => None,
+            Formula::Observed | Formula::FromServer(_) | Formula::Unmeasured(_) => None,
         };
         if let Some(sample) = sample {
             values.extend(summarise(definition.name, &sample, named));
@@ -72,54 +69,30 @@ fn summarise(series: &str, sample: &Sample, named: &[&str]) -> Values {
     Statistic::USUAL.into_iter().chain(further).map(value).collect()
 }
 
-/// The time that went to excusable failures, with each moment shared among the requests in flight.
-/// A runaway holds its slot for minutes, which would otherwise read as a loss of throughput.
-fn excusable_ms<'a>(records: impl Iterator<Item = &'a RequestRecord>) -> f64 {
-    let edges = |record: &RequestRecord| {
-        let (all, own) = (f64::from(record.count()), f64::from(record.excusable));
-        [(record.sent_ms, all, own), (record.sent_ms + record.response.end_ms, -all, -own)]
-    };
-    let mut edges: Vec<(f64, f64, f64)> = records.flat_map(edges).collect();
-    edges.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let (mut total, mut since, mut in_flight, mut excusable) = (0.0, 0.0, 0.0_f64, 0.0);
-    for (at, all, own) in edges {
-        total += (at - since) * excusable / in_flight.max(1.0);
-        (since, in_flight, excusable) = (at, in_flight + all, excusable + own);
-    }
-    total
-}
-
-impl<'a> Batch<'a> {
-    pub fn new(records: &'a [RequestRecord]) -> Self {
-        let measured = records.iter().filter(|record| record.phase == Phase::Measured);
-        let ends = measured.clone().map(|record| record.sent_ms + record.response.end_ms);
-        Self {
-            completed: measured.clone().filter(|record| record.failure().is_none()).collect(),
-            duration_s: (ends.fold(0.0, f64::max) - excusable_ms(measured)) / 1000.0,
+/// What `overall` makes of each subtask's requests alone.
+fn by_subtask(records: &[RequestRecord], named: &[&str]) -> Values {
+    let mut groups: BTreeMap<&str, Vec<RequestRecord>> = BTreeMap::new();
+    for record in records {
+        if let Some(subtask) = &record.subtask {
+            groups.entry(subtask).or_default().push(record.clone());
         }
     }
-
-    /// Absent unless every request has its amount: a partial total would read as a slowdown.
-    pub fn per_second(&self, amount: impl Fn(&Response) -> Option<f64>) -> Option<f64> {
-        Some(self.total(amount)? / self.duration_s)
-    }
-
-    pub fn total(&self, amount: impl Fn(&Response) -> Option<f64>) -> Option<f64> {
-        let amount = |r: &&RequestRecord| Some(amount(&r.response)? * f64::from(r.count()));
-        self.completed.iter().map(amount).sum()
-    }
-
-    pub fn share(&self, test: impl Fn(&Response) -> Option<bool>) -> Option<f64> {
-        let answers = self.completed.iter().filter_map(|record| test(&record.response));
-        Some(Sample::new(answers.map(f64::from))?.mean())
-    }
+    let named: Vec<&str> =
+        named.iter().map(|name| super::subtask::split(name).map_or(*name, |it| it.0)).collect();
+    let of_group = |(subtask, records): (&str, Vec<RequestRecord>)| {
+        let rename = |(name, value): (String, f64)| {
+            Some((look_up_subtask(&name, subtask)?.metric.name, value))
+        };
+        overall(&records, &named).into_iter().filter_map(rename).collect::<Vec<_>>()
+    };
+    groups.into_iter().flat_map(of_group).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::metrics::{Playback, look_up};
-    use crate::record::{AudioChunk, AudioFormat, Ending, RateSource, TextChunk};
+    use crate::record::{AudioChunk, AudioFormat, Ending, RateSource, Response, TextChunk};
 
     /// Chunks are (arrival, length), both in milliseconds.
     fn speech(chunks: &[(f64, u64)], end_ms: f64) -> Response {

@@ -1,10 +1,10 @@
 //! Image and video metrics, as `vllm bench serve --omni` defines them.
 
 use super::Direction::{Higher, Lower, Neither};
-use super::catalogue::Formula::{EachRequest, Total};
-use super::catalogue::Needs::{Image, ImageOrVideo, Video};
-use super::catalogue::{Definition, define};
-use super::values::Batch;
+use super::batch::Batch;
+use super::definition::Formula::{EachRequest, Total};
+use super::definition::Needs::{Image, ImageOrVideo, Video};
+use super::definition::{Definition, define};
 use crate::record::{Rendering, Response};
 
 #[rustfmt::skip]

@@ -5,10 +5,10 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use super::decoder::Answer;
+use super::answer::Answer;
 use super::delta::Delta;
 use super::event::{First, Text, decode_base64, error_message, parse_event};
-use crate::record::{MOST_TOKENS, TextChunk};
+use crate::record::{MAX_TOKENS, TextChunk};
 
 #[derive(Deserialize)]
 struct Event<'a> {
@@ -61,7 +61,7 @@ pub fn read_event(answer: &mut Answer, at_ms: f64, data: &[u8]) -> Result<()> {
     let modality = event.modality.as_deref().unwrap_or("text");
     let usage = event.usage.filter(|_| modality == "text");
     let total = usage.and_then(|usage| usage.completion_tokens);
-    ensure!(total <= Some(MOST_TOKENS), "`usage` claims an impossible number of tokens");
+    ensure!(total <= Some(MAX_TOKENS), "`usage` claims an impossible number of tokens");
     if let Some(choice) = event.choices.and_then(|choices| choices.0) {
         if let Some(reason @ ("abort" | "error")) = choice.finish_reason.as_deref() {
             bail!("the server ended the request with `{reason}`");

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use anyhow::{Result, bail, ensure};
 use hyper::StatusCode;
 
+use super::answer::Answer;
 use super::audio::Track;
 use super::event::{Unreadable, error_message};
 use super::framing::Head;
@@ -16,7 +17,7 @@ use crate::metrics::Outputs;
 use crate::record::{Ending, Response};
 
 /// Each is kept, so a stream without end would otherwise fill the memory before it timed out.
-const MOST_PIECES: usize = 1_000_000;
+const MAX_PIECES: usize = 1_000_000;
 const LARGEST_TEXT: usize = 16 << 20;
 const LARGEST_REFUSAL: usize = 64 << 10;
 
@@ -27,23 +28,6 @@ pub struct Decoder {
     /// The first bytes, until they have shown whether the content type is true.
     opening: Option<Vec<u8>>,
     answer: Answer,
-}
-
-/// What has been read so far.
-pub(super) struct Answer {
-    pub response: Response,
-    pub track: Track,
-    pub has_end_marker: bool,
-    /// The server said why the reply ended, and added nothing since. Not all send a marker too.
-    pub has_finish_reason: bool,
-    /// Set by protocols whose latency ends at their last event, not at the end of the body.
-    pub last_event_ms: Option<f64>,
-}
-
-impl Answer {
-    pub fn pieces(&self) -> usize {
-        self.response.text_chunks.len() + self.track.pieces()
-    }
 }
 
 type ReadEvent = fn(&mut Answer, f64, &[u8]) -> Result<()>;
@@ -158,10 +142,7 @@ impl Decoder {
                 ensure!(body.len() < LARGEST_REFUSAL, "{what}: {}", error_message(body));
             }
         }
-        ensure!(
-            self.answer.pieces() <= MOST_PIECES,
-            "the answer has more than {MOST_PIECES} chunks"
-        );
+        ensure!(self.answer.pieces() <= MAX_PIECES, "the answer has more than {MAX_PIECES} chunks");
         let text = self.answer.response.text.len();
         ensure!(
             text <= LARGEST_TEXT,

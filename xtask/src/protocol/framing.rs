@@ -9,7 +9,7 @@ use hyper::{HeaderMap, StatusCode};
 
 /// Of the head, and of any other line.
 const LARGEST_HEAD: usize = 64 << 10;
-const MOST_HEADERS: usize = 100;
+const MAX_HEADERS: usize = 100;
 
 pub struct Head {
     pub status: StatusCode,
@@ -181,7 +181,7 @@ impl Head {
 }
 
 fn parse_head(text: &[u8]) -> Option<(Head, bool)> {
-    let mut fields = [httparse::EMPTY_HEADER; MOST_HEADERS];
+    let mut fields = [httparse::EMPTY_HEADER; MAX_HEADERS];
     let mut parsed = httparse::Response::new(&mut fields);
     parsed.parse(text).ok().filter(httparse::Status::is_complete)?;
     let mut headers = HeaderMap::with_capacity(parsed.headers.len());

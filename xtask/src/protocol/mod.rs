@@ -1,6 +1,8 @@
 //! For each backend: the shape of a request, and timed bytes turned into a response. No I/O.
 
+mod answer;
 mod audio;
+mod body;
 mod chat;
 mod decoder;
 mod delta;
@@ -15,11 +17,12 @@ mod sse;
 pub mod visual;
 mod wav;
 
+pub use body::Body;
 pub use decoder::Decoder;
 #[cfg(any(test, fuzzing))]
 pub use framing::Head;
 pub use framing::{Framer, Part};
-pub use request::{Body, body, own_fields};
+pub use request::{body, own_fields};
 
 #[cfg(test)]
 mod tests;

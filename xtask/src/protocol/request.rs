@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use super::Body;
 use crate::config::{Backend, Dataset, Layout, Locale, Workload};
 use crate::workload::{Attachment, Piece, Prompt};
 
@@ -10,19 +11,6 @@ const ESSENTIAL: [&str; 7] =
     ["model", "input", "prompt", "messages", "ref_audio", "max_tokens", "size"];
 /// Stands around an attachment's number while the rest of a body becomes JSON text.
 const MARK: &str = "attachment-6f1c0e5ab37d49c2";
-
-#[derive(Debug, Clone)]
-pub struct Body {
-    pub content_type: String,
-    /// Sent one after another. Media is a piece of its own, shared by the requests that carry it.
-    pub pieces: Vec<Piece>,
-}
-
-impl Body {
-    pub fn new(content_type: &str, content: impl Into<Piece>) -> Self {
-        Self { content_type: content_type.to_owned(), pieces: vec![content.into()] }
-    }
-}
 
 pub fn body(model: &str, workload: &Workload, prompt: &Prompt) -> Body {
     let fields = fields(model, workload, prompt);

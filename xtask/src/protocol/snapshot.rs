@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use crate::record::{StageSnapshot, name_part};
 
 /// Each stage adds metrics to the run, so their number is bounded.
-const MOST_STAGES: u32 = 32;
+const MAX_STAGES: u32 = 32;
 const FIGURES: [&str; 11] = [
     "num_tokens_out",
     "serving_time_to_first_output_ms",
@@ -46,7 +46,7 @@ fn snapshot(key: &str, fields: &Map<String, Value>) -> Option<StageSnapshot> {
         (!numbers.is_empty()).then(|| (name.to_string(), numbers))
     };
     let snapshot = StageSnapshot {
-        id: id.filter(|id| *id < MOST_STAGES)?,
+        id: id.filter(|id| *id < MAX_STAGES)?,
         name: fields.get("stage_name").and_then(Value::as_str).and_then(name_part),
         figures: FIGURES.iter().filter_map(figure).collect(),
         lists: LISTS.iter().filter_map(list).collect(),

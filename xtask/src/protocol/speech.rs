@@ -4,8 +4,8 @@ use anyhow::{Result, bail};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::answer::Answer;
 use super::audio::Track;
-use super::decoder::Answer;
 use super::event::{Text, decode_base64, error_message, parse_event};
 
 #[derive(Deserialize)]

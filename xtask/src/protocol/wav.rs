@@ -9,7 +9,7 @@ use crate::record::AudioFormat;
 
 const LARGEST_HEADER: usize = 1 << 20;
 /// A header is read anew as each part of it arrives, so that must stay quick.
-const MOST_CHUNKS: usize = 64;
+const MAX_CHUNKS: usize = 64;
 /// Sizes outside this are what streams write when they do not know yet.
 const TRUE_SIZES: Range<usize> = 1..500_000_000;
 
@@ -45,7 +45,7 @@ impl Encoding {
 pub fn header(bytes: &[u8]) -> Result<Option<Header>> {
     let mut format = None;
     let mut at = 12;
-    for _ in 0..MOST_CHUNKS {
+    for _ in 0..MAX_CHUNKS {
         let Some((name, size)) = chunk_head(bytes, at) else { return Ok(None) };
         at += 8;
         match &name {

@@ -1,9 +1,6 @@
 //! What the CI system says about the job that we run in.
 
-use anyhow::{Context, Result};
 use serde_json::Value;
-
-use crate::record::input::{self, Kind};
 use xshell::{Shell, cmd};
 
 use super::variable;
@@ -41,18 +38,12 @@ impl Ci {
     /// Reads variables and the event file, never the network.
     pub fn detect() -> Option<Self> {
         Some(match Platform::detect()? {
-            Platform::GithubActions => github_actions(&variable, &event().unwrap_or_default()),
+            Platform::GithubActions => {
+                github_actions(&variable, &super::event::read().unwrap_or_default())
+            }
             Platform::Buildkite => buildkite(&variable, checked_out_commit),
         })
     }
-}
-
-/// The payload of the event that started this GitHub Actions workflow.
-pub(super) fn event() -> Result<Value> {
-    let path = variable("GITHUB_EVENT_PATH").context("GITHUB_EVENT_PATH is not set")?;
-    let context = || format!("cannot read the event file {path}");
-    let text = input::text(path.as_ref(), Kind::Event).with_context(context)?;
-    serde_json::from_str(&text.content).with_context(context)
 }
 
 fn github_actions(variable: Variables, event: &Value) -> Ci {
@@ -63,7 +54,7 @@ fn github_actions(variable: Variables, event: &Value) -> Ci {
     };
     // On the first three, GITHUB_SHA is a synthetic merge or the default branch's tip.
     let (pr, head) = match variable("GITHUB_EVENT_NAME").unwrap_or_default().as_str() {
-        "workflow_run" => (super::workflow_run::listed_pr(event), text("/workflow_run/head_sha")),
+        "workflow_run" => (super::event::listed_pr(event), text("/workflow_run/head_sha")),
         "issue_comment" => {
             let issue = &event["issue"];
             (issue["number"].as_u64().filter(|_| issue["pull_request"].is_object()), None)

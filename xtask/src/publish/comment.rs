@@ -4,10 +4,11 @@ use hyper::{Method, StatusCode};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::commit::Commit;
 use super::fault::{Fault, one_line};
 use super::github::Github;
 use super::marker::{Stamp, key, marker};
-use super::target::{Commit, Target};
+use super::target::Target;
 use super::{BODY_LIMIT, Post, variable};
 
 const LOGIN_VARIABLE: &str = "PERF_GATE_BOT_LOGIN";

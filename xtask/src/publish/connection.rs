@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use octocrab::Octocrab;
 use reqwest::{Client, Url, redirect};
 
-use crate::load::http::{block_on, cryptography};
+use crate::http::{block_on, cryptography};
 
 /// No message repeats the address, which could hold a password.
 pub fn parse_base(text: &str) -> Result<Url> {

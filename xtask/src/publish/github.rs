@@ -16,8 +16,8 @@ use serde_json::Value;
 
 use super::fault::{Fault, Kind, one_line};
 use super::{connection, variable};
+use crate::http::{block_on, within};
 use crate::interrupt;
-use crate::load::http::{block_on, within};
 
 const TRIES: u32 = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
@@ -26,7 +26,7 @@ const FIRST_RATE_LIMIT_PAUSE: Duration = Duration::from_secs(60);
 /// For all the waits of one post together, since they may be holding a GPU runner.
 const PATIENCE: Duration = Duration::from_secs(200);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
-const MOST_PAGES: usize = 100;
+const MAX_PAGES: usize = 100;
 const LARGEST_REPLY: usize = 64 << 20;
 
 pub struct Github {
@@ -108,7 +108,7 @@ impl Github {
     pub fn list(&self, route: &str) -> Result<Vec<Value>, Fault> {
         let mut items = Vec::new();
         let mut query = "per_page=100".to_owned();
-        for _ in 0..MOST_PAGES {
+        for _ in 0..MAX_PAGES {
             let reply = self.send(Method::GET, &format!("{route}?{query}"), None)?;
             let Value::Array(page) = reply.json else {
                 let fix = "is GITHUB_API_URL the address of the API?";
@@ -120,7 +120,7 @@ impl Github {
                 None => return Ok(items),
             }
         }
-        Err(Fault::permanent(format!("GET {route} has more than {MOST_PAGES} pages")))
+        Err(Fault::permanent(format!("GET {route} has more than {MAX_PAGES} pages")))
     }
 
     /// One request, sent once.

@@ -2,8 +2,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::target::Commit;
-use crate::record::file;
+use super::commit::Commit;
+use crate::files;
 
 const LONGEST_NAME: usize = 80;
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(1);
@@ -22,7 +22,7 @@ fn plain(name: &str) -> String {
     if kept == name {
         return kept;
     }
-    format!("{kept}~{}", &file::digest(name)[..12])
+    format!("{kept}~{}", &files::digest(name)[..12])
 }
 
 pub fn marker(key: &str) -> String {

@@ -3,7 +3,9 @@
 
 mod ci;
 mod comment;
+mod commit;
 mod connection;
+mod event;
 mod fault;
 mod github;
 pub mod job;
@@ -15,11 +17,13 @@ mod workflow_run;
 use anyhow::{Context, Result, anyhow};
 use jiff::Timestamp;
 
-pub use ci::{Ci, Platform};
 use comment::Outcome;
+use commit::Commit;
 use github::Github;
+use target::Target;
+
+pub use ci::{Ci, Platform};
 pub use marker::key;
-use target::{Commit, Target};
 pub use workflow_run::WorkflowRun;
 
 /// The bytes that a report's Markdown may take. The rest of GitHub's 65,536 is for the marker and

@@ -4,9 +4,10 @@ use anyhow::{Context, Result};
 use hyper::Method;
 use serde_json::json;
 
+use super::commit::Commit;
 use super::github::Github;
 use super::marker::key;
-use super::target::{Commit, Target};
+use super::target::Target;
 use super::{Post, State};
 
 const LONGEST_DESCRIPTION: usize = 140;

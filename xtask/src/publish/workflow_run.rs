@@ -5,9 +5,10 @@
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
+use super::commit::Commit;
+use super::event::{agree, is_for_pull_request, listed_pr};
 use super::github::{Github, query};
-use super::target::Commit;
-use super::{ci, variable};
+use super::variable;
 
 pub struct WorkflowRun {
     event: Value,
@@ -20,7 +21,7 @@ impl WorkflowRun {
         if variable("GITHUB_EVENT_NAME").as_deref() != Some("workflow_run") {
             return Ok(None);
         }
-        let event = ci::event()?;
+        let event = super::event::read()?;
         let head = event["workflow_run"]["head_sha"].as_str();
         let head = Commit::parse(head.context("the event file has no workflow_run.head_sha")?)?;
         Ok(Some(Self { event, head }))
@@ -82,28 +83,10 @@ impl WorkflowRun {
     }
 }
 
-/// The event also lists pull requests that other repositories have open from the same branch.
-pub fn listed_pr(event: &Value) -> Option<u64> {
-    let run = Some(&event["workflow_run"]).filter(|run| is_for_pull_request(run))?;
-    let is_ours = |pull: &&Value| {
-        agree(&pull["base"]["repo"]["id"], &event["repository"]["id"])
-            && agree(&pull["head"]["sha"], &run["head_sha"])
-    };
-    run["pull_requests"].as_array()?.iter().find(is_ours)?["number"].as_u64()
-}
-
-fn is_for_pull_request(run: &Value) -> bool {
-    run["event"].as_str().is_none_or(|event| event.starts_with("pull_request"))
-}
-
 /// Anyone can push another's commit to their own fork, so the hash alone does not settle it.
 fn is_source_of(pull: &Value, run: &Value) -> bool {
     pull["state"] != "closed"
         && pull["head"]["sha"] == run["head_sha"]
         && agree(&pull["head"]["ref"], &run["head_branch"])
         && agree(&pull["head"]["repo"]["full_name"], &run["head_repository"]["full_name"])
-}
-
-fn agree(one: &Value, other: &Value) -> bool {
-    one.is_null() || other.is_null() || one == other
 }

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 
-use super::{Manifest, Measurement, Progress, Purpose, RequestRecord, file};
+use super::{Manifest, Measurement, Progress, Purpose, RequestRecord};
+use crate::files;
 
 const MANIFEST: &str = "manifest.json";
 
@@ -58,7 +59,7 @@ impl RunFolder {
                 cannot()
             );
         }
-        file::remove_unfinished(path);
+        files::remove_unfinished(path);
         fs::create_dir_all(folder.path.join("logs")).with_context(cannot)?;
         Ok(folder)
     }
@@ -72,7 +73,7 @@ impl RunFolder {
 
     /// Keeps other gates from writing here while this value lives. The folder itself is the lock.
     pub fn locked(self) -> Result<Self> {
-        let name = file::near(&self.path);
+        let name = files::near(&self.path);
         let lock =
             File::open(&self.path).with_context(|| format!("cannot open {}", name.display()))?;
         // A file system without locks is used all the same.
@@ -127,11 +128,11 @@ impl RunFolder {
     }
 
     pub fn manifest(&self) -> Result<Manifest> {
-        file::read_json(&self.manifest_path())
+        files::read_json(&self.manifest_path())
     }
 
     pub fn save_manifest(&self, manifest: &Manifest) -> Result<()> {
-        file::write_json(&self.manifest_path(), manifest)
+        files::write_json(&self.manifest_path(), manifest)
     }
 
     pub fn has_requests(&self, of: &Measurement) -> bool {
@@ -139,7 +140,7 @@ impl RunFolder {
     }
 
     pub fn requests(&self, of: &Measurement) -> Result<Vec<RequestRecord>> {
-        file::read_json_lines(&self.requests_path(of))
+        files::read_json_lines(&self.requests_path(of))
     }
 
     /// An even sample that fits in about `most_bytes`, and the bytes that it took.
@@ -148,13 +149,13 @@ impl RunFolder {
         of: &Measurement,
         most_bytes: usize,
     ) -> Result<(Vec<RequestRecord>, usize)> {
-        file::sample_json_lines(&self.requests_path(of), most_bytes)
+        files::sample_json_lines(&self.requests_path(of), most_bytes)
     }
 
     pub fn save_requests(&self, of: &Measurement, requests: &[RequestRecord]) -> Result<()> {
         self.save_audio(of, requests)?;
         let row = |request| Row { cell: &of.cell, start: of.start, request };
-        file::write_json_lines(
+        files::write_json_lines(
             &self.requests_path(of),
             &requests.iter().map(row).collect::<Vec<_>>(),
         )
@@ -167,7 +168,7 @@ impl RunFolder {
             let Some(wav) = &request.response.recording else { continue };
             let name =
                 format!("{build}{}-{}-{}.wav", stem(of), request.phase.name(), request.index);
-            file::write(&self.path.join("audio").join(name), wav)?;
+            files::write(&self.path.join("audio").join(name), wav)?;
         }
         Ok(())
     }
@@ -187,7 +188,7 @@ impl RunFolder {
 
 /// Two names can share a slug, so a digest of the whole name follows it.
 fn stem(of: &Measurement) -> String {
-    format!("{}-{}", file::slug(&of.cell), &file::digest(&of.cell)[..6])
+    format!("{}-{}", files::slug(&of.cell), &files::digest(&of.cell)[..6])
 }
 
 fn has_content(path: &Path) -> bool {

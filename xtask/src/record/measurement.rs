@@ -49,7 +49,7 @@ pub struct Failure {
 
 /// How hard pressed the load generator was during one phase.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Strain {
+pub struct ClientLoad {
     /// Of one core.
     pub cpu_share: f64,
     /// How long something that happened at a random moment waited to be noticed.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::{Clip, Fingerprint, Rendering};
 
 /// No reply is this long, and one gap is kept for each token claimed.
-pub const MOST_TOKENS: u32 = 1_000_000;
+pub const MAX_TOKENS: u32 = 1_000_000;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct RequestRecord {
@@ -188,7 +188,7 @@ fn possible_chunks<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<TextChunk>,
     let chunks = Vec::<TextChunk>::deserialize(from)?;
     let tokens = chunks.iter().filter_map(|chunk| chunk.tokens).fold(0, u32::saturating_add);
     let impossible = || D::Error::custom("`text_chunks` claims an impossible number of tokens");
-    (tokens <= MOST_TOKENS).then_some(chunks).ok_or_else(impossible)
+    (tokens <= MAX_TOKENS).then_some(chunks).ok_or_else(impossible)
 }
 
 fn is_zero(ms: &f64) -> bool {

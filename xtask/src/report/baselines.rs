@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::console::table;
 use super::figures::{self, ABSENT, count, short_commit};
 use super::text_diff;
 use crate::baseline::{Baseline, CellRuns};
+use crate::console::table;
 use crate::metrics::{self, Direction, Metric};
 use crate::stats::Sample;
 

@@ -4,15 +4,15 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::console::{one_line, table};
 use super::figures;
+use crate::console::{one_line, table};
 use crate::metrics::Metric;
 use crate::record::{Failure, Measurement, Values};
 use crate::stats::median;
 use crate::verdict::Change;
 
 /// A longer list of suspects is given by its ends alone.
-const MOST_LISTED: usize = 12;
+const MAX_LISTED: usize = 12;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Bisection {
@@ -155,7 +155,7 @@ fn conclusion(record: &Bisection) -> String {
     }
     let line = |commit: &&Commit| format!("  {commit} ({})", one_line(&commit.author));
     match &suspects[..] {
-        [first, between @ .., last] if suspects.len() > MOST_LISTED => {
+        [first, between @ .., last] if suspects.len() > MAX_LISTED => {
             lines.extend([line(first), format!("  … {} more", between.len()), line(last)]);
         }
         all => lines.extend(all.iter().map(line)),

@@ -1,11 +1,10 @@
 //! Stages, the server's own figures, references and the profile, as every renderer words them.
 
-use super::figures::{self, ABSENT};
-use super::wording::name;
+use super::figures::{self, ABSENT, name};
 use super::{CellReport, Figure, ReferenceFigure, Report};
 use crate::verdict::{Breakdown, Clock, Pair, StageTimes};
 
-const MOST_TRACES: usize = 6;
+const MAX_TRACES: usize = 6;
 
 /// The sentence that names the stage behind a cell's regression.
 pub fn culprit(cell: &CellReport) -> Option<String> {
@@ -94,8 +93,7 @@ pub fn reference(report: &Report, figure: &ReferenceFigure) -> [String; 3] {
 pub fn profile(report: &Report) -> Vec<String> {
     let Some(profile) = &report.profile else { return Vec::new() };
     let cell = name(&profile.cell);
-    let mut traces: Vec<String> =
-        profile.traces.iter().take(MOST_TRACES).map(|t| name(t)).collect();
+    let mut traces: Vec<String> = profile.traces.iter().take(MAX_TRACES).map(|t| name(t)).collect();
     let more = profile.traces.len() - traces.len();
     traces.extend((more > 0).then(|| format!("and {more} more")));
     let kept = (!traces.is_empty())

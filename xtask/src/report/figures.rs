@@ -1,4 +1,4 @@
-//! Numbers as people read them.
+//! Numbers and names as people read them.
 
 use crate::verdict::Change;
 
@@ -51,4 +51,9 @@ pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
 
 pub fn short_commit(commit: &str) -> String {
     commit.chars().take(10).collect()
+}
+
+/// Marks text as a name, whatever it holds.
+pub fn name(text: &str) -> String {
+    format!("`{}`", text.replace('`', "'"))
 }

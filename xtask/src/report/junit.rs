@@ -3,14 +3,14 @@
 use anyhow::Result;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::console::{one_line, printable, table};
 use super::rows::{self, HEADINGS, Row};
 use super::{CellReport, Report, wording};
+use crate::console::{one_line, printable, table};
 use crate::verdict::Verdict;
 
 /// A cell's name ends in its load, so none is called this.
 const WHOLE_RUN: &str = "the run as a whole";
-const MOST_PROBLEMS: usize = 20;
+const MAX_PROBLEMS: usize = 20;
 
 pub fn junit(report: &Report) -> Result<String> {
     let simulated = if report.simulated { " (simulated)" } else { "" };
@@ -60,7 +60,7 @@ fn of_run(report: &Report) -> Option<TestCase> {
 fn of_cell(report: &Report, cell: &CellReport) -> TestCase {
     let problems = wording::problems(cell);
     let reason = problems.first().cloned().unwrap_or_default();
-    let mut details: Vec<String> = problems.into_iter().take(MOST_PROBLEMS).collect();
+    let mut details: Vec<String> = problems.into_iter().take(MAX_PROBLEMS).collect();
     let shown = rows::of_cell(cell).filter(|row| row.is_gated() || row.is_notable());
     let columns = |row: Row| [&[row.finding.metric.name.clone()][..], &row.figures()].concat();
     let shown: Vec<Vec<String>> = shown.map(columns).collect();

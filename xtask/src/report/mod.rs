@@ -5,7 +5,6 @@
 
 pub mod baselines;
 pub mod bisect;
-pub mod console;
 mod explanation;
 pub mod figures;
 mod format;
@@ -20,6 +19,7 @@ pub mod sign_off;
 mod terminal;
 mod wording;
 
+pub use figures::name;
 pub use format::Format;
 pub use junit::junit;
 pub use markdown::markdown;
@@ -28,4 +28,4 @@ pub use model::{
     ServerInfo, WaiverState, WaiverUse,
 };
 pub use terminal::terminal;
-pub use wording::{caveats, headline, name, problems, text_diff};
+pub use wording::{caveats, headline, problems, text_diff};

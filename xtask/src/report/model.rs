@@ -3,9 +3,10 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Reference, Waiver};
+use crate::config::{PublishedFigure, Role, Waiver};
+use crate::metrics::Direction;
 use crate::record::{AudioFormat, Profile};
-use crate::verdict::{Breakdown, CellOutcome, Culprit, Verdict};
+use crate::verdict::{Breakdown, CellOutcome, Culprit, Finding, Status, Verdict};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Report {
@@ -109,7 +110,7 @@ pub struct Figure {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ReferenceFigure {
     #[serde(flatten)]
-    pub reference: Reference,
+    pub reference: PublishedFigure,
     /// Withheld from a simulated run, whose figures must not seem to meet a real one.
     pub now: Option<f64>,
 }
@@ -136,9 +137,23 @@ impl Report {
         let troubled = |cell: &&CellReport| cell.outcome.verdict > Verdict::NoBaseline;
         let mut cells: Vec<_> = self.cells.iter().filter(troubled).collect();
         cells.sort_by(|a, b| {
-            let worst = |cell: &CellReport| super::rows::worst_change(&cell.outcome);
+            let worst = |cell: &CellReport| worst_change(&cell.outcome);
             b.outcome.verdict.cmp(&a.outcome.verdict).then(worst(b).total_cmp(&worst(a)))
         });
         cells
     }
+}
+
+/// The largest worsening among the metrics that can block.
+fn worst_change(cell: &CellOutcome) -> f64 {
+    let can_block = |finding: &&Finding| {
+        matches!(finding.role, Role::Blocking { .. }) && finding.status != Status::Waived
+    };
+    cell.findings.iter().filter(can_block).map(worsening).fold(0.0, f64::max)
+}
+
+/// On a log scale, so that a doubled latency and a halved throughput rank alike.
+pub fn worsening(finding: &Finding) -> f64 {
+    let change = finding.change.map_or(0.0, |change| change.estimate.ln_1p());
+    if finding.metric.better == Direction::Higher { -change } else { change }
 }

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::console::table;
 use super::figures::{self, ABSENT, count};
 use crate::baseline::Baseline;
 use crate::config::stage::StageConfig;
 use crate::config::{Cell, Plan, Role, Tier};
+use crate::console::table;
 
 /// `command` is the server's, with all but the port filled in.
 pub fn render(plan: &Plan, command: &str) -> String {

@@ -1,9 +1,9 @@
 //! The table that every renderer shows: one row for a cell and metric.
 
 use super::figures::{self, ABSENT};
+use super::model::worsening;
 use super::{CellReport, Report};
 use crate::config::Role;
-use crate::metrics::Direction;
 use crate::verdict::{Basis, CellOutcome, Finding, Status};
 
 pub const HEADINGS: [&str; 8] =
@@ -27,20 +27,6 @@ pub fn notable(report: &Report) -> Vec<Row<'_>> {
 
 pub fn of_cell(cell: &CellReport) -> impl Iterator<Item = Row<'_>> {
     cell.outcome.findings.iter().map(|finding| Row { cell: &cell.outcome, finding })
-}
-
-/// The largest worsening among the metrics that can block.
-pub fn worst_change(cell: &CellOutcome) -> f64 {
-    let can_block = |finding: &&Finding| {
-        matches!(finding.role, Role::Blocking { .. }) && finding.status != Status::Waived
-    };
-    cell.findings.iter().filter(can_block).map(worsening).fold(0.0, f64::max)
-}
-
-/// On a log scale, so that a doubled latency and a halved throughput rank alike.
-fn worsening(finding: &Finding) -> f64 {
-    let change = finding.change.map_or(0.0, |change| change.estimate.ln_1p());
-    if finding.metric.better == Direction::Higher { -change } else { change }
 }
 
 impl Row<'_> {

@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::console::{one_line, table};
 use super::markdown::escape::{code, prose};
-use super::{Report, wording};
+use super::{Report, figures, wording};
+use crate::console::{one_line, table};
 use crate::verdict::Verdict;
 
 #[derive(Debug, Serialize)]
@@ -73,11 +73,11 @@ impl Entry {
         {
             reasons.push(wording::headline(report));
             reasons.extend(
-                report.error.iter().filter_map(|error| error.lines().next()).map(wording::name),
+                report.error.iter().filter_map(|error| error.lines().next()).map(figures::name),
             );
             reasons.extend(report.faults.iter().cloned());
             for cell in report.troubled_cells() {
-                let id = wording::name(&cell.outcome.id);
+                let id = figures::name(&cell.outcome.id);
                 reasons.extend(
                     wording::problems(cell).iter().map(|problem| format!("{id}: {problem}")),
                 );
@@ -100,7 +100,7 @@ impl Entry {
 
 fn without_baseline(report: &Report) -> Option<String> {
     let cells = report.cells.iter().filter(|cell| cell.outcome.verdict == Verdict::NoBaseline);
-    let names: Vec<String> = cells.map(|cell| wording::name(&cell.outcome.id)).collect();
+    let names: Vec<String> = cells.map(|cell| figures::name(&cell.outcome.id)).collect();
     (report.baseline.is_some() && !names.is_empty())
         .then(|| format!("The baseline has nothing to compare {} with.", names.join(", ")))
 }
@@ -159,7 +159,7 @@ pub fn conclusion(record: &SignOff) -> String {
     let decision = if record.decision == Decision::Approved { "approved" } else { "refused" };
     let commit = record.commit.as_deref().map(super::figures::short_commit);
     let commit =
-        commit.map_or(String::new(), |commit| format!(", at commit {}", wording::name(&commit)));
+        commit.map_or(String::new(), |commit| format!(", at commit {}", figures::name(&commit)));
     format!("{} is {decision}{commit}", record.version)
 }
 
@@ -168,7 +168,7 @@ pub fn lists(record: &SignOff) -> Vec<(&'static str, Vec<String>)> {
     let of_entries = |lines: fn(&Entry) -> Vec<String>| -> Vec<String> {
         let labelled = |entry: &Entry| {
             let label =
-                format!("{} on {}", wording::name(&entry.suite), wording::name(&entry.hardware));
+                format!("{} on {}", figures::name(&entry.suite), figures::name(&entry.hardware));
             lines(entry).into_iter().map(move |line| format!("{label}: {line}"))
         };
         record.entries.iter().flat_map(labelled).collect()
@@ -179,7 +179,7 @@ pub fn lists(record: &SignOff) -> Vec<(&'static str, Vec<String>)> {
         ("Notes", [record.notes.clone(), of_entries(Entry::notes)].concat()),
         (
             "Baselines written, to be committed",
-            record.promoted.iter().map(|file| wording::name(&file.path)).collect(),
+            record.promoted.iter().map(|file| figures::name(&file.path)).collect(),
         ),
     ];
     lists.into_iter().filter(|(_, lines)| !lines.is_empty()).collect()

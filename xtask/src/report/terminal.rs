@@ -1,9 +1,9 @@
 //! The report for a terminal or a CI log. The verdict comes last, where the eye lands.
 
-use super::console::{one_line, table};
 use super::rows::{self, HEADINGS, Row};
 use super::{Report, explanation, wording};
 use crate::config::Role;
+use crate::console::{one_line, table};
 use crate::verdict::Verdict;
 
 pub fn terminal(report: &Report) -> String {

@@ -3,7 +3,7 @@
 use similar::TextDiff;
 
 use super::figures::{self, count, short_commit};
-use super::{CellReport, Report, WaiverState, WaiverUse, explanation, rows};
+use super::{CellReport, Report, WaiverState, WaiverUse, explanation, name, rows};
 use crate::config::{Bound, Waiver};
 use crate::record::{Failure, RateSource};
 use crate::verdict::{ObjectiveCheck, Status, Verdict};
@@ -189,11 +189,6 @@ pub fn facts(report: &Report) -> Vec<(&'static str, String)> {
         facts.push(("Server", parts.into_iter().flatten().collect::<Vec<_>>().join(", ")));
     }
     facts
-}
-
-/// Marks text as a name, whatever it holds.
-pub fn name(text: &str) -> String {
-    format!("`{}`", text.replace('`', "'"))
 }
 
 /// A unified diff without its file header; `None` when nothing differs.

@@ -8,13 +8,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use humantime::format_duration;
 
+use super::health::{self, DYING_TIME, HEALTH_LIMIT, Health};
 use super::memory::Sampler;
 use super::port::{self, Holder};
-use super::probe::{self, DYING_TIME, HEALTH_LIMIT, Health};
 use super::supervised::Supervised;
-use super::{Gpu, Invocation, Memory, POLL, hardware, log};
-use crate::interrupt::{self, Budget, OutOfBudget};
-use crate::load::http::Target;
+use super::{Invocation, Memory, log};
+use crate::devices::{self, Gpu};
+use crate::http::Target;
+use crate::interrupt::{self, Budget, OutOfBudget, POLL};
 
 const CONTAINER_CLIENTS: [&str; 3] = ["docker", "podman", "nerdctl"];
 
@@ -42,7 +43,7 @@ pub struct Started {
 impl Started {
     /// Returns once the server is ready, with its address and its first healthy answer.
     pub fn launch(launch: &Launch) -> Result<(Self, Target, Health)> {
-        hardware::check_idle(&launch.gpus)?;
+        devices::check_idle(&launch.gpus)?;
         let port = port::free()?;
         let target = match &launch.api_key {
             Some(key) => Target::loopback(port).with_api_key(key)?,
@@ -80,7 +81,7 @@ impl Started {
         let health = loop {
             let left =
                 launch.startup_timeout.saturating_sub(since.elapsed()).min(launch.budget.left());
-            let health = probe::health(target, left.clamp(DYING_TIME, HEALTH_LIMIT));
+            let health = health::health(target, left.clamp(DYING_TIME, HEALTH_LIMIT));
             self.check_starting()?;
             launch.budget.check()?;
             match health {
@@ -125,14 +126,14 @@ impl Started {
                  alone; if that is a container of the suite's, give the suite a `stop_command`"
             ),
         }
-        probe::check_model(target, &launch.model)
+        health::check_model(target, &launch.model)
     }
 
     /// Returns warnings about whatever could not be cleaned up.
     pub fn stop(mut self) -> Vec<String> {
         drop(self.sampler);
         let mut warnings = self.process.stop();
-        warnings.extend(hardware::wait_for_release(&self.gpus));
+        warnings.extend(devices::wait_for_release(&self.gpus));
         warnings
     }
 }

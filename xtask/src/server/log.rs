@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::anyhow;
 
-use super::redact;
+use crate::secrets::redact;
 
 const BYTES_READ: u64 = 64 << 10;
 const LINES: usize = 40;

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::nvidia::{self, Gpu};
 use super::tree::{Process, Tree};
+use crate::devices::{self, Gpu};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
@@ -112,7 +112,7 @@ impl Shared {
 
     fn sample(&self) -> Memory {
         let at = Instant::now();
-        let used = nvidia::used_mb(&self.gpus).ok().filter(|used| !used.is_empty());
+        let used = devices::used_mb(&self.gpus).ok().filter(|used| !used.is_empty());
         let gpu_mb = used.and_then(|used| used.into_iter().sum());
         let host_mb = self.tree.members().iter().filter_map(share_mb).reduce(|a, b| a + b);
         let memory = Memory { gpu_mb, host_mb };

@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
 
+use super::health::{self, DYING_TIME, HEALTH_LIMIT};
 use super::launch::{Launch, Started};
-use super::probe::{self, DYING_TIME, HEALTH_LIMIT};
-use super::{Memory, POLL, log};
-use crate::interrupt;
-use crate::load::http::Target;
+use super::{Memory, log};
+use crate::http::Target;
+use crate::interrupt::{self, POLL};
 
 /// A server that is ready. Dropping it stops it, unless it was only attached to.
 pub struct Server {
@@ -27,9 +27,9 @@ impl Server {
     /// Uses a server that someone else runs. It is never signalled.
     pub fn attach(target: Target, model: &str) -> Result<Self> {
         let url = target.url();
-        let health = probe::health(&target, HEALTH_LIMIT)
+        let health = health::health(&target, HEALTH_LIMIT)
             .with_context(|| format!("the server at {url} is not ready"))?;
-        probe::check_model(&target, model)?;
+        health::check_model(&target, model)?;
         Ok(Self { target, is_simulated: health.is_simulated, started: None })
     }
 
@@ -37,7 +37,7 @@ impl Server {
     pub fn reach(target: Target, patience: Duration) -> Result<Self> {
         let since = Instant::now();
         loop {
-            match probe::presence(&target, HEALTH_LIMIT) {
+            match health::presence(&target, HEALTH_LIMIT) {
                 Ok(health) => {
                     return Ok(Self { target, is_simulated: health.is_simulated, started: None });
                 }
@@ -49,7 +49,7 @@ impl Server {
     }
 
     pub fn first_model(&self) -> Result<String> {
-        probe::first_model(&self.target)
+        health::first_model(&self.target)
     }
 
     pub fn target(&self) -> &Target {
@@ -61,7 +61,7 @@ impl Server {
     }
 
     pub fn version(&self) -> Option<String> {
-        probe::version(&self.target)
+        health::version(&self.target)
     }
 
     pub fn is_simulated(&self) -> bool {
@@ -80,7 +80,7 @@ impl Server {
     pub fn check_healthy(&self) -> Result<()> {
         let since = Instant::now();
         loop {
-            let health = probe::health(&self.target, HEALTH_LIMIT);
+            let health = health::health(&self.target, HEALTH_LIMIT);
             interrupt::check()?;
             self.check_alive()?;
             match health {

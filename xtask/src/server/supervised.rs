@@ -1,7 +1,6 @@
 //! The gate's side of a command that runs under a watchdog.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, BufReader, Read};
 use std::os::fd::OwnedFd;
@@ -17,11 +16,11 @@ use anyhow::{Context, Result, anyhow, bail};
 use humantime::format_duration;
 use rustix::process::{Pid, Signal};
 
-use super::secrets::{self, Secrets};
+use super::log;
 use super::tree::Tree;
-use super::watchdog::{Event, Job, Order, receive, send};
-use super::{POLL, log};
-use crate::interrupt::{self, Budget};
+use super::watchdog::{Event, Exit, Job, Order, receive, send};
+use crate::interrupt::{self, Budget, POLL};
+use crate::secrets::{self, Secrets};
 
 /// Past these, which lie just beyond the watchdog's own limits, it is taken to be stuck.
 const STOP_LIMIT: Duration = Duration::from_secs(45);
@@ -69,25 +68,6 @@ pub fn run_command(
     };
     let command = job.secrets.redact(&job.command.join(" "));
     Err(log::explain(anyhow!("`{command}` {problem}"), log))
-}
-
-#[derive(Clone, Copy)]
-pub enum Exit {
-    Status(ExitStatus),
-    WatchdogEnded,
-}
-
-impl fmt::Display for Exit {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self::Status(status) = self else { return write!(out, "lost its watchdog") };
-        match status.code() {
-            Some(code) => write!(out, "exited with status {code}"),
-            None if status.signal() == Some(Signal::KILL.as_raw()) => {
-                write!(out, "was killed by SIGKILL (perhaps for lack of memory)")
-            }
-            None => write!(out, "was ended by {status}"),
-        }
-    }
 }
 
 /// Dropping it stops the command and all that it started.

@@ -1,6 +1,6 @@
 //! How the end of a request shows in the Prometheus families of vLLM-Omni and of its engines.
 
-use super::pipeline::Role;
+use super::kind::StageKind;
 use super::prometheus::{FINE_SECONDS, RATIOS, Registry, SECONDS, SIZES};
 use super::timing::Work;
 use super::trace::StageTrace;
@@ -33,10 +33,10 @@ pub fn request(registry: &mut Registry, work: &Work, stages: &[StageTrace], end:
         registry.count(family, labels, 1.0);
     }
     let mut input_ms = 0.0;
-    for stage in stages.iter().filter(|stage| stage.role != Role::Diffusion) {
+    for stage in stages.iter().filter(|stage| stage.kind != StageKind::Diffusion) {
         engine(registry, stage, input_ms);
         input_ms = stage.first_ms();
-        if stage.role == Role::Code2Wav && stage.units() > 0 && work.streams {
+        if stage.kind == StageKind::Code2Wav && stage.units() > 0 && work.streams {
             registry.observe("audio_ttfp_s", &replica(stage), SECONDS, stage.first_ms() / 1e3);
         }
     }
@@ -77,13 +77,13 @@ pub fn audio(registry: &mut Registry, work: &Work, stage: &StageTrace, sample_ra
 /// vLLM-Omni itself sees only the stage that answers.
 fn success(registry: &mut Registry, work: &Work, stages: &[StageTrace]) {
     let Some(last) = stages.last() else { return };
-    finished(registry, if last.role == Role::Thinker { work.finish_reason() } else { "stop" });
+    finished(registry, if last.kind == StageKind::Thinker { work.finish_reason() } else { "stop" });
     registry.observe("e2e_request_latency_s", "", SECONDS, last.last_ms() / 1e3);
     registry.observe("request_queue_wait_s", "", SECONDS, HANDOVER_MS / 1e3);
     registry.count("prompt_tokens", "", stages[0].prompt_tokens(work) as f64);
     registry.count("generation_tokens", "", stages.iter().map(|s| s.tokens() as f64).sum());
-    let kind = if last.role == Role::Diffusion { "diffusion" } else { "llm" };
-    let labels = format!(r#",stage="{}",stage_type="{kind}""#, last.id);
+    let family = if last.kind == StageKind::Diffusion { "diffusion" } else { "llm" };
+    let labels = format!(r#",stage="{}",stage_type="{family}""#, last.id);
     registry.observe("stage_gen_time_s", &labels, SECONDS, last.generation_ms() / 1e3);
     pictures(registry, work, last);
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::options::{duration, factor};
+use super::values::{duration, factor};
 use crate::config::nearest;
 
 pub const FAILURE: &str = "Simulated fault: the engine failed";

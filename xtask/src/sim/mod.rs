@@ -6,6 +6,7 @@ mod accounts;
 mod audio;
 mod engine;
 mod faults;
+mod kind;
 mod options;
 mod pipeline;
 mod prometheus;
@@ -13,6 +14,7 @@ mod routes;
 mod timing;
 mod tokenizer;
 mod trace;
+mod values;
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
@@ -25,10 +27,11 @@ use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use tokio::net::{TcpSocket, TcpStream};
 
-use crate::report::console;
+use crate::console;
 use engine::Engine;
-pub use options::Options;
 use routes::Server;
+
+pub use options::Options;
 
 /// Small enough that a client which stops reading is soon felt. With room for fewer than two
 /// loopback segments, delayed acknowledgements would hold up a fast reader too.

@@ -1,7 +1,6 @@
 //! The simulator's flags.
 
 use std::net::IpAddr;
-use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -9,7 +8,8 @@ use anyhow::{Result, anyhow, ensure};
 use clap::value_parser;
 use serde_json::{Map, Value};
 
-use super::pipeline::Role;
+use super::kind::StageKind;
+use super::values::{duration, factor, fraction};
 use crate::config::nearest;
 
 #[derive(clap::Args)]
@@ -76,7 +76,7 @@ pub struct Options {
 
 #[derive(Clone)]
 pub struct Slowdown {
-    pub stage: Option<Role>,
+    pub stage: Option<StageKind>,
     pub factor: f64,
 }
 
@@ -84,8 +84,8 @@ fn slowdown(text: &str) -> Result<Slowdown> {
     let Some((name, value)) = text.split_once('=') else {
         return Ok(Slowdown { stage: None, factor: factor(text)? });
     };
-    let stage = Role::ALL.into_iter().find(|role| role.name() == name);
-    let meant = nearest(name, Role::ALL.map(Role::name)).unwrap_or_default();
+    let stage = StageKind::ALL.into_iter().find(|kind| kind.name() == name);
+    let meant = nearest(name, StageKind::ALL.map(StageKind::name)).unwrap_or_default();
     ensure!(stage.is_some(), "there is no stage `{name}`; did you mean `{meant}`?");
     Ok(Slowdown { stage, factor: factor(value)? })
 }
@@ -93,26 +93,6 @@ fn slowdown(text: &str) -> Result<Slowdown> {
 fn json_object(text: &str) -> Result<Map<String, Value>> {
     serde_json::from_str(text)
         .map_err(|error| anyhow!(r#"{error}; write it like {{"1":{{"max_num_seqs":2}}}}"#))
-}
-
-pub fn duration(text: &str) -> Result<Duration> {
-    let duration = humantime::parse_duration(text).ok();
-    duration
-        .filter(|duration| *duration <= Duration::from_hours(24))
-        .ok_or_else(|| anyhow!("expected a duration of at most a day, such as 500ms or 2s"))
-}
-
-pub fn factor(text: &str) -> Result<f64> {
-    number(text, 0.001..=1000.0)
-}
-
-fn fraction(text: &str) -> Result<f64> {
-    number(text, 0.0..=0.9)
-}
-
-fn number(text: &str, range: RangeInclusive<f64>) -> Result<f64> {
-    let number = text.parse().ok().filter(|number| range.contains(number));
-    number.ok_or_else(|| anyhow!("expected a number from {} to {}", range.start(), range.end()))
 }
 
 #[cfg(test)]

@@ -5,35 +5,15 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use super::Options;
+use super::kind::StageKind;
 use crate::config::stage::{self, StageConfig, Tuning};
 
 const DEFAULT_SEQUENCES: usize = 256;
 const EAGER_SLOWNESS: f64 = 1.6;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Role {
-    Thinker,
-    Talker,
-    Code2Wav,
-    Diffusion,
-}
-
-impl Role {
-    pub const ALL: [Self; 4] = [Self::Thinker, Self::Talker, Self::Code2Wav, Self::Diffusion];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Thinker => "thinker",
-            Self::Talker => "talker",
-            Self::Code2Wav => "code2wav",
-            Self::Diffusion => "diffusion",
-        }
-    }
-}
-
 pub struct Stage {
     pub id: usize,
-    pub role: Role,
+    pub kind: StageKind,
     /// How many requests it serves at once.
     pub slots: usize,
     /// Multiplies every time that it takes.
@@ -52,31 +32,31 @@ pub struct Pipeline {
 impl Pipeline {
     pub fn new(options: &Options) -> Result<Self> {
         let config = load(options)?;
-        let roles = match config.stages.iter().map(|stage| stage.id).max() {
-            Some(1) if options.stage_config.is_some() => &Role::ALL[1..3],
+        let kinds = match config.stages.iter().map(|stage| stage.id).max() {
+            Some(1) if options.stage_config.is_some() => &StageKind::ALL[1..3],
             highest => {
                 let id = highest.unwrap_or_default();
                 ensure!(id < 3, "the stage config has a stage {id}; only 0 to 2 are simulated");
-                &Role::ALL[..3]
+                &StageKind::ALL[..3]
             }
         };
-        let roles = roles.iter().copied().enumerate().chain([(0, Role::Diffusion)]);
+        let kinds = kinds.iter().copied().enumerate().chain([(0, StageKind::Diffusion)]);
         let pipeline = Self {
-            stages: roles.map(|(id, role)| tuned_stage(id, role, &config, options)).collect(),
+            stages: kinds.map(|(id, kind)| tuned_stage(id, kind, &config, options)).collect(),
             async_chunk: config.async_chunk,
             chunk_frames: chunk_frames(&config),
         };
-        for role in options.slowdown.iter().filter_map(|slowdown| slowdown.stage) {
-            let name = role.name();
-            pipeline.stage(role).with_context(|| {
+        for kind in options.slowdown.iter().filter_map(|slowdown| slowdown.stage) {
+            let name = kind.name();
+            pipeline.stage(kind).with_context(|| {
                 format!("`--slowdown` names the {name}, but two stages are talker and code2wav")
             })?;
         }
         Ok(pipeline)
     }
 
-    pub fn stage(&self, role: Role) -> Option<&Stage> {
-        self.stages.iter().find(|stage| stage.role == role)
+    pub fn stage(&self, kind: StageKind) -> Option<&Stage> {
+        self.stages.iter().find(|stage| stage.kind == kind)
     }
 }
 
@@ -92,10 +72,10 @@ fn load(options: &Options) -> Result<StageConfig> {
     }
 }
 
-fn tuned_stage(id: usize, role: Role, config: &StageConfig, options: &Options) -> Stage {
-    let slowdowns = options.slowdown.iter().filter(|slow| slow.stage.is_none_or(|s| s == role));
+fn tuned_stage(id: usize, kind: StageKind, config: &StageConfig, options: &Options) -> Stage {
+    let slowdowns = options.slowdown.iter().filter(|slow| slow.stage.is_none_or(|s| s == kind));
     let slowness = slowdowns.map(|slowdown| slowdown.factor).product::<f64>() / options.speed;
-    let mut stage = Stage { id, role, slots: DEFAULT_SEQUENCES, slowness, profiler_folder: None };
+    let mut stage = Stage { id, kind, slots: DEFAULT_SEQUENCES, slowness, profiler_folder: None };
     if let Some(settings) = config.stages.iter().find(|settings| settings.id as usize == id) {
         let sequences = settings.max_num_seqs.map_or(DEFAULT_SEQUENCES, |limit| limit as usize);
         stage.slots = sequences.saturating_mul(settings.replicas as usize);

@@ -1,6 +1,7 @@
 //! The timing model: when each stage produces what, for a request served alone. Pure arithmetic.
 
-use super::pipeline::{Pipeline, Role};
+use super::kind::StageKind;
+use super::pipeline::Pipeline;
 
 const PREFILL_MS: f64 = 30.0;
 const PREFILL_MS_PER_TOKEN: f64 = 0.02;
@@ -60,7 +61,7 @@ impl Canvas {
 #[derive(Clone, Copy)]
 pub struct Step {
     pub at_ms: f64,
-    pub role: Role,
+    pub kind: StageKind,
     /// Tokens, codec frames or images.
     pub units: usize,
     pub ends_stage: bool,
@@ -68,27 +69,32 @@ pub struct Step {
 
 /// Every step of a request, in order of time.
 pub fn plan(pipeline: &Pipeline, work: &Work) -> Vec<Step> {
-    let slowness = |role| pipeline.stage(role).map_or(0.0, |stage| stage.slowness);
+    let slowness = |kind| pipeline.stage(kind).map_or(0.0, |stage| stage.slowness);
     if let Some(canvas) = &work.canvas {
-        let at_ms = paint_ms(canvas) * slowness(Role::Diffusion);
-        return vec![Step { at_ms, role: Role::Diffusion, units: canvas.count, ends_stage: true }];
+        let at_ms = paint_ms(canvas) * slowness(StageKind::Diffusion);
+        return vec![Step {
+            at_ms,
+            kind: StageKind::Diffusion,
+            units: canvas.count,
+            ends_stage: true,
+        }];
     }
-    let tokens = token_times(work, slowness(Role::Thinker));
-    let frames = frame_times(work, &tokens, pipeline.async_chunk, slowness(Role::Talker));
-    let chunks = chunk_times(&chunk_sizes(pipeline, work), &frames, slowness(Role::Code2Wav));
+    let tokens = token_times(work, slowness(StageKind::Thinker));
+    let frames = frame_times(work, &tokens, pipeline.async_chunk, slowness(StageKind::Talker));
+    let chunks = chunk_times(&chunk_sizes(pipeline, work), &frames, slowness(StageKind::Code2Wav));
 
     let mut steps = Vec::new();
-    let mut add = |role, outputs: Vec<(f64, usize)>| {
+    let mut add = |kind, outputs: Vec<(f64, usize)>| {
         let count = outputs.len();
         for (index, (at_ms, units)) in outputs.into_iter().enumerate() {
-            steps.push(Step { at_ms, role, units, ends_stage: index + 1 == count });
+            steps.push(Step { at_ms, kind, units, ends_stage: index + 1 == count });
         }
     };
-    if pipeline.stage(Role::Thinker).is_some() {
-        add(Role::Thinker, tokens.iter().map(|&at| (at, work.text_tokens.min(1))).collect());
+    if pipeline.stage(StageKind::Thinker).is_some() {
+        add(StageKind::Thinker, tokens.iter().map(|&at| (at, work.text_tokens.min(1))).collect());
     }
-    add(Role::Talker, frames.iter().map(|&at| (at, 1)).collect());
-    add(Role::Code2Wav, chunks);
+    add(StageKind::Talker, frames.iter().map(|&at| (at, 1)).collect());
+    add(StageKind::Code2Wav, chunks);
     steps.sort_by(|a, b| a.at_ms.total_cmp(&b.at_ms));
     steps
 }
@@ -165,18 +171,18 @@ mod tests {
     }
 
     /// The times and sizes of one stage's outputs, to the microsecond.
-    fn outputs(flags: &str, work: &Work, role: Role) -> Vec<(f64, usize)> {
+    fn outputs(flags: &str, work: &Work, kind: StageKind) -> Vec<(f64, usize)> {
         let configs = concat!(env!("CARGO_MANIFEST_DIR"), "/assets/stage-configs");
         let words = flags.split_whitespace().map(|word| word.replace("CONFIGS", configs));
         let flags = Flags::parse_from(["sim".to_owned()].into_iter().chain(words));
         let steps = plan(&Pipeline::new(&flags.options).unwrap(), work);
         assert!(steps.is_sorted_by_key(|step| step.at_ms));
-        let of_stage = steps.iter().filter(|step| step.role == role);
+        let of_stage = steps.iter().filter(|step| step.kind == kind);
         of_stage.map(|step| ((step.at_ms * 1e3).round() / 1e3, step.units)).collect()
     }
 
     fn speech(flags: &str) -> Vec<(f64, usize)> {
-        outputs(flags, &Work { audio_frames: 38, ..Work::default() }, Role::Code2Wav)
+        outputs(flags, &Work { audio_frames: 38, ..Work::default() }, StageKind::Code2Wav)
     }
 
     #[test]
@@ -207,19 +213,19 @@ mod tests {
     #[test]
     fn the_talker_never_gets_ahead_of_the_text() {
         let work = Work { prompt_tokens: 100, text_tokens: 2, audio_frames: 4, ..Work::default() };
-        let times = |flags, role| -> Vec<f64> {
-            outputs(flags, &work, role).into_iter().map(|(at, _)| at).collect()
+        let times = |flags, kind| -> Vec<f64> {
+            outputs(flags, &work, kind).into_iter().map(|(at, _)| at).collect()
         };
-        assert_eq!(times("", Role::Thinker), [32.0, 42.0]);
-        assert_eq!(times("--slowdown talker=9", Role::Thinker), [32.0, 42.0]);
-        assert_eq!(times("--slowdown thinker=10", Role::Talker), [365.0, 372.0, 427.0, 434.0]);
-        assert_eq!(times("--no-async-chunk", Role::Talker), [87.0, 94.0, 101.0, 108.0]);
+        assert_eq!(times("", StageKind::Thinker), [32.0, 42.0]);
+        assert_eq!(times("--slowdown talker=9", StageKind::Thinker), [32.0, 42.0]);
+        assert_eq!(times("--slowdown thinker=10", StageKind::Talker), [365.0, 372.0, 427.0, 434.0]);
+        assert_eq!(times("--no-async-chunk", StageKind::Talker), [87.0, 94.0, 101.0, 108.0]);
     }
 
     #[test]
     fn a_request_can_choose_its_first_chunk() {
         let work = Work { audio_frames: 30, first_chunk_frames: Some(1), ..Work::default() };
-        assert_eq!(outputs("", &work, Role::Code2Wav), [(95.5, 1), (282.5, 25), (304.5, 4)]);
+        assert_eq!(outputs("", &work, StageKind::Code2Wav), [(95.5, 1), (282.5, 25), (304.5, 4)]);
     }
 
     #[test]
@@ -227,7 +233,7 @@ mod tests {
         let canvas =
             Canvas { width: 1024, height: 512, denoise_steps: 10, count: 2, video_frames: None };
         let work = Work { canvas: Some(canvas), ..Work::default() };
-        assert_eq!(outputs("", &work, Role::Diffusion), [(340.0, 2)]);
+        assert_eq!(outputs("", &work, StageKind::Diffusion), [(340.0, 2)]);
     }
 
     #[test]

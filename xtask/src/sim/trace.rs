@@ -2,14 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::pipeline::Role;
+use super::kind::StageKind;
 use super::timing::Work;
 
 /// Times are milliseconds since the request arrived.
 #[derive(Clone)]
 pub struct StageTrace {
     pub id: usize,
-    pub role: Role,
+    pub kind: StageKind,
     pub queued_ms: f64,
     pub submitted_ms: f64,
     /// When each output was due, and its tokens, samples or images.
@@ -18,8 +18,8 @@ pub struct StageTrace {
 }
 
 impl StageTrace {
-    pub fn new(id: usize, role: Role) -> Self {
-        Self { id, role, queued_ms: 0.0, submitted_ms: 0.0, outputs: Vec::new(), has_ended: false }
+    pub fn new(id: usize, kind: StageKind) -> Self {
+        Self { id, kind, queued_ms: 0.0, submitted_ms: 0.0, outputs: Vec::new(), has_ended: false }
     }
 
     pub fn gaps_ms(&self) -> Vec<f64> {
@@ -27,7 +27,7 @@ impl StageTrace {
     }
 
     pub fn prompt_tokens(&self, work: &Work) -> usize {
-        if self.id == 0 && self.role != Role::Diffusion { work.prompt_tokens } else { 0 }
+        if self.id == 0 && self.kind != StageKind::Diffusion { work.prompt_tokens } else { 0 }
     }
 
     pub fn first_ms(&self) -> f64 {
@@ -47,7 +47,7 @@ impl StageTrace {
     }
 
     pub fn tokens(&self) -> usize {
-        if matches!(self.role, Role::Thinker | Role::Talker) { self.units() } else { 0 }
+        if matches!(self.kind, StageKind::Thinker | StageKind::Talker) { self.units() } else { 0 }
     }
 
     /// Leaves out time in the queue.
@@ -69,19 +69,20 @@ impl StageTrace {
     fn snapshot(&self, work: &Work, sample_rate: u32) -> Value {
         let gaps = self.gaps_ms();
         let mean_gap_ms = (self.last_ms() - self.first_ms()) / gaps.len().max(1) as f64;
-        let (output_type, finish_reason) = match self.role {
-            Role::Thinker => (Some("text"), Some(work.finish_reason())),
-            Role::Talker => (None, Some("stop")),
-            Role::Code2Wav => (Some("audio"), Some("stop")),
-            Role::Diffusion => (Some("image"), None),
+        let (output_type, finish_reason) = match self.kind {
+            StageKind::Thinker => (Some("text"), Some(work.finish_reason())),
+            StageKind::Talker => (None, Some("stop")),
+            StageKind::Code2Wav => (Some("audio"), Some("stop")),
+            StageKind::Diffusion => (Some("image"), None),
         };
-        let (speaks, paints) = (self.role == Role::Code2Wav, self.role == Role::Diffusion);
+        let (speaks, paints) =
+            (self.kind == StageKind::Code2Wav, self.kind == StageKind::Diffusion);
         let only = |applies: bool, figure: f64| if applies { figure } else { 0.0 };
         let samples = if speaks { self.units() } else { 0 };
         let last_chunk = self.outputs.last().filter(|_| speaks).map(|&(_, samples)| samples);
         json!({
             "stage_id": self.id,
-            "stage_name": self.role.name(),
+            "stage_name": self.kind.name(),
             "final_output_type": output_type,
             "finish_reason": finish_reason,
             "num_tokens_in": self.prompt_tokens(work),

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use super::files::CONFIG;
 use crate::config::Config;
-use crate::record::file;
+use crate::files;
 
 /// Nothing, if the config at `path` is sound and has the demo suite.
 pub fn advice(path: &Path) -> Option<String> {
-    let name = file::near(path);
+    let name = files::near(path);
     let add = format!("To run the demo, add this to {}:\n\n{}", name.display(), demo_suite());
     let config = match Config::load(path) {
         Ok(config) if config.suites.contains_key("demo") => return None,

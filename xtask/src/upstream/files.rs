@@ -9,10 +9,10 @@ use serde_json::Value;
 
 use super::name::{Name, requests_in_name};
 use super::reading::Reading;
-use super::variants::Settings;
+use super::settings::Settings;
 use super::{diffusion, json, serving};
-use crate::record::input::{self, Kind};
-use crate::record::{RunFolder, file};
+use crate::files::{self, Kind};
+use crate::record::RunFolder;
 
 const WANTED: &str = "give a run folder, or what `vllm bench serve --save-result`, `perf-gate bench` or the diffusion runner saved";
 
@@ -92,8 +92,8 @@ fn walk(folder: &Path, seen: &mut BTreeSet<PathBuf>) -> Result<Vec<Batch>> {
 /// Empty for JSON of some other kind.
 fn read(path: &Path) -> Result<Vec<Found>> {
     let shown = path.display();
-    let documents = json::parse(&input::text(path, Kind::Results)?.content).map_err(|error| {
-        match input::too_deep(&error) {
+    let documents = json::parse(&files::text(path, Kind::Results)?).map_err(|error| {
+        match files::too_deep(&error) {
             Some(why) => anyhow!("{shown}:{}: {why}", error.line()),
             None => anyhow!("{shown} is not JSON, or was cut short; fetch it again: {error}"),
         }
@@ -114,7 +114,7 @@ fn read(path: &Path) -> Result<Vec<Found>> {
             true => diffusion::read(entry),
             false => serving::read(entry, name.as_ref(), requests_in_name(&stem(path))),
         };
-        let digest = file::digest(format!("{} {:?} {entry}", reading.key.id(), reading.date));
+        let digest = files::digest(format!("{} {:?} {entry}", reading.key.id(), reading.date));
         Ok(Found { path: path.to_owned(), digest, reading, settings: Settings::of(entry) })
     };
     entries.into_iter().enumerate().map(found).collect()

@@ -11,6 +11,7 @@ mod reading;
 mod runs;
 mod save;
 mod serving;
+mod settings;
 mod variants;
 
 pub use files::holds_results;

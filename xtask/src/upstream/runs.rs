@@ -8,7 +8,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::files::{Batch, Found, batches};
 use super::variants::tell_apart;
-use crate::record::{CellInfo, Manifest, Measurement, Progress, RunKind, Start, file};
+use crate::files;
+use crate::record::{CellInfo, Manifest, Measurement, Progress, RunKind, Start};
 
 /// Results further apart than this are of different nights.
 const LONGEST_PAUSE: SignedDuration = SignedDuration::from_hours(8);
@@ -138,7 +139,7 @@ fn manifest(results: &[Found]) -> Result<Manifest> {
         },
         simulated: is_simulated(results)?,
         started: started(results),
-        job: format!("imported-{}", &file::digest(String::from_iter(digests))[..12]),
+        job: format!("imported-{}", &files::digest(String::from_iter(digests))[..12]),
         progress: Progress::Finished,
         ..Manifest::default()
     };

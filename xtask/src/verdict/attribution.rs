@@ -6,7 +6,7 @@ use super::breakdown::{Breakdown, Pair, Sides, StageTimes};
 use super::{Finding, Status};
 
 /// A stage explains a slowdown when it accounts for at least this much of it.
-const MOST: f64 = 0.5;
+const MIN_SHARE: f64 = 0.5;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Culprit {
@@ -53,7 +53,7 @@ fn explain(metric: &str, size: f64, breakdown: &Breakdown, sides: Sides) -> Opti
         return None;
     };
     // The stages' times are a typical request's, and say nothing of a slow tail.
-    let slowdown = Growth::of(latency).filter(|growth| growth.log() >= MOST * size)?;
+    let slowdown = Growth::of(latency).filter(|growth| growth.log() >= MIN_SHARE * size)?;
     if breakdown.overlap_changed || is_everywhere(stages, slowdown) {
         return None;
     }
@@ -75,7 +75,7 @@ fn explain(metric: &str, size: f64, breakdown: &Breakdown, sides: Sides) -> Opti
 /// When every stage slowed, as on a throttled GPU, the longest of them is not the cause.
 fn is_everywhere(stages: &[StageTimes], slowdown: Growth) -> bool {
     let slowed = |stage| {
-        Clock::WholeRequest.growth(stage).is_some_and(|own| own.log() >= MOST * slowdown.log())
+        Clock::WholeRequest.growth(stage).is_some_and(|own| own.log() >= MIN_SHARE * slowdown.log())
     };
     stages.len() > 1 && stages.iter().all(slowed)
 }
@@ -90,7 +90,7 @@ fn slow_feeder<'a>(
     let earlier = &stages[..stages.iter().position(|each| each.id == stage.id)?];
     let feeder = largest(earlier, Clock::WholeRequest)?;
     let (share, pace) = (clock.growth(stage)?, Clock::WholeRequest.growth(feeder)?);
-    (share.before * pace.log().exp_m1() >= MOST * share.added()).then_some(feeder)
+    (share.before * pace.log().exp_m1() >= MIN_SHARE * share.added()).then_some(feeder)
 }
 
 fn largest(stages: &[StageTimes], clock: Clock) -> Option<&StageTimes> {
@@ -125,13 +125,13 @@ impl Growth {
     }
 
     fn log(self) -> f64 {
-        const LEAST_MS: f64 = 0.1;
-        (self.now.max(LEAST_MS) / self.before.max(LEAST_MS)).ln()
+        const MIN_MS: f64 = 0.1;
+        (self.now.max(MIN_MS) / self.before.max(MIN_MS)).ln()
     }
 
     /// In proportion too, or a long stage's noise would explain a short latency.
     fn explains(self, slowdown: Self) -> bool {
-        self.added() >= MOST * slowdown.added() && self.log() >= MOST * slowdown.log()
+        self.added() >= MIN_SHARE * slowdown.added() && self.log() >= MIN_SHARE * slowdown.log()
     }
 }
 

@@ -7,13 +7,13 @@ use crate::record::{Measurement, Purpose, Values};
 
 #[derive(Debug, Clone)]
 pub struct Evidence {
-    pub means: Means,
+    pub means: Confirmation,
     pub cells: Vec<CellEvidence>,
 }
 
 /// What can be done about a suspect.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Means {
+pub enum Confirmation {
     /// Nothing: the results are one stored pass.
     SinglePass,
     /// It can be measured again.

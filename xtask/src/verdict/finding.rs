@@ -1,10 +1,10 @@
 //! What is shown for one metric of one cell.
 
-use super::cell::{Cell, Gauge};
-use super::evidence::Means;
+use super::cell::{Cell, CheckState, MetricCheck};
+use super::evidence::Confirmation;
 use super::outcome::{Basis, Change, Finding, Status};
 use super::series::{Contrast, Series, level, ratio};
-use super::stages::{Standing, looked_worse};
+use super::steps::looked_worse;
 use crate::config::Role;
 use crate::metrics::Metric;
 use crate::stats::Sample;
@@ -18,8 +18,8 @@ const DETECTABLE: f64 = 3.0;
 const DETECTABLE_IN_ONE_PASS: f64 = 5.0;
 
 /// `None` when there is nothing to show.
-pub fn finding(cell: &Cell, gauge: &Gauge) -> Option<Finding> {
-    let (metric, role, series) = (&gauge.rule.metric, gauge.rule.role, &gauge.series);
+pub fn finding(cell: &Cell, check: &MetricCheck) -> Option<Finding> {
+    let (metric, role, series) = (&check.rule.metric, check.rule.role, &check.series);
     let measured = || cell.evidence.of_candidate().map(|measurement| &measurement.values);
     // Rounded, so that the trip through logarithms leaves a zero at zero.
     let value = |level: f64| ((ratio(metric, level) - metric.floor).abs() * 1e9).round() / 1e9;
@@ -48,7 +48,7 @@ pub fn finding(cell: &Cell, gauge: &Gauge) -> Option<Finding> {
     };
     let gated = matches!(role, Role::Blocking { .. } | Role::Advisory { .. });
     Some(Finding {
-        status: status(cell, gauge, contrast),
+        status: status(cell, check, contrast),
         basis: contrast.basis,
         reference: Some(value(contrast.reference)),
         reference_runs: contrast.reference_runs as u32,
@@ -59,17 +59,17 @@ pub fn finding(cell: &Cell, gauge: &Gauge) -> Option<Finding> {
     })
 }
 
-fn status(cell: &Cell, gauge: &Gauge, contrast: Contrast) -> Status {
-    let series = &gauge.series;
+fn status(cell: &Cell, check: &MetricCheck, contrast: Contrast) -> Status {
+    let series = &check.series;
     let measured_once = series.starts.len() + series.rounds.len() < 2;
     let beyond = series.exceeds(contrast, 0.0);
-    match (gauge.rule.role, cell.standing_of(gauge)) {
-        (Role::Informs, _) | (Role::Amount, Standing::Clear) => Status::Same,
+    match (check.rule.role, cell.state_of(check)) {
+        (Role::Informs, _) | (Role::Amount, CheckState::Clear) => Status::Same,
         (Role::Amount, _) => Status::Moved,
-        (_, Standing::Confirmed) => Status::Regressed,
-        (_, Standing::Doubtful) => Status::Suspect,
-        (_, Standing::Open(_)) if beyond => Status::Suspect,
-        (_, Standing::Open(_)) => Status::Same,
+        (_, CheckState::Confirmed) => Status::Regressed,
+        (_, CheckState::Doubtful) => Status::Suspect,
+        (_, CheckState::Open(_)) if beyond => Status::Suspect,
+        (_, CheckState::Open(_)) => Status::Same,
         _ if has_improved(series, contrast) => Status::Improved,
         (Role::Advisory { .. }, _) if series.surely_exceeds(contrast, WORSE_BAR) => Status::Worse,
         (Role::Advisory { .. }, _) => Status::Same,
@@ -99,8 +99,8 @@ fn change(metric: &Metric, contrast: Contrast) -> Change {
 }
 
 /// The screen is the narrow door: what it lets pass is never looked at again.
-fn detectable(metric: &Metric, series: &Series, contrast: Contrast, means: Means) -> f64 {
-    let bar = if means == Means::SinglePass { DETECTABLE_IN_ONE_PASS } else { DETECTABLE };
+fn detectable(metric: &Metric, series: &Series, contrast: Contrast, means: Confirmation) -> f64 {
+    let bar = if means == Confirmation::SinglePass { DETECTABLE_IN_ONE_PASS } else { DETECTABLE };
     let error = series.at_screen().unwrap_or(contrast).estimate.error;
     (ratio(metric, series.tolerance.max(bar * error)) - 1.0).abs()
 }

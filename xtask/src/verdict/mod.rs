@@ -7,6 +7,7 @@
 mod attribution;
 mod breakdown;
 mod cell;
+mod conclusion;
 mod evidence;
 mod failures;
 mod finding;
@@ -15,23 +16,22 @@ mod notes;
 mod outcome;
 mod series;
 mod single_pass;
-mod stages;
+mod steps;
 #[cfg(test)]
 mod tests;
 mod validity;
 
+use cell::{Cell, Need};
+
 pub use attribution::{Clock, Culprit, culprit};
 pub use breakdown::{Breakdown, Pair, Sides, StageTimes};
-pub use evidence::{CellEvidence, Evidence, Means, ReferenceRun, Step};
+pub use evidence::{CellEvidence, Confirmation, Evidence, ReferenceRun, Step};
 pub use failures::{FailureCount, Ruling};
 pub use outcome::{Basis, CellOutcome, Change, Finding, ObjectiveCheck, Outcome, Status, Verdict};
 
-use cell::Cell;
-use stages::Need;
-
 /// What to measure next, or `None` when more measuring would settle nothing.
 pub fn next_step(evidence: &Evidence) -> Option<Step> {
-    if evidence.means == Means::SinglePass {
+    if evidence.means == Confirmation::SinglePass {
         return None;
     }
     let evidence = evidence.replacing(CellEvidence::without_accident);
@@ -67,8 +67,8 @@ fn assess(evidence: &Evidence) -> Vec<Cell<'_>> {
     let mut cells: Vec<Cell> =
         evidence.cells.iter().map(|cell| Cell::new(cell, evidence.means)).collect();
     match evidence.means {
-        Means::SinglePass => single_pass::decide(&mut cells),
-        Means::Repeats | Means::BaseBuild => cells.iter_mut().for_each(stages::decide),
+        Confirmation::SinglePass => single_pass::decide(&mut cells),
+        Confirmation::Repeats | Confirmation::BaseBuild => cells.iter_mut().for_each(steps::decide),
     }
     cells
 }

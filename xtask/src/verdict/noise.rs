@@ -12,9 +12,9 @@ pub const AMPLE_RUNS: usize = 10;
 const ASSUMPTION_WEIGHT: f64 = 2.0;
 /// Beside today's starts, the baseline's weigh as much as this many at most. Today's machine may be
 /// noisier, and a suspect is often just a metric whose stored runs agreed by luck.
-const MOST_WEIGHT: f64 = 6.0;
+const MAX_WEIGHT: f64 = 6.0;
 /// No timing repeats better than this, however well some runs agree.
-const LEAST_NOISE: f64 = 0.005;
+const MIN_NOISE: f64 = 0.005;
 
 /// What is believed about a kind of quantity before any run is seen.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -35,7 +35,7 @@ pub const SPEED: Nature = Nature { start: 0.05, unseen_job: 0.02, job_share: 0.2
 pub const AMOUNT: Nature = Nature { start: 0.02, unseen_job: 0.0, job_share: 0.0 };
 
 /// Noise beyond this is a busy host's, which changes between starts rather than between jobs.
-const MOST_JOB_NOISE: f64 = 0.05;
+const MAX_JOB_NOISE: f64 = 0.05;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Noise {
@@ -97,11 +97,11 @@ impl Noise {
         let all = Scatter::of(levels) + Scatter::assumed(nature.start, ASSUMPTION_WEIGHT * lacking);
         // The runs show the noise between jobs only as far as they come from different ones.
         let job_share_seen = nature.job_share * (1.0 - 1.0 / jobs);
-        let start = all.deviation().max(LEAST_NOISE) * (1.0 - job_share_seen).sqrt();
+        let start = all.deviation().max(MIN_NOISE) * (1.0 - job_share_seen).sqrt();
         let job = start * (nature.job_share / (1.0 - nature.job_share)).sqrt();
         Self {
             start: Scatter::assumed(start, all.freedom),
-            job: job.min(MOST_JOB_NOISE).hypot(nature.unseen_job / jobs),
+            job: job.min(MAX_JOB_NOISE).hypot(nature.unseen_job / jobs),
         }
     }
 
@@ -114,7 +114,7 @@ impl Noise {
         if fresh.len() < 2 {
             return self.start;
         }
-        Scatter::assumed(self.start(), self.start.freedom.min(MOST_WEIGHT)) + Scatter::of(fresh)
+        Scatter::assumed(self.start(), self.start.freedom.min(MAX_WEIGHT)) + Scatter::of(fresh)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::evidence::{CellEvidence, Evidence, Means};
+use super::evidence::{CellEvidence, Confirmation, Evidence};
 use super::noise::{AMPLE_RUNS, is_thin};
 use super::outcome::{Basis, CellOutcome, Finding, Status};
 use crate::config::Role;
@@ -12,19 +12,19 @@ pub fn notes(evidence: &Evidence, cells: &[CellOutcome]) -> Vec<String> {
     let findings: Vec<&Finding> = cells.iter().flat_map(|cell| &cell.findings).collect();
     let any = |status| findings.iter().any(|finding| finding.status == status);
     let unchecked = match evidence.means {
-        Means::Repeats if any(Status::Regressed) => Some(
+        Confirmation::Repeats if any(Status::Regressed) => Some(
             "This regression rests on the stored baseline alone. To rule out a slow runner or an \
              earlier commit, run with `--against REV`.",
         ),
-        Means::Repeats if any(Status::Suspect) => Some(
+        Confirmation::Repeats if any(Status::Suspect) => Some(
             "To settle what only looks worse, compare on one machine with `--against REV`, and \
              raise `--budget` if it ran out.",
         ),
-        Means::BaseBuild if any(Status::Suspect) && !any(Status::Regressed) => Some(
+        Confirmation::BaseBuild if any(Status::Suspect) && !any(Status::Regressed) => Some(
             "To settle what only looks worse, raise `--budget` if it ran out; otherwise use more \
              requests or a quieter runner.",
         ),
-        Means::SinglePass if any(Status::Regressed) || any(Status::Suspect) => Some(
+        Confirmation::SinglePass if any(Status::Regressed) || any(Status::Suspect) => Some(
             "These results are a single pass, judged on the stored baseline alone. Measure the \
              cells that look worse again to rule out a bad night.",
         ),
@@ -65,8 +65,8 @@ fn thin_baseline(evidence: &Evidence, findings: &[&Finding]) -> Option<String> {
         (runs, _) => format!("only {runs} runs"),
     };
     let command = match evidence.means {
-        Means::SinglePass => "baseline update",
-        Means::Repeats | Means::BaseBuild => "baseline record --extend",
+        Confirmation::SinglePass => "baseline update",
+        Confirmation::Repeats | Confirmation::BaseBuild => "baseline record --extend",
     };
     Some(format!(
         "The baseline has {has}, so more noise is assumed than it shows. Take it to \

@@ -2,13 +2,13 @@
 //!
 //! Real nightlies have heavy tails: one metric of one cell can be several times its usual value
 //! for a night. So a sign must be overwhelming, or be borne out by other metrics or other cells,
-//! to be a regression. Bars are in standard errors, and sizes are ratios.
+//! to be a regression. Thresholds are in standard errors, and sizes are ratios.
 
 use std::collections::BTreeMap;
 
-use super::cell::Cell;
+use super::cell::{Cell, CheckState};
 use super::series::Series;
-use super::stages::{Standing, has_moved};
+use super::steps::has_moved;
 use crate::config::Role;
 
 /// Signs that agree make a regression; hints that agree leave doubt.
@@ -29,16 +29,16 @@ pub fn decide(cells: &mut [Cell]) {
     let columns = columns(cells);
     for cell in cells {
         let in_cell = cell_agreement(cell, stray);
-        for gauge in &mut cell.gauges {
-            gauge.standing = match (gauge.rule.role, columns.get(&gauge.rule.metric.name)) {
+        for check in &mut cell.checks {
+            check.state = match (check.rule.role, columns.get(&check.rule.metric.name)) {
                 (Role::Blocking { .. }, Some(column)) => {
-                    let borne_out = in_cell.max(column.agreement).min(strength(&gauge.series));
-                    borne_out.max(alone(&gauge.series, column, stray))
+                    let borne_out = in_cell.max(column.agreement).min(strength(&check.series));
+                    borne_out.max(alone(&check.series, column, stray))
                 }
-                (Role::Amount, _) if gauge.series.contrast().is_some_and(has_moved) => {
-                    Standing::Doubtful
+                (Role::Amount, _) if check.series.contrast().is_some_and(has_moved) => {
+                    CheckState::Doubtful
                 }
-                _ => Standing::Clear,
+                _ => CheckState::Clear,
             };
         }
     }
@@ -46,7 +46,7 @@ pub fn decide(cells: &mut [Cell]) {
 
 /// What the matrix as a whole says about one metric.
 struct Column {
-    agreement: Standing,
+    agreement: CheckState,
     /// How far past the slowest run one value must be to need no support. The rarer gross values
     /// are among the cells, the likelier it is that one is an accident.
     overwhelming: f64,
@@ -57,9 +57,9 @@ struct Column {
 fn columns(cells: &[Cell]) -> BTreeMap<String, Column> {
     let mut by_metric: BTreeMap<&str, Vec<&Series>> = BTreeMap::new();
     let sound = cells.iter().filter(|cell| cell.evidence.distortion().is_none());
-    for gauge in sound.flat_map(Cell::blocking) {
-        if gauge.series.against_baseline().is_some() {
-            by_metric.entry(&gauge.rule.metric.name).or_default().push(&gauge.series);
+    for check in sound.flat_map(Cell::blocking) {
+        if check.series.against_baseline().is_some() {
+            by_metric.entry(&check.rule.metric.name).or_default().push(&check.series);
         }
     }
     let column = |all: &[&Series]| {
@@ -77,50 +77,50 @@ fn columns(cells: &[Cell]) -> BTreeMap<String, Column> {
     by_metric.into_iter().map(|(name, all)| (name.to_owned(), column(&all))).collect()
 }
 
-fn cell_agreement(cell: &Cell, stray: f64) -> Standing {
-    let Some((pooled, _)) = &cell.pooled else { return Standing::Clear };
-    let Some(stored) = pooled.against_baseline() else { return Standing::Clear };
+fn cell_agreement(cell: &Cell, stray: f64) -> CheckState {
+    let Some((pooled, _)) = &cell.pooled else { return CheckState::Clear };
+    let Some(stored) = pooled.against_baseline() else { return CheckState::Clear };
     let large = stored.estimate.change > CELL_SIZE.ln();
     let together = if large && pooled.surely_exceeds(stored, CELL_BAR + stray) {
-        Standing::Confirmed
+        CheckState::Confirmed
     } else if pooled.exceeds(stored, if large { HINT } else { SIGN } + stray) {
-        Standing::Doubtful
+        CheckState::Doubtful
     } else {
-        Standing::Clear
+        CheckState::Clear
     };
-    let members: Vec<&Series> = cell.blocking().map(|gauge| &gauge.series).collect();
+    let members: Vec<&Series> = cell.blocking().map(|check| &check.series).collect();
     together.min(agreement(&members))
 }
 
 /// The strength that at least two of them reach, and at least half.
-fn agreement(all: &[&Series]) -> Standing {
-    let mut strengths: Vec<Standing> = all.iter().map(|series| strength(series)).collect();
+fn agreement(all: &[&Series]) -> CheckState {
+    let mut strengths: Vec<CheckState> = all.iter().map(|series| strength(series)).collect();
     strengths.sort_by(|a, b| b.cmp(a));
     let quorum = all.len().div_ceil(2).max(2);
-    strengths.get(quorum - 1).copied().unwrap_or(Standing::Clear)
+    strengths.get(quorum - 1).copied().unwrap_or(CheckState::Clear)
 }
 
 /// What a value would amount to if others bore it out.
-fn strength(series: &Series) -> Standing {
+fn strength(series: &Series) -> CheckState {
     match series.against_baseline() {
-        Some(stored) if series.surely_exceeds(stored, SIGN) => Standing::Confirmed,
-        Some(stored) if series.exceeds(stored, HINT) => Standing::Doubtful,
-        _ => Standing::Clear,
+        Some(stored) if series.surely_exceeds(stored, SIGN) => CheckState::Confirmed,
+        Some(stored) if series.exceeds(stored, HINT) => CheckState::Doubtful,
+        _ => CheckState::Clear,
     }
 }
 
 /// What it amounts to with no support.
-fn alone(series: &Series, column: &Column, stray: f64) -> Standing {
-    let Some(stored) = series.against_baseline() else { return Standing::Clear };
+fn alone(series: &Series, column: &Column, stray: f64) -> CheckState {
+    let Some(stored) = series.against_baseline() else { return CheckState::Clear };
     let unheard_of = series.exceeds(stored, column.precedent.max(SIGN + stray));
     let thin = series.history.as_ref().is_some_and(|history| history.is_thin());
     let unresolved = thin && series.is_coarse() && series.exceeds(stored, 0.0);
     if is_gross(series) && past_worst(series) > column.overwhelming {
-        Standing::Confirmed
+        CheckState::Confirmed
     } else if unheard_of || unresolved || is_gross(series) {
-        Standing::Doubtful
+        CheckState::Doubtful
     } else {
-        Standing::Clear
+        CheckState::Clear
     }
 }
 

@@ -1,6 +1,6 @@
 //! What fails a cell whatever the baseline says: failed requests, invalid values, broken objectives.
 
-use super::evidence::{CellEvidence, Means};
+use super::evidence::{CellEvidence, Confirmation};
 use super::outcome::ObjectiveCheck;
 use crate::config::{Objective, Role};
 use crate::metrics::Metric;
@@ -10,7 +10,7 @@ use crate::stats::median;
 /// An objective missed by less than this fraction of its limit may have been missed by chance.
 const NARROW_MISS: f64 = 0.25;
 /// Two measurements that agree settle a narrow miss, and a third breaks a tie.
-const MOST_MEASUREMENTS: usize = 3;
+const MAX_MEASUREMENTS: usize = 3;
 
 /// Why the candidate's measurements cannot be trusted, if they cannot.
 pub fn candidate_fault(cell: &CellEvidence) -> Option<String> {
@@ -56,14 +56,14 @@ pub fn failures(cell: &CellEvidence) -> Vec<Failure> {
 }
 
 /// An objective, held to the median of the candidate's measurements.
-pub struct Trial {
+pub struct ObjectiveTest {
     pub check: ObjectiveCheck,
     /// Narrowly missed, and owed another measurement.
     pub open: bool,
 }
 
-impl Trial {
-    pub fn new(objective: &Objective, cell: &CellEvidence, means: Means) -> Self {
+impl ObjectiveTest {
+    pub fn new(objective: &Objective, cell: &CellEvidence, means: Confirmation) -> Self {
         let metric = &objective.metric;
         let valid = |taken: &Measurement| metric.valid_in(&taken.values);
         // One invalid value spoils the lot: a zero would meet any upper limit.
@@ -74,8 +74,8 @@ impl Trial {
         let misses = values.iter().filter(|value| !objective.is_met_by(**value)).count();
         let reach = NARROW_MISS * objective.limit.abs() + metric.floor;
         let narrow = values.iter().any(|value| (value - objective.limit).abs() <= reach);
-        let undecided = misses == 1 && values.len() < MOST_MEASUREMENTS;
-        let open = means != Means::SinglePass && undecided && (narrow || values.len() > 1);
+        let undecided = misses == 1 && values.len() < MAX_MEASUREMENTS;
+        let open = means != Confirmation::SinglePass && undecided && (narrow || values.len() > 1);
         Self { check: ObjectiveCheck { objective: objective.clone(), value, met }, open }
     }
 

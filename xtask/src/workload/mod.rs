@@ -1,6 +1,6 @@
 //! Datasets turned into prompts and arrival times, before the clock starts.
 //!
-//! Everything follows from the seed, the cell, the phase and the draw. What a seed yields is part
+//! Everything follows from the seed, the cell, the phase and the prompt_set. What a seed yields is part
 //! of what baselines mean, so a test pins it.
 
 mod arrivals;
@@ -49,7 +49,7 @@ pub struct Prompt {
 
 /// One phase of a cell.
 #[derive(Debug, Clone)]
-pub struct Script {
+pub struct RequestPlan {
     pub phase: Phase,
     pub prompts: Vec<Prompt>,
     /// When each request is due; `None` in a closed loop.
@@ -58,26 +58,31 @@ pub struct Script {
 }
 
 /// What making prompts needs from the world outside.
-pub struct Surroundings<'a> {
+pub struct PromptContext<'a> {
     /// `None` when the server cannot tell.
     pub count_tokens: &'a dyn Fn(&str) -> Option<u32>,
     /// Changes the noise in random media, for a server that may remember an earlier run's.
     pub salt: u64,
     /// Fails when the run must stop.
-    pub go_on: &'a dyn Fn() -> Result<()>,
+    pub check_stop: &'a dyn Fn() -> Result<()>,
 }
 
-/// `draw` counts how often this server has already seen the cell. A fresh server gets the same
+/// `prompt_set` counts how often this server has already seen the cell. A fresh server gets the same
 /// prompts every time, which keeps them out of the noise; a used one gets new prompts, which
 /// keeps them out of its prefix cache.
-pub fn script(cell: &Cell, phase: Phase, draw: u32, around: &Surroundings) -> Result<Script> {
+pub fn plan(
+    cell: &Cell,
+    phase: Phase,
+    prompt_set: u32,
+    around: &PromptContext,
+) -> Result<RequestPlan> {
     let workload = &cell.workload;
     let stream = |purpose: &str| seeded(workload.seed, &format!("{} {purpose}", cell.id));
     let (name, count) = match phase {
         Phase::Warmup => ("warm-up", cell.warmup),
         _ => ("measured", workload.requests),
     };
-    let drawn = |purpose: &str| stream(&format!("{name} {draw}{purpose}"));
+    let drawn = |purpose: &str| stream(&format!("{name} {prompt_set}{purpose}"));
     let (mut rng, mut spare_rng, mut item_rng) = (drawn(""), drawn(" spare"), drawn(" items"));
     let mut noise_rng = drawn(&format!(" noise {}", around.salt));
     let (mut encoder, mut prefix) = (Encoder::new(workload.backend), None);
@@ -89,9 +94,10 @@ pub fn script(cell: &Cell, phase: Phase, draw: u32, around: &Surroundings) -> Re
         random::prompt(shape, output_tokens, prefix, [rng, &mut spare_rng], count)
     };
     let plain = |text| Prompt { text, output_tokens, ..Prompt::default() };
-    let rows = workload.dataset.contents().map(|it| rows::choose(cell, &it.rows, phase, draw));
+    let rows =
+        workload.dataset.contents().map(|it| rows::choose(cell, &it.rows, phase, prompt_set));
     let prompt = |index: u32| {
-        (around.go_on)()?;
+        (around.check_stop)()?;
         match &workload.dataset {
             Dataset::Scenes => Ok(plain(scenes::text(&mut rng))),
             Dataset::Sentences(length) => Ok(plain(sentences::text(*length, &mut rng))),
@@ -115,7 +121,7 @@ pub fn script(cell: &Cell, phase: Phase, draw: u32, around: &Surroundings) -> Re
             workload.load.concurrency(),
         ),
     };
-    Ok(Script { phase, prompts, arrivals, concurrency })
+    Ok(RequestPlan { phase, prompts, arrivals, concurrency })
 }
 
 fn prompt_of(row: &Row, output_tokens: Option<u32>, encoder: &mut Encoder) -> Result<Prompt> {

@@ -27,7 +27,7 @@ static WORDS: LazyLock<Vec<&str>> = LazyLock::new(|| {
 });
 
 /// How often a prompt is counted before it is left at the nearest length found.
-const MOST_COUNTS: usize = 12;
+const MAX_COUNTS: usize = 12;
 
 type Words = Vec<&'static str>;
 type Count<'a> = &'a dyn Fn(&str) -> Option<u32>;
@@ -67,7 +67,7 @@ fn fit(
     count: Count,
 ) -> (Words, Option<u32>) {
     let mut best = (text.clone(), None::<u32>);
-    for _ in 0..MOST_COUNTS {
+    for _ in 0..MAX_COUNTS {
         let Some(tokens) = count(&text.join(" ")) else { break };
         if best.1.is_none_or(|best| tokens.abs_diff(target) < best.abs_diff(target)) {
             best = (text.clone(), Some(tokens));

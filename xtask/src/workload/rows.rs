@@ -28,7 +28,12 @@ pub fn order(cell: &Cell, mut rows: Vec<Arc<Row>>, shuffle: bool) -> Vec<Arc<Row
 }
 
 /// The first rows are measured, the next warm up, and the rest stand in during repeats.
-pub fn choose<'a>(cell: &Cell, rows: &'a [Arc<Row>], phase: Phase, draw: u32) -> Vec<&'a Arc<Row>> {
+pub fn choose<'a>(
+    cell: &Cell,
+    rows: &'a [Arc<Row>],
+    phase: Phase,
+    prompt_set: u32,
+) -> Vec<&'a Arc<Row>> {
     let (requests, warmup) = (cell.workload.requests as usize, cell.warmup as usize);
     let (measured, rest) = rows.split_at(requests.min(rows.len()));
     let (warming, spare) = rest.split_at(warmup.min(rest.len()));
@@ -37,19 +42,23 @@ pub fn choose<'a>(cell: &Cell, rows: &'a [Arc<Row>], phase: Phase, draw: u32) ->
             (measured.iter().rev().collect(), warmup)
         }
         Phase::Warmup | Phase::Cold => (warming.iter().collect(), warmup),
-        _ => (stand_ins(measured, spare, draw), requests),
+        _ => (stand_ins(measured, spare, prompt_set), requests),
     };
     chosen.into_iter().cycle().take(count).collect()
 }
 
 /// Each stand-in is of the same subtask, which keeps the mix. When those run out, they go round.
-fn stand_ins<'a>(measured: &'a [Arc<Row>], spare: &'a [Arc<Row>], draw: u32) -> Vec<&'a Arc<Row>> {
+fn stand_ins<'a>(
+    measured: &'a [Arc<Row>],
+    spare: &'a [Arc<Row>],
+    prompt_set: u32,
+) -> Vec<&'a Arc<Row>> {
     let mut pools: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for row in measured {
         pools.entry(&row.subtask).or_default().push(row);
     }
     let mut next: BTreeMap<_, _> =
-        pools.iter().map(|(subtask, pool)| (*subtask, pool.len() * draw as usize)).collect();
+        pools.iter().map(|(subtask, pool)| (*subtask, pool.len() * prompt_set as usize)).collect();
     for row in spare {
         pools.entry(&row.subtask).or_default().push(row);
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::{Surroundings, open, script};
+use super::{PromptContext, open, plan};
 use crate::config::{Config, Plan, Selection};
 use crate::record::Phase;
 
@@ -16,8 +16,8 @@ fn prompts_are_fitted_to_a_tokenizer_that_splits_words() {
     let config = Config::parse("perf-gate.toml".as_ref(), text).unwrap();
     let cell = &config.suite(None).unwrap().cells[0];
     let prompts = |count_tokens: &dyn Fn(&str) -> Option<u32>| {
-        let around = Surroundings { count_tokens, salt: 0, go_on: &|| Ok(()) };
-        script(cell, Phase::Measured, 0, &around).unwrap().prompts
+        let around = PromptContext { count_tokens, salt: 0, check_stop: &|| Ok(()) };
+        plan(cell, Phase::Measured, 0, &around).unwrap().prompts
     };
     let split = |text: &str| text.split(' ').map(|word| 1 + u32::from(word.len() > 4)).sum();
     let merged = |text: &str| text.split(' ').count().div_ceil(2) as u32;

@@ -14,8 +14,8 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use clap::{Arg, Args};
 
+use crate::console;
 use crate::gate::{BenchOptions, Case, Setting};
-use crate::report::console;
 
 #[derive(Args)]
 #[command(

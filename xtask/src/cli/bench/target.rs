@@ -4,8 +4,7 @@ use anyhow::{Context, Result, bail};
 use clap::Args;
 
 use super::{set, split_pair};
-use crate::config::Backend;
-use crate::config::source::unknown;
+use crate::config::{Backend, unknown};
 use crate::gate::Setting;
 
 #[derive(Args)]

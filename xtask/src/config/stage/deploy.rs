@@ -17,7 +17,7 @@ const MERGING_KEYS: [&str; 5] = [
     "engine_args",
     "engine_extras",
 ];
-const MOST_PARENTS: usize = 16;
+const MAX_PARENTS: usize = 16;
 const NOT_FOR_THE_ENGINE: &[Table] = &[keys::STAGE, keys::PLACEMENT];
 
 /// One config with flat stages, and neither `base_config` nor `platforms`.
@@ -108,8 +108,8 @@ fn inherit(
         bail!("{place}: `base_config` makes a cycle ({chain}); remove one of these links");
     }
     ensure!(
-        children.len() <= MOST_PARENTS,
-        "{place}: `base_config` makes a chain of over {MOST_PARENTS} parents, the limit; merge some"
+        children.len() <= MAX_PARENTS,
+        "{place}: `base_config` makes a chain of over {MAX_PARENTS} parents, the limit; merge some"
     );
     let parent = files.read(&parent_path)?;
     ensure!(

@@ -18,7 +18,7 @@ const PARALLEL_SIZES: [&str; 7] = [
     "ring_degree",
     "allgather_degree",
 ];
-const MOST_REPLICAS: u32 = 1024;
+const MAX_REPLICAS: u32 = 1024;
 
 pub fn async_chunk(root: &Node, schema: Schema, warnings: &mut Vec<String>) -> bool {
     let setting = root.get("async_chunk");
@@ -150,8 +150,8 @@ fn check_devices(stage: &Stage, devices: Option<&Node>, parallel: Option<&Node>)
 fn place_replicas(stage: &mut Stage, each: u32, place: &str) -> Result<()> {
     let Stage { id, replicas, .. } = *stage;
     ensure!(
-        replicas <= MOST_REPLICAS,
-        "{place}: `num_replicas` is {replicas}; write at most {MOST_REPLICAS}"
+        replicas <= MAX_REPLICAS,
+        "{place}: `num_replicas` is {replicas}; write at most {MAX_REPLICAS}"
     );
     if replicas == 1 || stage.devices.len() != each as usize {
         return Ok(());

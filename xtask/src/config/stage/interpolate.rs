@@ -10,8 +10,8 @@ use super::node::{Node, Value};
 use super::write;
 
 /// Bounds on references, which may form a cycle or double at every step.
-const MOST_DEPTH: usize = 32;
-const MOST_SIZE: usize = 1 << 20;
+const MAX_DEPTH: usize = 32;
+const MAX_SIZE: usize = 1 << 20;
 
 pub fn references(root: &Node) -> Result<Node> {
     Resolver { root, depth: 0, size: 0 }.resolve(root, &[])
@@ -68,7 +68,7 @@ impl Resolver<'_> {
     fn follow(&mut self, name: &str, from: &Node, path: &[String]) -> Result<Node> {
         let (place, key) = (&from.place, path.last().map_or("", String::as_str));
         ensure!(
-            self.depth < MOST_DEPTH && self.size < MOST_SIZE,
+            self.depth < MAX_DEPTH && self.size < MAX_SIZE,
             "{place}: `{key}` refers to `${{{name}}}`, which never ends; write one of the values out"
         );
         // Each leading dot goes one level up; without any, the path starts at the top.

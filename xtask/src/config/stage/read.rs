@@ -13,13 +13,13 @@ use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visi
 use super::node::{Map, Node, Value};
 use super::{interpolate, write};
 use crate::config::source::odd_space;
-use crate::record::input::{self, Kind};
+use crate::files::{self, Kind};
 
 /// Each alias is a copy, so a few lines can stand for more than memory holds.
-const MOST_VALUES: usize = 100_000;
-const MOST_TEXT_MIB: usize = 1;
+const MAX_VALUES: usize = 100_000;
+const MAX_TEXT_MIB: usize = 1;
 /// The parser refuses this depth too, but only after a scan that costs the depth's square.
-const MOST_LEVELS: usize = 128;
+const MAX_LEVELS: usize = 128;
 
 /// Reads a stage config's files, and notes whether the server could read them as they are.
 #[derive(Default)]
@@ -30,10 +30,10 @@ pub struct Files {
 impl Files {
     pub fn read(&mut self, path: &Path) -> Result<Node> {
         let name = path.display().to_string();
-        let text = input::text(path, Kind::StageConfig).context("the stage config")?;
+        let bytes = files::bytes(path, Kind::StageConfig).context("the stage config")?;
         // The server reads only UTF-8, and would find a pipe empty.
-        self.need_copy |= !text.is_utf8 || !path.is_file();
-        let root = yaml(&text.content, &name)?;
+        self.need_copy |= str::from_utf8(&bytes).is_err() || !path.is_file();
+        let root = yaml(&files::decode(path, &bytes)?, &name)?;
         ensure!(
             root.is_map(),
             "{name}:1: this is not a stage config; expected keys such as `stages:`"
@@ -51,7 +51,7 @@ pub fn yaml(text: &str, name: &str) -> Result<Node> {
         let line = error.location().map(|at| format!(":{}", at.line())).unwrap_or_default();
         match error.to_string() {
             message if message.starts_with("recursion limit") => anyhow!(
-                "{name}{line}: this is nested over {MOST_LEVELS} levels deep, the limit; \
+                "{name}{line}: this is nested over {MAX_LEVELS} levels deep, the limit; \
                  look for an alias inside its own anchor"
             ),
             message if message.starts_with("repetition limit") => {
@@ -87,8 +87,8 @@ fn check_brackets(text: &str, name: &str) -> Result<()> {
     for (number, line) in (1..).zip(text.lines()) {
         for byte in line.bytes() {
             match byte {
-                b'[' | b'{' if open == MOST_LEVELS => bail!(
-                    "{name}:{number}: this is nested over {MOST_LEVELS} levels deep, the limit; \
+                b'[' | b'{' if open == MAX_LEVELS => bail!(
+                    "{name}:{number}: this is nested over {MAX_LEVELS} levels deep, the limit; \
                      close the brackets"
                 ),
                 b'[' | b'{' => open += 1,
@@ -119,10 +119,10 @@ impl Reader<'_> {
         let (values, bytes) = self.made.get();
         let (values, bytes) = (values + 1, bytes + node.text().map_or(0, str::len));
         self.made.set((values, bytes));
-        if values > MOST_VALUES || bytes > MOST_TEXT_MIB << 20 {
+        if values > MAX_VALUES || bytes > MAX_TEXT_MIB << 20 {
             return Err(E::custom(format_args!(
-                "with each alias written out, this is over the limit of {MOST_VALUES} values or \
-                 {MOST_TEXT_MIB} MiB of text; use fewer aliases"
+                "with each alias written out, this is over the limit of {MAX_VALUES} values or \
+                 {MAX_TEXT_MIB} MiB of text; use fewer aliases"
             )));
         }
         Ok(node)

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::{for_all, seed, text, truncations};
 use crate::baseline::Baseline;
+use crate::files::{self, Stamped};
 use crate::fuzz::{split, stored};
-use crate::record::file::{self, Stamped};
 use crate::record::{
     AudioChunk, Ending, Fingerprint, Manifest, Measurement, RequestRecord, Response, RunFolder,
     TextChunk,
@@ -80,7 +80,7 @@ fn a_manifest_reads_back_exactly() {
     let scratch = tempfile::tempdir().unwrap();
     for_all(50, collection::vec(measurement, 0..3), |measurements| {
         let manifest = Manifest { measurements, ..Manifest::default() };
-        file::write_json(&scratch.path().join("manifest.json"), &manifest).unwrap();
+        files::write_json(&scratch.path().join("manifest.json"), &manifest).unwrap();
         let read = RunFolder::open(scratch.path()).unwrap().manifest().unwrap();
         assert_eq!(read.measurements, manifest.measurements);
     });

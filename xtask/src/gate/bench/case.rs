@@ -7,8 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::config::source::Located;
 use crate::config::{Cell, Config, Plan, Selection};
-use crate::report::console;
-use crate::workload;
+use crate::{console, workload};
 
 /// It seeds the prompts.
 const NAME: &str = "bench";

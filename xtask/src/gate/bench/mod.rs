@@ -8,20 +8,20 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use jiff::ZonedDateTime;
 
-pub use case::{Case, Setting};
-
-use super::cell::{Bench, Measured};
+use super::cell::{LiveServer, Measured};
 use super::strict::Concession;
 use super::{CannotMeasure, profile};
 use crate::config::Cell;
-use crate::interrupt;
-use crate::load::Manner;
-use crate::load::http::Target;
+use crate::http::Target;
+use crate::load::SendOptions;
 use crate::record::Phase;
-use crate::report::console;
-use crate::server::{Secrets, Server};
+use crate::secrets::Secrets;
+use crate::server::Server;
 use crate::upstream::{Benchmark, Saving};
 use crate::verdict::Verdict;
+use crate::{console, interrupt};
+
+pub use case::{Case, Setting};
 
 pub struct BenchOptions {
     pub url: String,
@@ -63,11 +63,11 @@ pub fn bench(options: &BenchOptions) -> Result<Verdict> {
         saving.prepare(&saving.path(&run))?;
     }
 
-    let bench = Bench {
+    let bench = LiveServer {
         server: &server,
         model: options.served_model.as_ref().unwrap_or(&model),
         secrets: &secrets,
-        go_on: &interrupt::check,
+        check_stop: &interrupt::check,
         is_gated: false,
     };
     let measured = accepted(&bench, &cell, options.profile);
@@ -104,7 +104,7 @@ fn target(options: &BenchOptions) -> Result<(Target, Secrets)> {
 }
 
 /// Measures the cell again without any field of our own that the server refused.
-fn accepted(bench: &Bench, cell: &Cell, profile: bool) -> Result<Measured> {
+fn accepted(bench: &LiveServer, cell: &Cell, profile: bool) -> Result<Measured> {
     let measure =
         |cell: &Cell| if profile { profiled(bench, cell) } else { bench.measure(cell, 0) };
     let measured = measure(cell)?;
@@ -116,8 +116,8 @@ fn accepted(bench: &Bench, cell: &Cell, profile: bool) -> Result<Measured> {
 }
 
 /// The warm-up stays out of the trace. As upstream does, it measures even without a profiler.
-fn profiled(bench: &Bench, cell: &Cell) -> Result<Measured> {
-    let warm_up = bench.send(cell, &bench.script(cell, Phase::Warmup, 0)?, Manner::default())?;
+fn profiled(bench: &LiveServer, cell: &Cell) -> Result<Measured> {
+    let warm_up = bench.send(cell, &bench.plan(cell, Phase::Warmup, 0)?, SendOptions::default())?;
     let post = |route| {
         let problem = profile::post(bench, route).err();
         problem.inspect(|error| console::warn(&format!("--profile: {error:#}"))).is_none()

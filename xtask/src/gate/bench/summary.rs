@@ -2,13 +2,14 @@
 
 use serde_json::{Map, Value};
 
+use crate::console;
 use crate::record::Measurement;
-use crate::report::{console, figures};
+use crate::report::figures;
 use crate::upstream::{Benchmark, Saving, Series};
 
 const WIDTH: usize = 54;
 const LABEL_WIDTH: usize = 41;
-const MOST_REASONS: usize = 10;
+const MAX_REASONS: usize = 10;
 
 type Totals = &'static [(&'static str, &'static str)];
 
@@ -92,7 +93,7 @@ fn opening(saving: &Saving, run: &Benchmark, measurement: &Measurement) -> Vec<S
             figures::count(workload.requests, "request")
         ),
     ];
-    let (first, rest) = measurement.failures.split_at(measurement.failures.len().min(MOST_REASONS));
+    let (first, rest) = measurement.failures.split_at(measurement.failures.len().min(MAX_REASONS));
     lines.extend(first.iter().map(|it| format!("  {} failed: {}", it.requests, it.reason)));
     let others: u32 = rest.iter().map(|failure| failure.requests).sum();
     lines.extend((others > 0).then(|| format!("  {others} failed for other reasons")));

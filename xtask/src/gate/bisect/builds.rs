@@ -7,14 +7,14 @@ use anyhow::{Context, Result, bail};
 use super::FILE_NAME;
 use crate::config::Policy;
 use crate::gate::Project;
-use crate::gate::git::Repository;
 use crate::gate::session::Session;
-use crate::gate::side::Side;
-use crate::gate::worktree::Worktree;
-use crate::record::{Measurement, Purpose, file};
+use crate::gate::side::Build;
+use crate::git::{Repository, Worktree};
+use crate::record::{Measurement, Purpose};
 use crate::report::bisect::{Bisection, Commit, Measured};
-use crate::report::{console, figures};
-use crate::verdict::{self, CellEvidence, Evidence, Means, Outcome, Step};
+use crate::report::figures;
+use crate::verdict::{self, CellEvidence, Confirmation, Evidence, Outcome, Step};
+use crate::{console, files};
 
 pub struct Builds<'a> {
     pub project: &'a Project,
@@ -23,7 +23,7 @@ pub struct Builds<'a> {
     session: Session,
     /// By position in the record's commits.
     worktrees: BTreeMap<usize, Worktree>,
-    prepared: BTreeMap<usize, Side>,
+    prepared: BTreeMap<usize, Build>,
 }
 
 impl<'a> Builds<'a> {
@@ -69,7 +69,7 @@ impl<'a> Builds<'a> {
             measurements: Vec::new(),
         };
         let mut evidence =
-            Evidence { means: Means::BaseBuild, cells: policies.iter().map(cell).collect() };
+            Evidence { means: Confirmation::BaseBuild, cells: policies.iter().map(cell).collect() };
         while let Some(step) = verdict::next_step(&evidence) {
             let (cells, turns) = match step {
                 Step::Screen { cells } => (cells, vec![(bad, Purpose::Screen)]),
@@ -117,7 +117,7 @@ impl<'a> Builds<'a> {
     }
 
     pub fn save(&self) -> Result<()> {
-        file::write_json(&self.session.folder.path().join(FILE_NAME), &self.record)
+        files::write_json(&self.session.folder.path().join(FILE_NAME), &self.record)
     }
 
     /// Removes the worktrees.
@@ -153,7 +153,7 @@ impl<'a> Builds<'a> {
         Ok(taken)
     }
 
-    fn side(&mut self, index: usize) -> Result<Side> {
+    fn side(&mut self, index: usize) -> Result<Build> {
         if let Some(side) = self.prepared.get(&index) {
             return Ok(side.clone());
         }

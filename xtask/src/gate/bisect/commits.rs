@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::gate::git::Repository;
+use crate::git::Repository;
 use crate::report::bisect::Commit;
 use crate::report::figures::short_commit;
 

@@ -6,23 +6,24 @@ mod search;
 
 use anyhow::{Context, Result, ensure};
 
-use super::git::Repository;
 use super::options::RunOptions;
 use super::project::flag;
 use super::session::Session;
 use super::{CannotMeasure, Project};
 use crate::config::{Cell, DEFAULT_ROLE, Plan, Policy, Role, Rule, metric_named};
+use crate::git::Repository;
 use crate::metrics::Direction;
-use crate::record::{Progress, RunKind, file};
+use crate::record::{Progress, RunKind};
 use crate::report::bisect::{Bisection, Comparison, Ending};
-use crate::report::{console, figures};
+use crate::report::figures;
 use crate::verdict::{Outcome, Status};
+use crate::{console, files};
 use builds::Builds;
 use search::{Next, Search};
 
 pub const FILE_NAME: &str = "bisect.json";
 /// A culprit that explains less of the slowdown than this had help.
-const MOST_OF_IT: f64 = 0.7;
+const MIN_SHARE: f64 = 0.7;
 
 pub struct BisectOptions {
     pub run: RunOptions,
@@ -54,8 +55,8 @@ pub fn bisect(project: &Project, options: &BisectOptions) -> Result<Bisection> {
         Progress::Running | Progress::Finished => {}
     }
     let folder = session.folder.path();
-    file::write_json(&folder.join(FILE_NAME), &record).context(CannotMeasure)?;
-    console::tell(&format!("Saved in {}\n", file::near(folder).display()));
+    files::write_json(&folder.join(FILE_NAME), &record).context(CannotMeasure)?;
+    console::tell(&format!("Saved in {}\n", files::near(folder).display()));
     Ok(record)
 }
 
@@ -163,7 +164,7 @@ fn conclude(
     };
     let mut notes = Vec::new();
     if let Some(share) = step.as_ref().map(|step| step.size() / whole.size())
-        && share < MOST_OF_IT
+        && share < MIN_SHARE
     {
         let sides = [(0, good), (bad, commits.len() - 1)].into_iter().filter(|(a, b)| a < b);
         let commands: Vec<_> = sides.map(|(a, b)| again(&hash(a), &hash(b))).collect();

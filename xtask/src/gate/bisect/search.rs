@@ -9,7 +9,7 @@ const MARGIN: f64 = 0.2;
 /// A commit must also be this many standard errors from the midpoint.
 const BAR: f64 = 2.0;
 /// After this many measurements, the side that a commit leans to has to do.
-const MOST_MEASUREMENTS: usize = 5;
+const MAX_MEASUREMENTS: usize = 5;
 
 #[derive(Debug, PartialEq)]
 pub enum Next {
@@ -72,7 +72,7 @@ impl Search {
         }
         let (middle, count) = (self.middle(commit)?, self.shares[commit].as_ref()?.len());
         let margin = MARGIN.max(BAR * self.noise() / (count as f64).sqrt());
-        let is_clear = (middle - 0.5).abs() > margin || count >= MOST_MEASUREMENTS;
+        let is_clear = (middle - 0.5).abs() > margin || count >= MAX_MEASUREMENTS;
         is_clear.then_some(if middle > 0.5 { Mark::Bad } else { Mark::Good })
     }
 

@@ -8,13 +8,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
-pub(super) use series::analyse;
-
 use super::Project;
-use crate::config::{metric_named, source::unknown};
-use crate::record::file;
+use crate::config::{metric_named, unknown};
 use crate::report::history::{History, Suite};
-use crate::report::{console, html};
+use crate::report::html;
+use crate::{console, files};
+
+pub(super) use series::analyse;
 
 const FILE_NAME: &str = "history.json";
 
@@ -51,7 +51,7 @@ pub fn history(project: &Project, options: &HistoryOptions) -> Result<History> {
     }
 
     let mut suites: Vec<Suite> = Vec::new();
-    for runs in stored.chunk_by(|a, b| runs::shelf(a) == runs::shelf(b)) {
+    for runs in stored.chunk_by(|a, b| runs::folder(a) == runs::folder(b)) {
         let mut suite = series::suite(runs, &metrics);
         // After the analysis, so that looking closer does not change what was found.
         suite.series.retain(|series| {
@@ -72,8 +72,8 @@ pub fn history(project: &Project, options: &HistoryOptions) -> Result<History> {
         .retain(|suite| options.cases.is_empty() && metrics.is_empty() || !suite.series.is_empty());
     let history = History { suites, skipped };
     if let Some(out) = &options.out {
-        file::write_json(&out.join(FILE_NAME), &history)?;
-        file::write(&out.join("history.html"), html::history(&history))?;
+        files::write_json(&out.join(FILE_NAME), &history)?;
+        files::write(&out.join("history.html"), html::history(&history))?;
         console::tell(&format!("Saved in {}\n", out.display()));
     }
     Ok(history)

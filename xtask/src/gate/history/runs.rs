@@ -19,7 +19,7 @@ struct Found {
     seen: BTreeSet<PathBuf>,
 }
 
-/// By shelf, then oldest first, and each once. Upstream's files take `suite` as their name.
+/// By folder, then oldest first, and each once. Upstream's files take `suite` as their name.
 pub fn read(
     project: &Project,
     paths: &[PathBuf],
@@ -35,7 +35,7 @@ pub fn read(
         label(run, project, suite);
     }
     runs.retain(|run| project.hardware.as_ref().is_none_or(|key| *key == run.manifest.hardware));
-    runs.sort_by(|a, b| (shelf(a), a.manifest.started).cmp(&(shelf(b), b.manifest.started)));
+    runs.sort_by(|a, b| (folder(a), a.manifest.started).cmp(&(folder(b), b.manifest.started)));
     // `check` copies the run that it judges, and an artifact may have been fetched twice.
     let mut seen = BTreeSet::new();
     runs.retain(|run| {
@@ -51,7 +51,7 @@ pub fn read(
 }
 
 /// Runs are comparable only within this.
-pub fn shelf(run: &Stored) -> (&str, &str, bool) {
+pub fn folder(run: &Stored) -> (&str, &str, bool) {
     (&run.manifest.suite, &run.manifest.hardware, run.manifest.simulated)
 }
 

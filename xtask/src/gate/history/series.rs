@@ -13,7 +13,7 @@ use crate::stats::{self, Sample, Stretch};
 /// The accepted chance of any false step or drift in a whole suite.
 const FALSE_ALARMS: f64 = 0.05;
 /// A small suite gets no laxer bar than one of this many series.
-const LEAST_SERIES: usize = 10;
+const MIN_SERIES: usize = 10;
 
 /// One cell with one workload, in one run.
 struct Appearance<'a> {
@@ -143,7 +143,7 @@ fn reading(appearance: &Appearance, metric: &Metric) -> Option<(State, Option<f6
 
 /// Finds its segments and spikes, as one `among` so many series.
 pub fn analyse(series: &mut Series, among: usize) {
-    let allowance = FALSE_ALARMS / among.max(LEAST_SERIES) as f64;
+    let allowance = FALSE_ALARMS / among.max(MIN_SERIES) as f64;
     let floor = series.metric.floor;
     let measured = series.points.iter().enumerate();
     let (places, levels): (Vec<usize>, Vec<f64>) =

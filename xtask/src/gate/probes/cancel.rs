@@ -9,17 +9,17 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::{Probing, any_failed, audio_s, recast};
-use crate::load::{Manner, Reading, elapsed_ms};
+use crate::load::{Reading, SendOptions, elapsed_ms};
 use crate::record::{Ending, Phase, RequestRecord, Response};
 use crate::server::prometheus::Scrape;
 use crate::stats::median;
-use crate::workload::Script;
+use crate::workload::RequestPlan;
 
 const POLL: Duration = Duration::from_millis(10);
 /// How far a gauge may trail what it counts.
 const GAUGE_LAG_MS: f64 = 15_000.0;
 /// With less of the stream to come, stopping and finishing look alike.
-const LEAST_LEFT_MS: f64 = 200.0;
+const MIN_LEFT_MS: f64 = 200.0;
 /// Beyond this factor, the next request's audio is not that of its own text.
 const LENGTH_FACTOR: f64 = 2.0;
 
@@ -42,16 +42,16 @@ struct Release {
     left_ms: f64,
 }
 
-pub fn measure(probing: &mut Probing, script: &Script) -> Result<Vec<RequestRecord>> {
-    let references = probing.play(&recast(script, Phase::Reference))?;
+pub fn measure(probing: &mut Probing, plan: &RequestPlan) -> Result<Vec<RequestRecord>> {
+    let references = probing.play(&recast(plan, Phase::Reference))?;
     let mut records = references.clone();
     let (mut releases, mut slowdowns) = (Vec::new(), Vec::new());
     let began = Instant::now();
-    for (prompt, reference) in script.prompts.iter().zip(&references) {
+    for (prompt, reference) in plan.prompts.iter().zip(&references) {
         if any_failed(&records) {
             return Ok(records);
         }
-        let one = Script { prompts: vec![prompt.clone()], ..script.clone() };
+        let one = RequestPlan { prompts: vec![prompt.clone()], ..plan.clone() };
         let mut sent = Vec::new();
         let cancelled_at = elapsed_ms(began);
         let trial = cancel(probing, &one, &reference.response, &mut sent)?;
@@ -81,10 +81,10 @@ pub fn measure(probing: &mut Probing, script: &Script) -> Result<Vec<RequestReco
     Ok(records)
 }
 
-/// Sends the script's one request and hangs up on it. Its record is added to `records`.
+/// Sends the plan's one request and hangs up on it. Its record is added to `records`.
 fn cancel(
     probing: &Probing,
-    script: &Script,
+    plan: &RequestPlan,
     reference: &Response,
     records: &mut Vec<RequestRecord>,
 ) -> Result<Trial> {
@@ -92,14 +92,14 @@ fn cancel(
     if in_flight(probing).is_none() {
         return Ok(Err(NO_GAUGE));
     }
-    if rest_ms < LEAST_LEFT_MS {
+    if rest_ms < MIN_LEFT_MS {
         return Ok(Err(TOO_SHORT));
     }
     if wait_for(probing, GAUGE_LAG_MS, |count| count == 0.0)?.is_none() {
         return Ok(Err(NOT_IDLE));
     }
-    let manner = Manner { reading: Reading::FirstOutput, ..Manner::default() };
-    let mut sent = probing.send(&recast(script, Phase::Cancelled), manner)?;
+    let options = SendOptions { reading: Reading::FirstOutput, ..SendOptions::default() };
+    let mut sent = probing.send(&recast(plan, Phase::Cancelled), options)?;
     records.append(&mut sent.records);
     // A gauge that never rose would seem to fall at once.
     let Some(held_ms) = wait_for(probing, rest_ms / 2.0, |count| count > 0.0)? else {
@@ -116,7 +116,7 @@ fn cancel(
     let left_ms = rest_ms - held_ms;
     Ok(match released_ms {
         None => Err(NEVER_FELL),
-        Some(_) if left_ms < LEAST_LEFT_MS / 2.0 => Err(TOO_SHORT),
+        Some(_) if left_ms < MIN_LEFT_MS / 2.0 => Err(TOO_SHORT),
         Some(after_ms) => Ok(Release { after_ms, left_ms }),
     })
 }
@@ -128,7 +128,7 @@ fn wait_for(probing: &Probing, limit_ms: f64, test: fn(f64) -> bool) -> Result<O
         if elapsed_ms(since) > limit_ms {
             return Ok(None);
         }
-        (probing.bench.go_on)()?;
+        (probing.bench.check_stop)()?;
         probing.bench.server.check_alive()?;
         sleep(POLL);
     }

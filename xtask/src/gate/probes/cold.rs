@@ -6,24 +6,24 @@ use super::Probing;
 use crate::config::Cell;
 use crate::record::{Phase, RequestRecord};
 use crate::stats::median;
-use crate::workload::Script;
+use crate::workload::RequestPlan;
 
 /// The cold request, alone, and then the usual warm-up.
 pub fn warm_up(probing: &Probing) -> Result<Vec<RequestRecord>> {
     let one_more = Cell { warmup: probing.cell.warmup + 1, ..probing.cell.clone() };
-    let mut script = probing.bench.script(&one_more, Phase::Warmup, probing.draw)?;
-    let prompts = script.prompts.drain(..1).collect();
-    let mut records = probing.play(&Script { phase: Phase::Cold, prompts, ..script.clone() })?;
-    records.extend(probing.play(&script)?);
+    let mut plan = probing.bench.plan(&one_more, Phase::Warmup, probing.prompt_set)?;
+    let prompts = plan.prompts.drain(..1).collect();
+    let mut records = probing.play(&RequestPlan { phase: Phase::Cold, prompts, ..plan.clone() })?;
+    records.extend(probing.play(&plan)?);
     Ok(records)
 }
 
 pub fn measure(
     probing: &mut Probing,
-    script: &Script,
+    plan: &RequestPlan,
     warm_up: &[RequestRecord],
 ) -> Result<Vec<RequestRecord>> {
-    let records = probing.play(script)?;
+    let records = probing.play(plan)?;
     let succeeded = |record: &&RequestRecord| record.failure().is_none();
     if let Some(RequestRecord { response: cold, .. }) = warm_up.first().filter(succeeded) {
         let warm = median(records.iter().filter(succeeded).map(|r| r.response.first_output_ms()));

@@ -9,60 +9,60 @@ use std::cell::RefCell;
 
 use anyhow::{Result, ensure};
 
-use super::cell::Bench;
+use super::cell::LiveServer;
 use crate::config::{Cell, Plan, Policy, Probe};
-use crate::load::{Manner, Sent};
+use crate::load::{SendOptions, Sent};
 use crate::metrics::{self, Playback};
-use crate::record::{Failure, Measurement, Phase, RequestRecord, Response, Strain, Values};
-use crate::workload::Script;
+use crate::record::{ClientLoad, Failure, Measurement, Phase, RequestRecord, Response, Values};
+use crate::workload::RequestPlan;
 
 /// One cell being measured.
 pub struct Probing<'a> {
-    bench: &'a Bench<'a>,
+    bench: &'a LiveServer<'a>,
     cell: &'a Cell,
-    draw: u32,
+    prompt_set: u32,
     values: Values,
     /// Why the probe could not answer its question, which fails the cell.
     fault: Option<String>,
     warnings: Vec<String>,
     /// That of the measured requests.
-    strain: RefCell<Strain>,
+    client_load: RefCell<ClientLoad>,
 }
 
 impl<'a> Probing<'a> {
-    pub fn new(bench: &'a Bench<'a>, cell: &'a Cell, draw: u32) -> Self {
+    pub fn new(bench: &'a LiveServer<'a>, cell: &'a Cell, prompt_set: u32) -> Self {
         Self {
             bench,
             cell,
-            draw,
+            prompt_set,
             values: Values::new(),
             fault: None,
             warnings: Vec::new(),
-            strain: RefCell::default(),
+            client_load: RefCell::default(),
         }
     }
 
     pub fn warm_up(&mut self) -> Result<Vec<RequestRecord>> {
         match self.cell.workload.probe {
             Some(Probe::Cold) => cold::warm_up(self),
-            _ => self.play(&self.script(Phase::Warmup)?),
+            _ => self.play(&self.plan(Phase::Warmup)?),
         }
     }
 
     /// `warm_up` is what that step returned.
     pub fn measure(&mut self, warm_up: &[RequestRecord]) -> Result<Vec<RequestRecord>> {
-        let script = self.script(Phase::Measured)?;
+        let plan = self.plan(Phase::Measured)?;
         match self.cell.workload.probe {
-            None => self.play(&script),
-            Some(Probe::Sustained { duration }) => sustained::measure(self, &script, duration),
-            Some(Probe::SlowConsumer { pause }) => slow_consumer::measure(self, &script, pause),
-            Some(Probe::Cancel) => cancel::measure(self, &script),
-            Some(Probe::Cold) => cold::measure(self, &script, warm_up),
+            None => self.play(&plan),
+            Some(Probe::Sustained { duration }) => sustained::measure(self, &plan, duration),
+            Some(Probe::SlowConsumer { pause }) => slow_consumer::measure(self, &plan, pause),
+            Some(Probe::Cancel) => cancel::measure(self, &plan),
+            Some(Probe::Cold) => cold::measure(self, &plan, warm_up),
         }
     }
 
-    pub fn strain(&self) -> Strain {
-        *self.strain.borrow()
+    pub fn client_load(&self) -> ClientLoad {
+        *self.client_load.borrow()
     }
 
     /// Adds what the probe found to the measurement, and returns its warnings.
@@ -78,18 +78,18 @@ impl<'a> Probing<'a> {
         self.warnings.iter().map(|warning| format!("`{}` {warning}", self.cell.id)).collect()
     }
 
-    fn script(&self, phase: Phase) -> Result<Script> {
-        self.bench.script(self.cell, phase, self.draw)
+    fn plan(&self, phase: Phase) -> Result<RequestPlan> {
+        self.bench.plan(self.cell, phase, self.prompt_set)
     }
 
-    fn play(&self, script: &Script) -> Result<Vec<RequestRecord>> {
-        Ok(self.send(script, Manner::default())?.records)
+    fn play(&self, plan: &RequestPlan) -> Result<Vec<RequestRecord>> {
+        Ok(self.send(plan, SendOptions::default())?.records)
     }
 
-    fn send(&self, script: &Script, manner: Manner) -> Result<Sent> {
-        let sent = self.bench.send(self.cell, script, manner)?;
-        if script.phase == Phase::Measured {
-            self.strain.replace(sent.strain);
+    fn send(&self, plan: &RequestPlan, options: SendOptions) -> Result<Sent> {
+        let sent = self.bench.send(self.cell, plan, options)?;
+        if plan.phase == Phase::Measured {
+            self.client_load.replace(sent.client_load);
         }
         Ok(sent)
     }
@@ -157,8 +157,8 @@ pub fn is_cold(cell: &Cell) -> bool {
 }
 
 /// The same prompts, for another purpose.
-fn recast(script: &Script, phase: Phase) -> Script {
-    Script { phase, ..script.clone() }
+fn recast(plan: &RequestPlan, phase: Phase) -> RequestPlan {
+    RequestPlan { phase, ..plan.clone() }
 }
 
 fn any_failed(records: &[RequestRecord]) -> bool {

@@ -9,10 +9,10 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Probing, any_failed, audio_s, recast};
-use crate::load::{Manner, Reading};
+use crate::load::{Reading, SendOptions};
 use crate::record::{Phase, RequestRecord, Response};
 use crate::stats::median;
-use crate::workload::Script;
+use crate::workload::RequestPlan;
 
 /// Where lengths vary, this many times their widest disagreement is put down to sampling.
 const ALLOWANCE: f64 = 3.0;
@@ -21,16 +21,16 @@ const USELESS_ALLOWANCE: f64 = 0.5;
 
 pub fn measure(
     probing: &mut Probing,
-    script: &Script,
+    plan: &RequestPlan,
     pause: Duration,
 ) -> Result<Vec<RequestRecord>> {
-    let quick = recast(script, Phase::Reference);
+    let quick = recast(plan, Phase::Reference);
     let (first, second) = (probing.play(&quick)?, probing.play(&quick)?);
     if any_failed(&first) || any_failed(&second) {
         return Ok([first, second].concat());
     }
-    let manner = Manner { reading: Reading::Pausing(pause), ..Manner::default() };
-    let slow = probing.send(script, manner)?.records;
+    let options = SendOptions { reading: Reading::Pausing(pause), ..SendOptions::default() };
+    let slow = probing.send(plan, options)?.records;
     if !any_failed(&slow) {
         let made: Option<Vec<f64>> = slow.iter().map(|record| made_s(&record.response)).collect();
         let compared = match made {

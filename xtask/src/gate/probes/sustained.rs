@@ -5,29 +5,29 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::{Probing, any_failed, audio_s};
-use crate::load::{Manner, Stop};
+use crate::load::{SendOptions, Stop};
 use crate::record::{RequestRecord, Response};
 use crate::server::Memory;
 use crate::stats::median;
-use crate::workload::Script;
+use crate::workload::RequestPlan;
 
 pub const MEMORY_DRIFT: &str = "memory_drift";
 /// With fewer in a quarter, one slow request would decide its median.
-const LEAST_REQUESTS: usize = 3;
+const MIN_REQUESTS: usize = 3;
 /// Growth is a share of at least this, or an allocator's ripples would fail a small server.
-const LEAST_MEMORY_MB: f64 = 256.0;
+const MIN_MEMORY_MB: f64 = 256.0;
 
 pub fn measure(
     probing: &mut Probing,
-    script: &Script,
+    plan: &RequestPlan,
     duration: Duration,
 ) -> Result<Vec<RequestRecord>> {
     let server = probing.bench.server;
     // Background samples are seconds apart, so each end of a short run needs one of its own.
     let began = Instant::now();
     server.sample_memory();
-    let manner = Manner { stop: Stop::After(duration), ..Manner::default() };
-    let records = probing.send(script, manner)?.records;
+    let options = SendOptions { stop: Stop::After(duration), ..SendOptions::default() };
+    let records = probing.send(plan, options)?.records;
     server.sample_memory();
     if any_failed(&records) && began.elapsed() < duration {
         return Ok(records);
@@ -36,10 +36,10 @@ pub fn measure(
     let end = server.memory_samples(began + duration * 3 / 4, Instant::now());
     note_memory(probing, &start, &end);
     note_latency(probing, &records, duration);
-    if records.last().is_some_and(|last| last.index as usize >= script.prompts.len()) {
+    if records.last().is_some_and(|last| last.index as usize >= plan.prompts.len()) {
         probing.warnings.push(format!(
             "sent its {} prompts more than once, so a prefix cache could hide drift; raise `requests`.",
-            script.prompts.len()
+            plan.prompts.len()
         ));
     }
     Ok(records)
@@ -50,9 +50,9 @@ fn note_latency(probing: &mut Probing, records: &[RequestRecord], duration: Dura
     let answered = Vec::from_iter(records.iter().filter(|record| record.failure().is_none()));
     let start = &answered[..answered.partition_point(|record| record.sent_ms < quarter_ms)];
     let end = &answered[answered.partition_point(|record| record.sent_ms < 3.0 * quarter_ms)..];
-    if start.len().min(end.len()) < LEAST_REQUESTS {
+    if start.len().min(end.len()) < MIN_REQUESTS {
         probing.fault = Some(format!(
-            "drift needs {LEAST_REQUESTS} requests in both the first and the last quarter, which \
+            "drift needs {MIN_REQUESTS} requests in both the first and the last quarter, which \
              had {} and {}; raise the duration, unless the server slowed down",
             start.len(),
             end.len()
@@ -75,7 +75,7 @@ fn note_memory(probing: &mut Probing, start: &[Memory], end: &[Memory]) {
     let growth = |part: fn(&Memory) -> Option<f64>| {
         let before = median(start.iter().filter_map(part))?;
         let grown = (median(end.iter().filter_map(part))? - before).max(0.0);
-        Some((grown, grown / before.max(LEAST_MEMORY_MB)))
+        Some((grown, grown / before.max(MIN_MEMORY_MB)))
     };
     let (gpu_mb, gpu_share) = growth(|memory| memory.gpu_mb).unzip();
     let (host_mb, host_share) = growth(|memory| memory.host_mb).unzip();

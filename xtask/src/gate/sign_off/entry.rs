@@ -4,9 +4,9 @@ use anyhow::Result;
 use semver::Version;
 
 use super::{SignOffOptions, Target, digest};
-use crate::baseline::{Addition, Baseline, Shelf};
+use crate::baseline::{Addition, Baseline, BaselineFolder};
 use crate::config::{Bound, Cell, Plan, Selection, Suite, Tier};
-use crate::gate::standards::{BaselineChoice, Standards};
+use crate::gate::standards::{BaselineChoice, CriteriaSource};
 use crate::gate::stored::Stored;
 use crate::gate::{Project, assess};
 use crate::record::{Manifest, Purpose, RunKind};
@@ -33,19 +33,19 @@ pub fn judge(
 ) -> Result<(Entry, Stored)> {
     let mut refusals = refusals(project, &run);
     forget_base(&mut run.manifest);
-    let shelf = project.store().shelf(&run.manifest.suite, &run.manifest.hardware)?;
-    let versions = shelf.versions()?;
+    let folder = project.store().folder(&run.manifest.suite, &run.manifest.hardware)?;
+    let versions = folder.versions()?;
     let chosen = choose_baseline(&versions, options);
     let mut judged = run
         .folders
         .iter()
         .map(|folder| digest(&folder.manifest_path()))
         .collect::<Result<Vec<_>>>()?;
-    judged.extend(chosen.as_ref().map(|version| digest(&shelf.path(version))).transpose()?);
+    judged.extend(chosen.as_ref().map(|version| digest(&folder.path(version))).transpose()?);
 
     let requirement = chosen.as_ref().map(|version| version.to_string().parse()).transpose()?;
     let choice = BaselineChoice { requirement, reference: None };
-    let standards = Standards::read(project, &run.manifest.suite, &choice)?;
+    let standards = CriteriaSource::read(project, &run.manifest.suite, &choice)?;
     let mut criteria = standards.criteria(project, &run.manifest)?;
     if chosen.is_none() && !versions.is_empty() {
         (criteria.baseline, criteria.notes) = (None, vec![why_none(&versions, options)]);
@@ -63,7 +63,7 @@ pub fn judge(
     run.fill_in(&criteria);
     let report = assess::report(&run.manifest, &criteria);
     let notes = notes(&run.manifest, &report, chosen.as_ref(), options);
-    let Shelf { suite, hardware, .. } = shelf;
+    let BaselineFolder { suite, hardware, .. } = folder;
     let entry = Entry { suite, hardware, refusals, notes, judged, report: Some(report) };
     Ok((entry, Stored { criteria, ..run }))
 }

@@ -10,14 +10,14 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use semver::Version;
 
-use super::git::Repository;
 use super::project::SIM;
 use super::stored::Stored;
 use super::{CannotMeasure, Project, merge};
 use crate::baseline::Requirement;
-use crate::record::input::{self, Kind};
-use crate::record::{RunFolder, file};
-use crate::report::console;
+use crate::console;
+use crate::files::{self, Kind};
+use crate::git::Repository;
+use crate::record::RunFolder;
 use crate::report::figures::short_commit;
 use crate::report::sign_off::{self, Decision, Digest, Entry, SignOff};
 use crate::verdict::Verdict;
@@ -120,9 +120,9 @@ fn required(project: &Project) -> Result<Vec<Target>> {
     for suite in unlisted
         .filter(|suite| !suite.server.simulated && entry::release_cells(suite).next().is_some())
     {
-        let shelves = project.store().shelves(&suite.name)?;
-        let real = shelves.into_iter().filter(|shelf| shelf.hardware != SIM);
-        targets.extend(real.map(|shelf| (shelf.suite, shelf.hardware)));
+        let folders = project.store().folders(&suite.name)?;
+        let real = folders.into_iter().filter(|folder| folder.hardware != SIM);
+        targets.extend(real.map(|folder| (folder.suite, folder.hardware)));
     }
     Ok(targets)
 }
@@ -154,12 +154,12 @@ fn prepare(out: &Path) -> Result<()> {
 }
 
 fn save(record: &SignOff, out: &Path) -> Result<()> {
-    file::write(&out.join(MARKDOWN), sign_off::markdown(record))?;
-    file::write_json(&out.join(JSON), record)
+    files::write(&out.join(MARKDOWN), sign_off::markdown(record))?;
+    files::write_json(&out.join(JSON), record)
 }
 
 /// Of the text, so that every checkout of a commit gives the same, whatever its line ends.
 fn digest(path: &Path) -> Result<Digest> {
-    let content = input::text(path, Kind::Results)?.content;
-    Ok(Digest { path: file::near(path).display().to_string(), sha256: file::digest(content) })
+    let content = files::text(path, Kind::Results)?;
+    Ok(Digest { path: files::near(path).display().to_string(), sha256: files::digest(content) })
 }

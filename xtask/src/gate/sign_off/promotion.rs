@@ -4,7 +4,7 @@ use anyhow::Result;
 use semver::Version;
 
 use super::digest;
-use crate::gate::accept::Acceptance;
+use crate::gate::accept::BaselineUpdate;
 use crate::gate::stored::Stored;
 use crate::gate::{Project, explain};
 use crate::record::{Manifest, Purpose};
@@ -12,18 +12,18 @@ use crate::report::sign_off::Digest;
 
 pub fn promote(project: &Project, version: &Version, mut runs: Vec<Stored>) -> Result<Vec<Digest>> {
     let reason = Some(format!("Signed off as {version}"));
-    let acceptance = Acceptance { version: Some(version.clone()), reason, replace: false };
+    let acceptance = BaselineUpdate { version: Some(version.clone()), reason, replace: false };
     runs.iter_mut().for_each(|run| prefer_repeats(&mut run.manifest));
     let runs: Vec<[Stored; 1]> = runs.into_iter().map(|run| [run]).collect();
     // All or nothing: half a release's baselines would leave the next one judged by two releases.
     for run in &runs {
-        let (shelf, _) = acceptance.destination(project, run)?;
-        acceptance.apply(shelf.find(version)?, version, run)?;
+        let (folder, _) = acceptance.destination(project, run)?;
+        acceptance.apply(folder.find(version)?, version, run)?;
     }
     let write = |run: &[Stored; 1]| {
-        let (shelf, _) = acceptance.destination(project, run)?;
-        shelf.change(version, |existing| acceptance.apply(existing, version, run))?;
-        digest(&shelf.path(version))
+        let (folder, _) = acceptance.destination(project, run)?;
+        folder.change(version, |existing| acceptance.apply(existing, version, run))?;
+        digest(&folder.path(version))
     };
     runs.iter().map(write).collect()
 }

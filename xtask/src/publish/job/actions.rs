@@ -6,13 +6,13 @@ use std::io::Write;
 use anyhow::{Context, Result};
 
 use super::{Annotation, command, fit};
+use crate::console;
 use crate::publish::{State, variable};
-use crate::report::console;
 
 /// One byte more, and Actions drops the step's whole summary.
 const SUMMARY_CAP: u64 = 1 << 20;
 /// Actions shows ten of a level. The last is kept for a problem that follows the verdict.
-const MOST_OF_A_LEVEL: usize = 9;
+const MAX_PER_LEVEL: usize = 9;
 const LONGEST_MESSAGE: usize = 4000;
 const LONGEST_TITLE: usize = 200;
 
@@ -36,7 +36,7 @@ pub fn annotate(annotations: &[Annotation]) {
 fn commands(annotations: &[Annotation]) -> Vec<String> {
     let of_level = |wanted| {
         let all = annotations.iter().filter(move |annotation| level(annotation.state) == wanted);
-        all.take(MOST_OF_A_LEVEL).map(move |Annotation { title, message, .. }| {
+        all.take(MAX_PER_LEVEL).map(move |Annotation { title, message, .. }| {
             let title = data(&clean(title, LONGEST_TITLE)).replace(':', "%3A").replace(',', "%2C");
             format!("::{wanted} title={title}::{}", data(&clean(message, LONGEST_MESSAGE)))
         })

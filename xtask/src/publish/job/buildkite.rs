@@ -7,10 +7,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{SUMMARY_LIMIT, fit};
-use crate::interrupt;
 use crate::publish::State;
 use crate::publish::fault::one_line;
-use crate::record::file;
+use crate::{files, interrupt};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 /// A cancelled job is killed within seconds.
@@ -64,7 +63,7 @@ fn context(subject: &str) -> String {
         return whole;
     }
     let start = &whole[..whole.floor_char_boundary(LONGEST_CONTEXT - 13)];
-    format!("{start}~{}", &file::digest(subject)[..12])
+    format!("{start}~{}", &files::digest(subject)[..12])
 }
 
 #[cfg(test)]

@@ -10,8 +10,8 @@ use std::io::Write;
 use anyhow::Result;
 
 use super::{Platform, State};
-use crate::report::console;
-use crate::server::redact;
+use crate::console;
+use crate::secrets::redact;
 
 /// Both systems take 1 MiB of Markdown. This leaves room for what else a step writes.
 pub const SUMMARY_LIMIT: usize = 1_000_000;

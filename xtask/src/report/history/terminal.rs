@@ -1,18 +1,18 @@
 //! A history for a terminal: the findings first, then a line for each cell or series.
 
 use super::{Change, History, Move, Point, Series, Suite, wording};
-use crate::report::console::{one_line, table};
+use crate::console::{one_line, table};
 use crate::report::figures;
 use crate::stats::Sample;
 
 /// A list is cut after this many lines; the JSON has the rest.
-const MOST_LINES: usize = 6;
+const MAX_LINES: usize = 6;
 /// With more series than this, each cell shows only its most eventful.
-const MOST_TRENDS: usize = 24;
+const MAX_TRENDS: usize = 24;
 const SPARK_WIDTH: usize = 40;
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 /// A sparkline spans at least this much, so that a steady series looks steady.
-const LEAST_SPAN: f64 = 0.2;
+const MIN_SPAN: f64 = 0.2;
 
 pub fn terminal(history: &History) -> String {
     let mut sections: Vec<String> = history.suites.iter().flat_map(sections).collect();
@@ -56,14 +56,14 @@ fn moves(moves: Vec<(Move, String)>) -> String {
         let [columns @ .., effect] = wording::columns(moved);
         [columns.as_slice(), &[effect + remark]].concat()
     };
-    let rows = moves.iter().take(MOST_LINES).map(row);
+    let rows = moves.iter().take(MAX_LINES).map(row);
     let mut lines = vec![table(&wording::MOVE_HEADINGS, rows, 2..5)];
     lines.extend(more(moves.len()));
     lines.join("\n")
 }
 
 fn trends(suite: &Suite) -> String {
-    let is_brief = suite.series.len() > MOST_TRENDS;
+    let is_brief = suite.series.len() > MAX_TRENDS;
     let mut rows = Vec::new();
     for cell in suite.cells() {
         let eventful = cell.iter().rev().max_by(|a, b| a.reach().total_cmp(&b.reach()));
@@ -106,7 +106,7 @@ fn sparkline(series: &Series) -> String {
     let Some(all) = Sample::new(series.points.iter().filter_map(level)) else {
         return String::new();
     };
-    let (middle, span) = (all.min().midpoint(all.max()), (all.max() - all.min()).max(LEAST_SPAN));
+    let (middle, span) = (all.min().midpoint(all.max()), (all.max() - all.min()).max(MIN_SPAN));
     let glyph = |points: &[Point]| match Sample::new(points.iter().filter_map(level)) {
         Some(levels) => {
             let height = ((levels.median() - middle) / span + 0.5) * BARS.len() as f64;
@@ -123,11 +123,11 @@ fn titled(title: &str, lines: Vec<String>) -> String {
         return String::new();
     }
     let rest = more(lines.len());
-    let shown = lines.iter().take(MOST_LINES).map(|line| format!("  {line}"));
+    let shown = lines.iter().take(MAX_LINES).map(|line| format!("  {line}"));
     let lines = [title.to_owned()].into_iter().chain(shown).chain(rest);
     lines.collect::<Vec<_>>().join("\n")
 }
 
 fn more(lines: usize) -> Option<String> {
-    (lines > MOST_LINES).then(|| format!("  … and {} more, in --json", lines - MOST_LINES))
+    (lines > MAX_LINES).then(|| format!("  … and {} more, in --json", lines - MAX_LINES))
 }

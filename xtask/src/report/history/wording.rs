@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::{Change, Effect, Moment, Move, Point, Run, Series, State, Suite};
-use crate::report::console::one_line;
+use crate::console::one_line;
 use crate::report::figures::{self, count};
 use crate::stats::LASTING_RUNS;
 

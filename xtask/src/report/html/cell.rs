@@ -11,7 +11,7 @@ use crate::report::rows::{self, Row};
 use crate::report::{CellReport, explanation, wording};
 use crate::verdict::Verdict;
 
-const MOST_PROBLEMS: usize = 10;
+const MAX_PROBLEMS: usize = 10;
 
 /// Without `details` it is brief, which bounds the page of a large suite.
 pub fn section(cell: &CellReport, details: Option<&CellDetails>) -> Markup {
@@ -30,7 +30,7 @@ pub fn section(cell: &CellReport, details: Option<&CellDetails>) -> Markup {
                 " " (code(&outcome.id)) " "
                 span.quiet { (prose(&wording::evidence(cell))) }
             }
-            (list(&problems, MOST_PROBLEMS))
+            (list(&problems, MAX_PROBLEMS))
             (changes::table(&chief, layout))
             @if let Some(details) = details {
                 (charts(cell, details))
@@ -41,7 +41,7 @@ pub fn section(cell: &CellReport, details: Option<&CellDetails>) -> Markup {
                     }
                 }
             }
-            div.quiet { (list(&remarks, MOST_PROBLEMS)) }
+            div.quiet { (list(&remarks, MAX_PROBLEMS)) }
             @if let Some(command) = &cell.reproduce { (block(command)) }
         }
     }

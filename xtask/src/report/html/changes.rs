@@ -5,8 +5,8 @@ use maud::{Markup, html};
 use super::page::{Tone, code};
 use super::plot::{Scale, Shape, area_key, line_key, mark, mark_key, tenths};
 use crate::config::Role;
+use crate::console::one_line;
 use crate::metrics::Direction;
-use crate::report::console::one_line;
 use crate::report::rows::{HEADINGS, Row};
 use crate::verdict::{Finding, Status};
 

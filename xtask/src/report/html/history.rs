@@ -4,14 +4,14 @@ use maud::{Markup, html};
 
 use super::page::{self, Tone, block, code, list};
 use super::trend;
-use crate::report::console::one_line;
+use crate::console::one_line;
 use crate::report::figures::{self, count};
 use crate::report::history::wording::{self, MOVE_HEADINGS};
 use crate::report::history::{Change, Effect, History, Move, Series, State, Suite};
 
-const MOST_LINES: usize = 12;
+const MAX_LINES: usize = 12;
 /// For one suite. A chart grows with its points, so it is those that are counted.
-const MOST_POINTS: usize = 20_000;
+const MAX_POINTS: usize = 20_000;
 const OPEN_CELLS: usize = 4;
 
 pub fn history(history: &History) -> String {
@@ -66,7 +66,7 @@ fn change(change: &Change) -> Markup {
     html! {
         h2 { (wording::change(change)) }
         (moves(&moved))
-        (list(&wording::bounds(change), MOST_LINES))
+        (list(&wording::bounds(change), MAX_LINES))
         @if let Some(command) = &change.bisect { (block(command)) }
     }
 }
@@ -85,7 +85,7 @@ fn moves(moves: &[(Move, String)]) -> Markup {
                 @for heading in headings { th.number { (heading) } }
                 th { (result) }
             } }
-            tbody { @for (moved, remark) in moves.iter().take(MOST_LINES) {
+            tbody { @for (moved, remark) in moves.iter().take(MAX_LINES) {
                 @let [cell, metric, figures @ .., effect] = wording::columns(moved);
                 tr {
                     td.name { (code(&cell)) } td.name { (code(&metric)) }
@@ -96,12 +96,12 @@ fn moves(moves: &[(Move, String)]) -> Markup {
                 }
             } }
         }
-        @if moves.len() > MOST_LINES { p.quiet { "… and " (moves.len() - MOST_LINES) " more in " (code("history.json")) "." } }
+        @if moves.len() > MAX_LINES { p.quiet { "… and " (moves.len() - MAX_LINES) " more in " (code("history.json")) "." } }
     }
 }
 
 fn titled(title: &str, lines: &[String]) -> Markup {
-    html! { @if !lines.is_empty() { h2 { (title) } (list(lines, MOST_LINES)) } }
+    html! { @if !lines.is_empty() { h2 { (title) } (list(lines, MAX_LINES)) } }
 }
 
 fn trends(suite: &Suite) -> Markup {
@@ -113,7 +113,7 @@ fn trends(suite: &Suite) -> Markup {
     let mut cells: Vec<&[Series]> = suite.cells().collect();
     cells.sort_by(|a, b| reach(b).total_cmp(&reach(a)).then(spikes(b).cmp(&spikes(a))));
     let drawn = cells.iter().scan(0, |points, cell| {
-        let has_room = *points < MOST_POINTS;
+        let has_room = *points < MAX_POINTS;
         *points += cell.iter().map(|series| series.points.len()).sum::<usize>();
         has_room.then_some(cell)
     });

@@ -13,20 +13,20 @@ mod trend;
 
 use maud::{Markup, html};
 
-pub use details::{CellDetails, Details, Observed, Sweep};
-pub use history::history;
-
-use super::console::{one_line, printable};
 use super::explanation::{self, REFERENCE_HEADINGS};
-use super::figures::count;
+use super::figures::{self, count};
 use super::{CellReport, Report, rows, wording};
+use crate::console::{one_line, printable};
 use crate::verdict::Verdict;
 use changes::Layout;
 use page::{Tone, block, code, list, prose};
 
+pub use details::{CellDetails, Details, Observed, Sweep};
+pub use history::history;
+
 const OVERVIEW_ROWS: usize = 12;
-const MOST_NOTES: usize = 20;
-const MOST_SWEEPS: usize = 20;
+const MAX_NOTES: usize = 20;
+const MAX_SWEEPS: usize = 20;
 
 pub fn run(report: &Report, details: &Details) -> String {
     let simulated = if report.simulated { " (simulated)" } else { "" };
@@ -84,7 +84,7 @@ fn overview(report: &Report) -> Markup {
 fn failures(report: &Report) -> Markup {
     let failed = report.cells.iter().filter(|cell| cell.outcome.verdict == Verdict::Failed);
     let line = |cell: &CellReport| {
-        Some(format!("{}: {}", wording::name(&cell.outcome.id), wording::problems(cell).first()?))
+        Some(format!("{}: {}", figures::name(&cell.outcome.id), wording::problems(cell).first()?))
     };
     let lines: Vec<String> = failed.filter_map(line).collect();
     html! { @if !lines.is_empty() { h2 { "What failed" } (list(&lines, OVERVIEW_ROWS)) } }
@@ -100,7 +100,7 @@ fn setup(report: &Report) -> Markup {
     html! {
         @if !report.setup_changes.is_empty() || report.stage_config_diff.is_some() {
             h2 { "How the set-up differs from the " (reference) "'s" }
-            (list(&report.setup_changes, MOST_NOTES))
+            (list(&report.setup_changes, MAX_NOTES))
         }
         @if let Some(diff) = &report.stage_config_diff {
             pre.diff aria-label="The stage config" {
@@ -112,7 +112,7 @@ fn setup(report: &Report) -> Markup {
 
 fn notes(report: &Report) -> Markup {
     let notes = [explanation::profile(report), report.notes.clone()].concat();
-    html! { @if !notes.is_empty() { h2 { "Notes" } (list(&notes, MOST_NOTES)) } }
+    html! { @if !notes.is_empty() { h2 { "Notes" } (list(&notes, MAX_NOTES)) } }
 }
 
 fn cells(report: &Report, details: &Details) -> Markup {
@@ -132,7 +132,7 @@ fn cells(report: &Report, details: &Details) -> Markup {
 
 fn sweeps(report: &Report, details: &Details) -> Markup {
     let drawn = details.sweeps.iter().map(|sweep| (sweep, latency::sweep(report, sweep)));
-    let drawn: Vec<_> = drawn.filter(|(_, charts)| !charts.is_empty()).take(MOST_SWEEPS).collect();
+    let drawn: Vec<_> = drawn.filter(|(_, charts)| !charts.is_empty()).take(MAX_SWEEPS).collect();
     html! {
         @if !drawn.is_empty() { h2 { "Latency against concurrency" } }
         @for (sweep, charts) in drawn {

@@ -2,7 +2,7 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use crate::report::console::{one_line, printable};
+use crate::console::{one_line, printable};
 use crate::report::wording;
 use crate::verdict::Verdict;
 

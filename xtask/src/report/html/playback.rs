@@ -10,7 +10,7 @@ use crate::record::Response;
 use crate::report::figures::{self, count};
 
 /// More marks than this would merge into a line.
-const MOST_MARKS: usize = 60;
+const MAX_MARKS: usize = 60;
 
 /// In seconds since sending, and seconds of audio.
 #[derive(Debug, PartialEq)]
@@ -72,13 +72,13 @@ fn draw(Course { arrivals, played, stalls }: &Course, remark: &str) -> Markup {
         received.extend([(time, received.last().map_or(0.0, |(_, audio)| *audio)), (time, audio)]);
     }
     received.extend(played.last());
-    let is_marked = arrivals.len() <= MOST_MARKS;
+    let is_marked = arrivals.len() <= MAX_MARKS;
     let content = html! {
         @for &(from, to) in stalls { (plot.area("beyond", (from, 0.0), (to, plot.y.values.1))) }
         (plot.line("before", played.clone()))
         (plot.line("now", received))
         @if is_marked { @for &chunk in arrivals { (mark(Shape::Dot, "now", plot.at(chunk), "")) } }
-        @for &(from, to) in stalls.iter().take(MOST_MARKS) {
+        @for &(from, to) in stalls.iter().take(MAX_MARKS) {
             @let hint = format!("stall of {}", figures::value((to - from) * 1000.0, "ms"));
             (mark(Shape::Triangle, "bad", plot.at((from.midpoint(to), 0.0)), &hint))
         }

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use crate::report::console::one_line;
+use crate::console::one_line;
 
 const WIDTH: f64 = 340.0;
 const HEIGHT: f64 = 200.0;

@@ -12,7 +12,7 @@ use crate::stats::Sample;
 use crate::verdict::{Basis, Finding};
 
 /// The axis spans at least this share of the level, so that a steady series looks steady.
-const LEAST_SPAN: f64 = 0.2;
+const MIN_SPAN: f64 = 0.2;
 
 pub fn of_history(series: &Series) -> Markup {
     let plot = plot(series, None, None);
@@ -78,7 +78,7 @@ fn plot(series: &Series, bound: Option<f64>, last_label: Option<&str>) -> Plot {
 
 fn span(values: &Sample, floor: f64) -> (f64, f64) {
     let middle = values.min().midpoint(values.max());
-    let half = (values.max() - values.min()).max(LEAST_SPAN * (middle + floor)) / 2.0;
+    let half = (values.max() - values.min()).max(MIN_SPAN * (middle + floor)) / 2.0;
     ((middle - half).max(0.0), middle + half)
 }
 

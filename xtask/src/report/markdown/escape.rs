@@ -1,6 +1,6 @@
 //! Untrusted text in Markdown: it must not format, link, mention or break out.
 
-use crate::report::console::{one_line, printable};
+use crate::console::{one_line, printable};
 
 const LONGEST_LINE: usize = 1000;
 

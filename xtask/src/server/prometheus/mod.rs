@@ -10,9 +10,10 @@ use std::time::Duration;
 
 use hyper::{Method, StatusCode};
 
-use crate::load::http::{Target, block_on, within};
+use crate::http::{Target, block_on, within};
 use crate::record::Increase;
 use text::Series;
+
 pub use watch::watch;
 
 const LIMIT: Duration = Duration::from_secs(2);

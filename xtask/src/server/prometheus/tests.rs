@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::{Scrape, watch};
-use crate::load::http::Target;
+use crate::http::Target;
 use crate::metrics;
 use crate::record::Values;
 
@@ -27,7 +27,7 @@ fn watched(answers: &'static [&'static str]) -> (Values, bool) {
         }
     });
     let ((), activity) = watch(&target, || std::thread::sleep(Duration::from_millis(100)));
-    (metrics::served_values(&activity), activity.was_reset)
+    (metrics::server_values(&activity), activity.was_reset)
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::oneshot;
 
 use super::Scrape;
-use crate::load::http::{Target, block_on};
+use crate::http::{Target, block_on};
 use crate::record::Activity;
 
 /// Samples start this close, so that a short cell gets some, and grow to the longest pause.

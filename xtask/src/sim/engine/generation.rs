@@ -8,10 +8,10 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{Engine, Event, Place};
-use crate::report::console;
+use crate::console;
 use crate::sim::accounts::{self, End};
 use crate::sim::faults::{FAILURE, RUNAWAY};
-use crate::sim::pipeline::Role;
+use crate::sim::kind::StageKind;
 use crate::sim::timing::{self, Step, Work};
 use crate::sim::tokenizer;
 use crate::sim::trace::StageTrace;
@@ -36,9 +36,9 @@ impl Generation {
     pub async fn run(self) {
         let steps = timing::plan(&self.engine.pipeline, &self.work);
         let all = self.engine.pipeline.stages.iter();
-        let needed = all.filter(|stage| steps.iter().any(|step| step.role == stage.role));
+        let needed = all.filter(|stage| steps.iter().any(|step| step.kind == stage.kind));
         let mut stages: Vec<_> =
-            needed.map(|stage| StageTrace::new(stage.id, stage.role)).collect();
+            needed.map(|stage| StageTrace::new(stage.id, stage.kind)).collect();
         let (end, last) = tokio::select! {
             outcome = self.generate(&steps, &mut stages) => match outcome {
                 Ok(()) if self.runs_away => (End::Runaway, Event::Failed(RUNAWAY)),
@@ -60,7 +60,8 @@ impl Generation {
         state.open.remove(&self.number);
         let registry = &mut state.registry;
         accounts::request(registry, &self.work, stages, end);
-        let Some(stage) = stages.last().filter(|s| s.role == Role::Code2Wav && s.has_ended) else {
+        let Some(stage) = stages.last().filter(|s| s.kind == StageKind::Code2Wav && s.has_ended)
+        else {
             return;
         };
         if stage.units() == 0 || self.engine.faults.skipped_audio.hits(self.number) {
@@ -85,18 +86,18 @@ impl Generation {
         }
 
         let mut planned_ms = 0.0;
-        let mut units_done = [0; Role::ALL.len()];
-        let first_audio = steps.iter().position(|step| step.role == Role::Code2Wav);
+        let mut units_done = [0; StageKind::ALL.len()];
+        let first_audio = steps.iter().position(|step| step.kind == StageKind::Code2Wav);
         let midway = first_audio.unwrap_or((steps.len() - 1) / 2);
         for (index, step) in steps.iter().enumerate() {
-            if let Some(next) = stages.get_mut(slots.len()).filter(|next| next.role == step.role) {
+            if let Some(next) = stages.get_mut(slots.len()).filter(|next| next.kind == step.kind) {
                 slots.push(self.enter(next, &mut due_ms).await);
             }
             let batching = timing::batch_slowness(self.engine.state().running());
             due_ms += (step.at_ms - planned_ms) * self.slowness * batching;
             planned_ms = step.at_ms;
             // Nobody sees the talker's frames, so there is no need to wake for them.
-            if step.role != Role::Talker || step.ends_stage {
+            if step.kind != StageKind::Talker || step.ends_stage {
                 self.wait_until(due_ms).await;
             }
             self.note(step, due_ms, stages);
@@ -104,8 +105,8 @@ impl Generation {
                 self.emit(&Step { units: 1, ends_stage: false, ..*step }, 0);
                 sleep(TRICKLE_PAUSE).await;
             }
-            self.emit(step, units_done[step.role as usize]);
-            units_done[step.role as usize] += step.units;
+            self.emit(step, units_done[step.kind as usize]);
+            units_done[step.kind as usize] += step.units;
             if index == midway {
                 due_ms += ms(self.misbehave().await?);
             }
@@ -119,7 +120,7 @@ impl Generation {
 
     /// Takes a slot in a stage, first come first served. A wait for it moves `due_ms`.
     async fn enter(&self, stage: &mut StageTrace, due_ms: &mut f64) -> Option<SemaphorePermit<'_>> {
-        let semaphore = &self.engine.slots[&stage.role];
+        let semaphore = &self.engine.slots[&stage.kind];
         if let Ok(slot) = semaphore.try_acquire() {
             return Some(slot);
         }
@@ -136,16 +137,16 @@ impl Generation {
     }
 
     fn note(&self, step: &Step, due_ms: f64, stages: &mut [StageTrace]) {
-        let mut stages = stages.iter_mut().skip_while(|stage| stage.role != step.role);
+        let mut stages = stages.iter_mut().skip_while(|stage| stage.kind != step.kind);
         let Some(stage) = stages.next() else { return };
-        let units = match step.role {
-            Role::Code2Wav if self.engine.faults.no_audio.hits(self.number) => 0,
-            Role::Code2Wav => step.units * self.engine.voice.samples_per_frame(),
+        let units = match step.kind {
+            StageKind::Code2Wav if self.engine.faults.no_audio.hits(self.number) => 0,
+            StageKind::Code2Wav => step.units * self.engine.voice.samples_per_frame(),
             _ => step.units,
         };
         stage.outputs.push((due_ms, units));
         stage.has_ended = step.ends_stage;
-        if step.role == Role::Code2Wav && self.work.is_speech() {
+        if step.kind == StageKind::Code2Wav && self.work.is_speech() {
             self.move_to(Place::BetweenChunks(stage.id));
         }
         if step.ends_stage {
@@ -159,11 +160,11 @@ impl Generation {
 
     fn emit(&self, step: &Step, units_done: usize) {
         let (faults, last) = (&self.engine.faults, step.ends_stage);
-        match step.role {
-            Role::Thinker if step.units > 0 => {
+        match step.kind {
+            StageKind::Thinker if step.units > 0 => {
                 self.send(Event::Token { text: tokenizer::reply_token(units_done), last });
             }
-            Role::Code2Wav if !faults.no_audio.hits(self.number) => {
+            StageKind::Code2Wav if !faults.no_audio.hits(self.number) => {
                 let mut pcm = self.engine.voice.pcm(units_done..units_done + step.units);
                 if faults.silent_audio.hits(self.number) {
                     pcm = vec![0; pcm.len()];

@@ -18,12 +18,13 @@ use tokio::time::Instant;
 
 use super::audio::Voice;
 use super::faults::Faults;
-use super::pipeline::{Pipeline, Role};
+use super::kind::StageKind;
+use super::pipeline::Pipeline;
 use super::prometheus::Registry;
 use super::timing::Work;
 use super::trace::StageTrace;
 use super::{Options, accounts};
-use crate::report::console;
+use crate::console;
 use generation::Generation;
 
 const LARGEST_LEAK: usize = 1 << 30;
@@ -33,7 +34,7 @@ pub struct Engine {
     pub faults: Faults,
     pub pipeline: Pipeline,
     voice: Voice,
-    slots: BTreeMap<Role, Semaphore>,
+    slots: BTreeMap<StageKind, Semaphore>,
     /// The noise of this start.
     slowness: f64,
     state: Mutex<State>,
@@ -116,7 +117,7 @@ impl Engine {
             leaked: Vec::new(),
         });
         let semaphore = |slots: usize| Semaphore::new(slots.min(Semaphore::MAX_PERMITS));
-        let slots = pipeline.stages.iter().map(|s| (s.role, semaphore(s.slots))).collect();
+        let slots = pipeline.stages.iter().map(|s| (s.kind, semaphore(s.slots))).collect();
         let voice = Voice::new(options.sample_rate);
         Ok(Arc::new(Self { options, faults, pipeline, voice, slots, slowness, state }))
     }

@@ -14,7 +14,7 @@ use crate::sim::trace::StageTrace;
 use crate::sim::{audio, tokenizer};
 
 const DEFAULT_MAX_TOKENS: usize = 2048;
-const MOST_FRAMES: usize = 4096;
+const MAX_FRAMES: usize = 4096;
 const TOKENS_PER_MEDIA_PART: usize = 64;
 
 pub async fn answer(engine: &Arc<Engine>, call: &Call) -> Answer {
@@ -51,7 +51,7 @@ fn work(engine: &Engine, body: &Value) -> Result<Work, Refusal> {
     }
     if modalities.contains(&"audio") {
         let frames = audio::frames_for(work.text_tokens, engine.options.output_scale);
-        work.audio_frames = frames.min(MOST_FRAMES);
+        work.audio_frames = frames.min(MAX_FRAMES);
     }
     Ok(work)
 }

@@ -11,7 +11,7 @@ use crate::sim::engine::{Call, Engine, Event};
 use crate::sim::timing::Work;
 use crate::sim::{audio, tokenizer};
 
-const MOST_FRAMES: usize = 4096;
+const MAX_FRAMES: usize = 4096;
 /// Without `max_new_tokens`, the real server allows this many frames for each token, and the least.
 const CAP_FRAMES: (usize, usize) = (12, 192);
 
@@ -67,9 +67,9 @@ fn work(engine: &Engine, body: &Value) -> Result<Work, Refusal> {
     let words_in = |run: &str| run.chars().filter(|&c| c >= '\u{3040}').count().max(1);
     let words = input.split_whitespace().map(words_in).sum();
     let frames = audio::frames_for(words, engine.options.output_scale);
-    let asked = count(body, "max_new_tokens", MOST_FRAMES)?;
-    let (limit, prompt_tokens) = (asked.unwrap_or(MOST_FRAMES), tokenizer::count(input));
-    let cap = (CAP_FRAMES.0 * prompt_tokens).clamp(CAP_FRAMES.1, MOST_FRAMES);
+    let asked = count(body, "max_new_tokens", MAX_FRAMES)?;
+    let (limit, prompt_tokens) = (asked.unwrap_or(MAX_FRAMES), tokenizer::count(input));
+    let cap = (CAP_FRAMES.0 * prompt_tokens).clamp(CAP_FRAMES.1, MAX_FRAMES);
     Ok(Work {
         prompt_tokens,
         audio_frames: frames.min(limit),

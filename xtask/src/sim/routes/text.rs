@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::reply::Refusal;
 use super::{CONTEXT_TOKENS, count, flag, now, optional};
 use crate::sim::engine::{Call, Engine};
-use crate::sim::pipeline::Role;
+use crate::sim::kind::StageKind;
 use crate::sim::timing::Work;
 
 const DONE: &str = "data: [DONE]\n\n";
@@ -17,7 +17,7 @@ pub fn work(
     prompt_tokens: usize,
     default_limit: usize,
 ) -> Result<Work, Refusal> {
-    if engine.pipeline.stage(Role::Thinker).is_none() {
+    if engine.pipeline.stage(StageKind::Thinker).is_none() {
         return Err(Refusal::bad("a stage config with two stages simulates speech only"));
     }
     let limit = count(sampling, "max_tokens", CONTEXT_TOKENS)?.unwrap_or(default_limit);

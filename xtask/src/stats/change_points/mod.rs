@@ -16,9 +16,9 @@ pub const LASTING_RUNS: usize = 3;
 /// A slope through fewer runs cannot be told from a step.
 const DRIFT_RUNS: usize = 8;
 /// No timing repeats better than this, however well some runs agree.
-const LEAST_NOISE: f64 = 0.005;
+const MIN_NOISE: f64 = 0.005;
 /// Smaller steps and drifts are real in any living project, and not worth anyone's time.
-const LEAST_CHANGE: f64 = 0.03;
+const MIN_CHANGE: f64 = 0.03;
 /// In standard deviations: a run this far from its level says nothing about the level.
 const OUTLIER: f64 = 3.5;
 /// An outlier is called a spike from this many standard deviations, and this size, on.
@@ -134,7 +134,7 @@ impl Partition {
             squares += if sloped { line.sloped_squares() } else { line.flat_squares };
             freedom += piece.len() as f64 - if sloped { 2.0 } else { 1.0 };
         }
-        ((squares / freedom).sqrt().max(LEAST_NOISE), freedom)
+        ((squares / freedom).sqrt().max(MIN_NOISE), freedom)
     }
 
     fn weakest_unproven(&self, chance: f64) -> Option<usize> {
@@ -152,7 +152,7 @@ impl Partition {
         let step = (new.mean - old.mean).abs();
         let split = misfit(old, noise) + misfit(new, noise);
         let is_slope = both.len() >= DRIFT_RUNS && Line::through(both).sloped_squares() < split;
-        if step < LEAST_CHANGE || is_slope {
+        if step < MIN_CHANGE || is_slope {
             return 0.0;
         }
         // A rough stretch is not judged by the calm of the others.
@@ -206,7 +206,7 @@ impl Partition {
             let ends = (line.at(runs.start as f64), line.at((runs.end - 1) as f64));
             let local = (line.sloped_squares() / (piece.len() - 2) as f64).sqrt();
             let drifts = piece.len() >= DRIFT_RUNS
-                && (ends.1 - ends.0).abs() >= LEAST_CHANGE
+                && (ends.1 - ends.0).abs() >= MIN_CHANGE
                 && line.explained().sqrt() / noise.max(local) > bar;
             let (first, last) = if drifts { ends } else { (line.mean, line.mean) };
             Stretch { runs, plausible_starts: self.plausible_starts(cut, noise), first, last }
@@ -229,11 +229,11 @@ fn bar(chance: f64, freedom: f64) -> f64 {
 /// From the differences between neighbours, of which a step spoils one and a spike two.
 fn rough_noise(levels: &[f64]) -> f64 {
     let gaps = levels.windows(2).map(|pair| (pair[1] - pair[0]).abs() / std::f64::consts::SQRT_2);
-    let Some(gaps) = Sample::new(gaps) else { return LEAST_NOISE };
+    let Some(gaps) = Sample::new(gaps) else { return MIN_NOISE };
     // For normal noise the median gap is 0.6745 deviations.
-    let limit = OUTLIER * (gaps.median() / 0.6745).max(LEAST_NOISE);
+    let limit = OUTLIER * (gaps.median() / 0.6745).max(MIN_NOISE);
     let squares = gaps.sorted().iter().filter(|gap| **gap <= limit).map(|gap| gap * gap);
-    Sample::new(squares).map_or(0.0, |squares| squares.mean().sqrt()).max(LEAST_NOISE)
+    Sample::new(squares).map_or(0.0, |squares| squares.mean().sqrt()).max(MIN_NOISE)
 }
 
 /// The cheapest cover by constant levels, when no run can cost more than an outlier does.

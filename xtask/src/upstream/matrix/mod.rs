@@ -16,7 +16,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
 
 use crate::config::{Cell, Config, FILE_NAME};
-use crate::record::input::{self, Kind};
+use crate::files::{self, Kind};
 use checkout::Checkout;
 use params::{Notes, Params};
 
@@ -72,10 +72,10 @@ pub fn convert(path: &Path, are_limits: bool) -> Result<Conversion> {
 fn entries(path: &Path) -> Result<Vec<Value>> {
     const SHAPE: &str =
         "an array of objects with `test_name`, `server_params` and `benchmark_params`";
-    let (shown, text) = (path.display(), input::text(path, Kind::Matrix)?.content);
+    let (shown, text) = (path.display(), files::text(path, Kind::Matrix)?);
     let json = serde_json::from_str(&text).map_err(|error| {
         let (line, column, message) = (error.line(), error.column(), error.to_string());
-        if let Some(why) = input::too_deep(&error) {
+        if let Some(why) = files::too_deep(&error) {
             return anyhow!("{shown}:{line}:{column}: {why}");
         }
         let what = message.split(" at line ").next().unwrap_or_default();

@@ -12,14 +12,15 @@ use anyhow::{Context, Result};
 use jiff::civil::DateTime;
 use serde_json::{Map, Value, json};
 
-pub use series::Series;
-
-use self::series::Shown;
 use super::name::DATE_FORMAT;
 use crate::config::{Load, Workload};
+use crate::files;
 use crate::metrics::{self, Statistic};
-use crate::record::{Phase, RequestRecord, Values, file};
+use crate::record::{Phase, RequestRecord, Values};
 use crate::stats::Sample;
+use series::Shown;
+
+pub use series::Series;
 
 /// Upstream saves the percentiles of these as one list of pairs.
 const LISTED: [&str; 3] = ["video_rtf", "video_generation_ms", "peak_memory_mb"];
@@ -133,7 +134,7 @@ impl Saving {
     pub fn save(&self, path: &Path, result: &Map<String, Value>) -> Result<()> {
         let line = serde_json::to_string(result)?;
         if !self.append {
-            return file::write(path, line);
+            return files::write(path, line);
         }
         // As upstream does, the newline goes between results, so both tools can share a file.
         let append = || {

@@ -23,7 +23,7 @@ fn a_cell_that_stays_distorted_is_neither_red_nor_green() {
         assert_eq!((gated.verdict(), gated.steps.len()), (Verdict::Inconclusive, 2));
         assert!(![Status::Regressed, Status::Improved].contains(&gated.finding(RTF).status));
         assert!(gated.notes("a core of its own"));
-        gated.evidence.means = Means::SinglePass;
+        gated.evidence.means = Confirmation::SinglePass;
         assert_eq!(gated.cut_short(1).verdict, Verdict::Inconclusive);
     }
 }

@@ -78,7 +78,7 @@ struct Gated {
 
 /// Runs the gate's loop on one cell. With no `base` measurements there is no base build.
 fn gate(cell: CellEvidence, candidate: &[Measurement], base: &[Measurement]) -> Gated {
-    let means = if base.is_empty() { Means::Repeats } else { Means::BaseBuild };
+    let means = if base.is_empty() { Confirmation::Repeats } else { Confirmation::BaseBuild };
     let mut evidence = Evidence { means, cells: vec![cell] };
     let (mut candidate, mut base) = (candidate.iter().cycle(), base.iter().cycle());
     let mut steps = Vec::new();

@@ -8,7 +8,8 @@ fn night(baseline: &[f64], cells: usize, odd: &[Measurement]) -> Verdict {
         measurements: vec![odd.get(index).cloned().unwrap_or_else(|| taken(run(1.0)))],
         ..cell(baseline)
     };
-    let evidence = Evidence { means: Means::SinglePass, cells: (0..cells).map(measured).collect() };
+    let evidence =
+        Evidence { means: Confirmation::SinglePass, cells: (0..cells).map(measured).collect() };
     assert_eq!(next_step(&evidence), None);
     judge(&evidence).verdict
 }

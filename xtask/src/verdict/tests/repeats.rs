@@ -46,7 +46,7 @@ fn only_the_suspect_cells_are_repeated() {
         ..cell(&QUIET)
     };
     let cells = vec![screened("fine", 1.0), screened("slow", 1.2)];
-    let step = next_step(&Evidence { means: Means::Repeats, cells });
+    let step = next_step(&Evidence { means: Confirmation::Repeats, cells });
     assert_eq!(step, Some(Step::Repeat { cells: vec!["slow".into()] }));
 }
 

@@ -57,8 +57,8 @@ fn an_objective_needs_no_baseline_and_a_narrow_miss_is_measured_again() {
     }
     cell.measurements = server(&[1.05]);
     let judged = |means| judge(&Evidence { means, cells: vec![cell.clone()] }).verdict;
-    assert_eq!(judged(Means::SinglePass), Verdict::Failed);
-    assert_eq!(judged(Means::Repeats), Verdict::Inconclusive);
+    assert_eq!(judged(Confirmation::SinglePass), Verdict::Failed);
+    assert_eq!(judged(Confirmation::Repeats), Verdict::Inconclusive);
 }
 
 #[test]

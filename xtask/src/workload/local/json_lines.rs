@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::index::{Index, Place};
 use crate::config::{Location, Media, Modality, Row, likely_meant};
-use crate::record::input;
+use crate::files;
 
 const KEYS: [&str; 7] =
     ["prompt", "subtask", "output_tokens", "ref_audio", "width", "height", "extra_body"];
@@ -55,7 +55,7 @@ fn object(line: &str) -> Result<Map<String, Value>> {
     match serde_json::from_str(line) {
         Ok(Value::Object(keys)) => Ok(keys),
         Ok(_) => bail!("the row is not a JSON object; {FIX}"),
-        Err(error) => match input::too_deep(&error) {
+        Err(error) => match files::too_deep(&error) {
             Some(why) => bail!(why),
             None => bail!("the row is not valid JSON at column {}; {FIX}", error.column()),
         },

@@ -4,6 +4,7 @@ mod clips;
 mod index;
 mod json_lines;
 mod questions;
+mod read;
 mod seed_tts;
 
 use std::collections::btree_map::Entry;
@@ -17,14 +18,14 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-pub use self::index::Index;
 use super::{noise, rows};
-use crate::config::source::unknown;
 use crate::config::{
-    Backend, Cell, Contents, Dataset, Layout, Local, Location, Media, Modality, Row, Takes,
+    Backend, Cell, Contents, Dataset, Layout, Local, Location, Media, Modality, Row, Takes, unknown,
 };
+use crate::files;
 use crate::metrics::subtask;
-use crate::record::file;
+
+pub use self::index::Index;
 
 /// Fills in each cell's rows, and returns warnings. Paths are relative to `root`, and `env` is
 /// what the suite gives its server.
@@ -82,7 +83,7 @@ impl Library {
         let measured = rows.iter().cycle().take(cell.workload.requests as usize);
         let subtasks: BTreeSet<String> = measured.clone().flat_map(|r| r.subtask.clone()).collect();
         let digests = measured.map(|row| self.digest(row)).collect::<Result<Vec<_>>>()?;
-        let digest = file::content_id(digests.concat());
+        let digest = files::content_id(digests.concat());
         Ok(Contents { rows, digest, subtasks: subtasks.into_iter().collect() })
     }
 
@@ -102,7 +103,7 @@ impl Library {
         let Row { text, output_tokens, subtask, reference, fields, .. } = row;
         let mut sent = json!([text, output_tokens, subtask, reference.is_some(), fields, media]);
         sent.sort_all_objects();
-        Ok(file::digest(sent.to_string()))
+        Ok(files::digest(sent.to_string()))
     }
 
     /// A metric of a subtask that no request has could only ever be missing.
@@ -171,7 +172,7 @@ fn digest_of_file(path: &Path) -> Result<String> {
         while let size @ 1.. = file.read(&mut block)? {
             hasher.update(&block[..size]);
         }
-        Ok(file::digest(hasher.finalize()))
+        Ok(files::digest(hasher.finalize()))
     };
     attempt().with_context(|| format!("cannot read {}", path.display()))
 }

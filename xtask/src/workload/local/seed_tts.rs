@@ -10,6 +10,7 @@ pub fn read(index: &Index, layout: Layout) -> Result<Vec<(Place, Row)>> {
 }
 
 fn row(index: &Index, layout: Layout, line: &str) -> Result<Row> {
+    ensure!(!line.contains('\0'), "this line is not UTF-8 text; save the file as UTF-8");
     let fields: Vec<&str> = line.split('|').map(str::trim).collect();
     ensure!(
         !fields.iter().all(|field| field.starts_with('"') && field.ends_with('"')),

@@ -1,0 +1,28 @@
+//! A suite: one server, and the cells measured on it.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::config::{Cell, Rules, ServerSpec, Tier, Waiver};
+
+pub const DEFAULT_MAX_BASELINE_AGE: Duration = Duration::from_secs(60 * 24 * 3600);
+
+#[derive(Debug, Clone)]
+pub struct Suite {
+    pub name: String,
+    pub description: Option<String>,
+    pub model: String,
+    pub server: ServerSpec,
+    /// What a run takes when it names no tier or case; without one, every cell.
+    pub default_tier: Option<Tier>,
+    pub max_baseline_age: Duration,
+    pub cells: Vec<Cell>,
+    pub waivers: Vec<Waiver>,
+    pub rules: Rules,
+}
+
+impl Suite {
+    pub fn cells_by_id(&self) -> BTreeMap<&str, &Cell> {
+        self.cells.iter().map(|cell| (cell.id.as_str(), cell)).collect()
+    }
+}

@@ -1,0 +1,107 @@
+//! Questions to git. Nothing here changes the user's files, index or `HEAD`.
+
+mod worktree;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use xshell::{Shell, cmd};
+
+use crate::files;
+
+pub use worktree::{Worktree, remove_abandoned};
+
+#[derive(Debug, Clone)]
+pub struct Repository {
+    pub top: PathBuf,
+}
+
+impl Repository {
+    /// The repository that holds `folder`, if any does.
+    pub fn around(folder: &Path) -> Option<Self> {
+        let top = Self { top: folder.to_owned() }.git(&["rev-parse", "--show-toplevel"]).ok()?;
+        Some(Self { top: PathBuf::from(top.trim_end()) })
+    }
+
+    /// The same, for a flag that cannot do without one.
+    pub fn needed_by(flag: &str, folder: &Path) -> Result<Self> {
+        Self::around(folder).with_context(|| {
+            format!("{flag} needs git, but {} is in no repository", folder.display())
+        })
+    }
+
+    pub fn commit(&self, revision: &str) -> Result<String> {
+        let name = format!("{revision}^{{commit}}");
+        let commit =
+            self.git(&["rev-parse", "--verify", "--quiet", "--end-of-options", &name]).ok();
+        let commit = commit.with_context(|| {
+            format!("`{revision}` is not a commit here; check its name, and in a shallow clone fetch it first")
+        })?;
+        Ok(commit.trim().to_owned())
+    }
+
+    /// The version of `HEAD` by its nearest tag, as a build of it would be named: the tag's own,
+    /// or on the way to the next.
+    pub fn release(&self) -> Option<String> {
+        let described = self.git(&["describe", "--tags", "--long", "--match", "v[0-9]*"]).ok()?;
+        let [hash, distance, tag] = *described.trim().rsplitn(3, '-').collect::<Vec<_>>() else {
+            return None;
+        };
+        let version = tag.trim_start_matches('v');
+        if distance == "0" {
+            return Some(version.to_owned());
+        }
+        let stem = version.trim_end_matches(|c: char| c.is_ascii_digit());
+        let next = version[stem.len()..].parse::<u32>().ok()?.checked_add(1)?;
+        Some(format!("{stem}{next}.dev{distance}+{hash}"))
+    }
+
+    pub fn is_dirty(&self) -> bool {
+        let changes =
+            self.git(&["--no-optional-locks", "status", "--porcelain", "--untracked-files=no"]);
+        !changes.is_ok_and(|changes| changes.is_empty())
+    }
+
+    /// `path` as git names it: relative to the top.
+    pub fn inside(&self, path: &Path) -> Result<PathBuf> {
+        let whole = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let inside = whole.strip_prefix(&self.top).ok();
+        Ok(inside
+            .with_context(|| format!("{} is outside the repository", path.display()))?
+            .to_owned())
+    }
+
+    /// Copies the files under `path`, as they were at `commit`, to the same place under `into`.
+    pub fn export(&self, commit: &str, path: &Path, into: &Path) -> Result<()> {
+        let listing = self.git(&[
+            "ls-tree",
+            "-r",
+            "-z",
+            "--name-only",
+            commit,
+            "--",
+            &path.to_string_lossy(),
+        ])?;
+        for name in listing.split_terminator('\0') {
+            files::write(&into.join(name), self.output(&["show", &format!("{commit}:{name}")])?)?;
+        }
+        Ok(())
+    }
+
+    pub fn git(&self, arguments: &[&str]) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.output(arguments)?).into_owned())
+    }
+
+    fn output(&self, arguments: &[&str]) -> Result<Vec<u8>> {
+        let (shell, top) = (Shell::new()?, &self.top);
+        let output = cmd!(shell, "git -C {top} {arguments...}").quiet().ignore_status().output()?;
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        ensure!(
+            output.status.success(),
+            "git {} failed: {}",
+            arguments.join(" "),
+            complaint.trim()
+        );
+        Ok(output.stdout)
+    }
+}

@@ -1,0 +1,121 @@
+//! The verdict that a cell's questions add up to, and its reason.
+
+use super::cell::{Cell, CheckState, MetricCheck};
+use super::finding::finding;
+use super::validity::{self, ObjectiveTest};
+use super::{Basis, CellOutcome, Confirmation, Finding, Status, Verdict};
+use crate::config::Role;
+
+impl Cell<'_> {
+    /// `settled` says that a regression, in this cell or another, ended the measuring.
+    pub fn outcome(&self, settled: bool) -> CellOutcome {
+        let first = self.evidence.of_candidate().next();
+        let mut findings: Vec<Finding> =
+            self.checks.iter().filter_map(|check| finding(self, check)).collect();
+        // Less output, or only the requests that survived, can make anything look fast.
+        let moved = findings.iter().any(|finding| finding.status == Status::Moved);
+        let is_unsound = self.evidence.distortion().is_some();
+        if moved || is_unsound || validity::candidate_fault(self.evidence).is_some() {
+            let improved = findings.iter_mut().filter(|found| found.status == Status::Improved);
+            improved.for_each(|finding| finding.status = Status::Same);
+        }
+        let (verdict, reason) = self.verdict(&findings, settled);
+        let objectives = self.objectives.iter().filter(|_| first.is_some());
+        CellOutcome {
+            id: self.evidence.id.clone(),
+            verdict,
+            reason,
+            requests: first.map_or(0, |first| first.completed),
+            measurements: self.evidence.of_candidate().count() as u32,
+            failures: validity::failures(self.evidence),
+            findings,
+            objectives: objectives.map(|test| test.check.clone()).collect(),
+        }
+    }
+
+    fn verdict(&self, findings: &[Finding], settled: bool) -> (Verdict, String) {
+        if let Some(fault) = self.fault() {
+            (Verdict::Failed, fault)
+        } else if let Some(worst) = largest(findings, Status::Regressed) {
+            (Verdict::Regressed, format!("{} is {}", worst.metric.name, how_much_worse(worst)))
+        } else if let Some(doubt) = self.doubt(findings, settled) {
+            (Verdict::Inconclusive, doubt)
+        } else if let Some(gap) = self.gap_in_baseline() {
+            (Verdict::NoBaseline, gap)
+        } else if largest(findings, Status::BaseSlowToo).is_some() {
+            (Verdict::Pass, "slower than the baseline, but so is the base build".into())
+        } else {
+            (Verdict::Pass, String::new())
+        }
+    }
+
+    fn doubt(&self, findings: &[Finding], settled: bool) -> Option<String> {
+        let Some(first) = self.evidence.of_candidate().next() else {
+            return Some("not measured".into());
+        };
+        if let Some(fault) = validity::base_fault(self.evidence) {
+            return Some(format!("the base build failed: {fault}"));
+        }
+        if let Some(how) = self.evidence.distortion() {
+            return Some(format!("the load generator {how}"));
+        }
+        if let Some(moved) = largest(findings, Status::Moved) {
+            let percent = 100.0 * moved.change.map_or(0.0, |change| change.estimate);
+            let name = &moved.metric.name;
+            return Some(format!("{name} moved by {percent:+.0}%, so speeds are not comparable"));
+        }
+        let is_lost = |found: &&Finding| {
+            (found.role, found.status) == (Role::Amount, Status::Invalid)
+                && found.reference.is_some()
+        };
+        if let Some(lost) = findings.iter().find(is_lost) {
+            return Some(format!("{} is missing, so speeds are not comparable", lost.metric.name));
+        }
+        let suspect = largest(findings, Status::Suspect)
+            .map(|suspect| format!("{} looks {}", suspect.metric.name, how_much_worse(suspect)));
+        if self.open_question().is_some() && self.means != Confirmation::SinglePass {
+            let test =
+                || self.objectives.iter().find(|test| test.open).map(ObjectiveTest::describe);
+            let question = suspect.or_else(test).unwrap_or("not settled".into());
+            let why = if settled { "at another cell's regression" } else { "early" };
+            return Some(format!("{question}; measuring stopped {why}"));
+        }
+        let is_coarse =
+            |check: &MetricCheck| check.state != CheckState::Clear && check.series.is_coarse();
+        let why = if self.blocking().any(is_coarse) {
+            format!("{} requests are too few to tell", first.completed)
+        } else if self.means == Confirmation::SinglePass {
+            "one pass cannot confirm it".into()
+        } else {
+            "the runs are too noisy to confirm it".into()
+        };
+        suspect.map(|suspect| format!("{suspect}, but {why}"))
+    }
+
+    fn gap_in_baseline(&self) -> Option<String> {
+        if self.means == Confirmation::BaseBuild {
+            return None;
+        }
+        if self.evidence.reference.is_empty() {
+            return Some("no comparable baseline".into());
+        }
+        let new = self.blocking().find(|check| check.series.history.is_none())?;
+        Some(format!("the baseline has no {}", new.rule.metric.name))
+    }
+}
+
+/// On a log scale, as a report ranks its rows, so that both lead with the same metric.
+fn largest(findings: &[Finding], status: Status) -> Option<&Finding> {
+    let size = |found: &Finding| found.change.map_or(0.0, |change| change.estimate.ln_1p().abs());
+    let found = findings.iter().filter(|finding| finding.status == status);
+    found.max_by(|a, b| size(a).total_cmp(&size(b)))
+}
+
+fn how_much_worse(finding: &Finding) -> String {
+    let percent = 100.0 * finding.change.map_or(0.0, |change| change.estimate.abs());
+    let reference = match finding.basis {
+        Basis::Baseline => "the baseline",
+        Basis::BaseBuild => "the base build",
+    };
+    format!("{percent:.0}% worse than {reference}")
+}

@@ -1,0 +1,89 @@
+//! Finding a dataset's list of rows, and reading it in its layout.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::index::Index;
+use super::{json_lines, questions, seed_tts};
+use crate::config::{Layout, Local, Location, Media};
+use crate::files::{self, Kind};
+
+impl Index {
+    pub fn read(root: &Path, local: &Local) -> Result<Self> {
+        let path = locate(root, local)?;
+        let text = files::text(&path, Kind::Dataset)?;
+        let index = Self::parse(path, text, local.layout)?;
+        index.check_each(|row| row.all_media().try_for_each(check_media))?;
+        Ok(index)
+    }
+
+    /// Opens none of the files that the rows name.
+    pub fn parse(path: PathBuf, text: String, layout: Layout) -> Result<Self> {
+        let mut index = Self { path, text, rows: Vec::new(), warnings: Vec::new() };
+        let rows = match layout {
+            Layout::JsonLines => json_lines::read(&mut index),
+            Layout::WorldSense => questions::world_sense(&index),
+            Layout::DailyOmni => questions::daily_omni(&index),
+            layout => seed_tts::read(&index, layout),
+        }?;
+        ensure!(!rows.is_empty(), "{} has no rows; add some", index.path.display());
+        index.rows = rows.into_iter().map(|(place, row)| (place, Arc::new(row))).collect();
+        index.check_each(|row| row.subtask.as_deref().map_or(Ok(()), check_subtask))?;
+        Ok(index)
+    }
+}
+
+fn locate(root: &Path, local: &Local) -> Result<PathBuf> {
+    let Local { layout, path: written, .. } = local;
+    let home = || std::env::var("HOME").ok();
+    let variable = |name: &str| std::env::var(name).map(Some);
+    let expanded = shellexpand::full_with_context(written, home, variable).map_err(|error| {
+        anyhow!("`dataset_path` is \"{written}\", but {} is not set; set it", error.var_name)
+    })?;
+    let path = files::near(&root.join(&*expanded));
+    let inside = match (layout, layout.locale()) {
+        (_, Some(locale)) => Some(format!("{}/meta.lst", locale.code())),
+        (Layout::WorldSense, _) => Some("worldsense_qa.json".to_owned()),
+        (Layout::DailyOmni, _) => Some("qa.json".to_owned()),
+        _ => None,
+    };
+    let (path, wanted) = match inside {
+        Some(name) if !path.is_file() => {
+            (path.join(&name), format!("the folder that holds {name}"))
+        }
+        _ => (path, "a JSON Lines file".to_owned()),
+    };
+    ensure!(
+        path.is_file(),
+        "the dataset `{}` is missing: there is no file {}; set `dataset_path` to {wanted}. \
+         The gate downloads nothing",
+        layout.name(),
+        path.display()
+    );
+    Ok(path)
+}
+
+/// It becomes part of metric names.
+fn check_subtask(name: &str) -> Result<()> {
+    ensure!(
+        name.chars().count() <= 80 && !name.contains(|c: char| c.is_control() || "[]".contains(c)),
+        "the subtask {name:?} must be one line of up to 80 characters, without square brackets"
+    );
+    Ok(())
+}
+
+fn check_media(media: &Media) -> Result<()> {
+    let Location::File(path) = &media.location else { return Ok(()) };
+    let (modality, shown) = (media.modality.name(), path.display());
+    ensure!(
+        path.is_file(),
+        "the {modality} file {shown} is missing; put it there, or remove the row"
+    );
+    let opened = File::open(path).and_then(|file| file.metadata());
+    let size = opened.with_context(|| format!("cannot read {shown}"))?.len();
+    ensure!(size > 0, "the {modality} file {shown} is empty; fetch it again, or remove the row");
+    crate::workload::media::media_type(media.modality, path).map(drop)
+}
