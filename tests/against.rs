@@ -115,6 +115,7 @@ fn a_base_that_cannot_be_had_is_never_a_pass() {
         "['sh', '-c', 'echo no compiler >&2; exit 1']",
     );
     project.commit("unbuildable");
+    project.write("cost", "2");
     run(&project, "--against HEAD", "1")
         .exits(4)
         .says("`prepare_command` failed")
@@ -143,7 +144,9 @@ fn a_spelt_out_vllm_command_is_asked_like_the_default() {
     };
     script("bin/vllm", "exit 9");
     script("bin/python3", "echo /site-packages/vllm_omni");
+    project.write("code", "1");
     project.commit("base");
+    project.write("code", "2");
     project.run("--against HEAD").exits(4).says("would run the same code");
     project.run("baseline record").exits(2).says("is not a version");
 

@@ -152,7 +152,9 @@ fn another_workload_or_model_is_not_comparable() {
 #[test]
 fn cells_that_are_left_out_do_not_go_unseen() {
     let project = with_baseline();
-    project.run("--case c").exits(0).says("says nothing about the rest");
+    project.run("--case c").exits(0).never_says("says nothing about the rest");
+    project.edit("perf-gate.toml", "concurrency = 1", "concurrency = [1, 2]");
+    project.run("--case c/c1").exits(0).says("says nothing about the rest");
     project.edit("perf-gate.toml", "name = 'c'", "name = 'd'");
     project.run("").exits(3).says("The baseline has `c/c1`, which the suite no longer measures");
 }

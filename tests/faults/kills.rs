@@ -101,7 +101,9 @@ fn the_next_run_removes_the_worktree_of_a_killed_one_and_no_other() {
     let project = without_baseline();
     let (preparing, root) = (pause("$HOME/preparing"), project.path(""));
     add_to_suite(&project, &format!("prepare_command = ['sh', '-c', '{preparing}']"));
+    project.write("code", "1");
     project.commit("base");
+    project.write("code", "2");
     project.git("worktree add --detach tmp/perf-gate-review/checkout");
     let gate = |arguments| {
         let mut command = project.command(arguments);

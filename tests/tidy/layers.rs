@@ -21,9 +21,14 @@ const NEVER: &[(&str, &str)] = &[
     ("verdict", "crate::workload crate::load crate::server crate::baseline"),
     ("publish", "crate::stats crate::metrics crate::config crate::baseline crate::verdict"),
     ("upstream", "crate::load crate::server crate::baseline crate::report crate::publish"),
-    ("gate", "clap"),
+    ("http devices", "Cell Plan Suite crate::config"),
+    ("runs", "Config Suite Plan"),
+    ("judge", "crate::server crate::load crate::console crate::publish"),
+    ("measure", "crate::baseline crate::runs crate::judge RunFolder"),
+    ("session", "Report crate::report::html"),
+    ("runs project judge measure session history bisect release output", "clap"),
     ("sim", "crate::record crate::metrics crate::workload crate::protocol crate::load"),
-    ("sim", "crate::server crate::upstream crate::gate Backend Workload"),
+    ("sim", "crate::server crate::upstream crate::measure Backend Workload"),
 ];
 
 #[test]

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::flag;
 use signal_hook::iterator::Signals;
 
@@ -34,6 +34,10 @@ pub fn listen() -> Result<()> {
 /// From now on a write past `ulimit -f` fails as on a full disk, where it would end the process.
 pub fn survive_file_size_limit() {
     let _ = flag::register(SIGXFSZ, Arc::default());
+}
+
+pub fn survive_hang_up() {
+    let _ = flag::register(SIGHUP, Arc::default());
 }
 
 /// The number of the first signal received.
@@ -91,3 +95,13 @@ impl std::fmt::Display for OutOfBudget {
 
 /// How often a wait looks at the clock and the interrupt flag.
 pub const POLL: Duration = Duration::from_millis(20);
+
+/// Marks an error as the machine's rather than the user's, so that CI retries it.
+#[derive(Debug)]
+pub struct CannotMeasure;
+
+impl std::fmt::Display for CannotMeasure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("could not measure")
+    }
+}

@@ -46,11 +46,29 @@ mod publish;
 
 mod upstream;
 
-mod gate;
+mod runs;
+
+mod project;
+
+mod judge;
+
+mod measure;
+
+mod session;
+
+mod history;
+
+mod bisect;
+
+mod release;
+
+mod output;
 
 mod sim;
 
 mod starter;
+
+mod commands;
 
 mod cli;
 

@@ -1,30 +1,35 @@
-//! Keeping CI's credentials from child processes, and every secret from stored text.
+//! The one list of secrets, and hiding them in text. Also keeps CI's credentials from child processes.
+//!
+//! The list starts as those of our environment, and grows as configs and flags show more. Text is
+//! hidden as it enters the gate, before it is cut, so that no half of a secret is left.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, ErrorKind, Read};
 use std::process::Command;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
 /// Shorter values, such as `1` or `EMPTY`, are placeholders that also occur in ordinary text.
 const SHORTEST_SECRET: usize = 6;
-const SECRET_ENDINGS: [&str; 13] = [
-    "_TOKEN",
-    "_SECRET",
-    "_PASSWORD",
-    "_PASSWD",
-    "_PAT",
-    "_JWT",
-    "_JWT_V2",
-    "_APIKEY",
-    "_API_KEY",
-    "_ACCESS_KEY",
-    "_PRIVATE_KEY",
-    "_SECRET_KEY",
-    "_CONNECTION_STRING",
+const SECRET_WORDS: [&str; 11] = [
+    "_TOKEN_",
+    "_SECRET_",
+    "_PASSWORD_",
+    "_PASSWD_",
+    "_PAT_",
+    "_JWT_",
+    "_APIKEY_",
+    "_API_KEY_",
+    "_ACCESS_KEY_",
+    "_PRIVATE_KEY_",
+    "_CONNECTION_STRING_",
 ];
+/// A name that ends so says something about a secret, and does not hold it.
+const ABOUT_A_SECRET: [&str; 7] =
+    ["_PATH_", "_FILE_", "_DIR_", "_ENV_", "_NAME_", "_MODE_", "_TYPE_"];
+/// A model has tokens too, as in `eos_token`, so a setting's name needs one of these beside that word.
+const CREDENTIAL_WORDS: [&str; 5] = ["HF", "HUGGINGFACE", "API", "AUTH", "ACCESS"];
 /// A secret with one of these words in its name belongs to CI, and no server needs it.
 const CI_WORDS: [&str; 11] = [
     "GITHUB",
@@ -51,10 +56,48 @@ const STEP_CHANNELS: [&str; 8] = [
     "BUILDKITE_AGENT_JOB_API_SOCKET",
 ];
 
-/// Replaces the values of the tokens, keys and passwords in our environment with `***`.
+static KNOWN: LazyLock<Mutex<Secrets>> =
+    LazyLock::new(|| Mutex::new(Secrets::of(values_of_secrets(environment()))));
+
+/// Replaces each known secret with `***`.
 pub fn redact(text: &str) -> String {
-    static SECRETS: LazyLock<Secrets> = LazyLock::new(|| Secrets::new(&BTreeMap::new(), None));
-    SECRETS.redact(text)
+    known().redact(text)
+}
+
+/// One line of at most `longest` characters, of text that came from outside.
+pub fn excerpt(text: &str, longest: usize) -> String {
+    redact(text).trim().replace(char::is_control, " ").chars().take(longest).collect()
+}
+
+pub fn known() -> MutexGuard<'static, Secrets> {
+    KNOWN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn learn(value: &str) {
+    known().add(value);
+}
+
+pub fn learn_variables(env: &BTreeMap<String, String>) {
+    values_of_secrets(env.clone().into_iter()).for_each(|value| learn(&value));
+}
+
+/// From the settings in a command line or a stage config: `NAME=value`, `name: value`, `--name value`.
+pub fn learn_settings(text: &str) {
+    for line in text.lines() {
+        let words = line.split(|c: char| c.is_whitespace() || "=:,{}[]\"'".contains(c));
+        let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
+        for (name, value) in words.iter().zip(words.iter().skip(1)) {
+            if is_secret(name, value) && !value.starts_with(['$', '-']) {
+                learn(value);
+            }
+        }
+    }
+}
+
+fn values_of_secrets(
+    variables: impl Iterator<Item = (String, String)>,
+) -> impl Iterator<Item = String> {
+    variables.filter(|(name, value)| is_secret(name, value)).map(|(_, value)| value)
 }
 
 /// Keeps `command` from inheriting CI's tokens and step files.
@@ -72,22 +115,33 @@ pub fn without_withheld(env: &BTreeMap<String, String>) -> BTreeMap<String, Stri
 /// A token also travels inside other variables, such as a clone URL.
 fn is_withheld(name: &str, value: &str) -> bool {
     static TOKENS: LazyLock<Secrets> = LazyLock::new(|| {
-        Secrets::of(environment().filter(|(name, _)| is_ci_token(name)).map(|(_, value)| value))
+        Secrets::of(
+            environment().filter(|(name, value)| is_ci_token(name, value)).map(|(_, value)| value),
+        )
     });
     let holds_token = name != "HF_TOKEN" && TOKENS.0.iter().any(|token| value.contains(token));
-    is_ci_token(name) || STEP_CHANNELS.contains(&name) || holds_token
+    is_ci_token(name, value) || STEP_CHANNELS.contains(&name) || holds_token
 }
 
-fn is_ci_token(name: &str) -> bool {
-    let name = name.to_uppercase();
+fn is_ci_token(name: &str, value: &str) -> bool {
     // The Hugging Face token downloads the model, whatever else its name says.
-    let has = |words: &[&str]| name.split(['_', '-']).any(|word| words.contains(&word));
-    is_secret(&name) && has(&CI_WORDS) && !has(&["HF", "HUGGINGFACE"])
+    is_secret(name, value) && has_word(name, &CI_WORDS) && !has_word(name, &["HF", "HUGGINGFACE"])
 }
 
-fn is_secret(name: &str) -> bool {
-    let name = format!("_{}", name.to_uppercase().replace('-', "_"));
-    SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending))
+fn is_secret(name: &str, value: &str) -> bool {
+    let words = format!("_{}_", name.to_uppercase().replace('-', "_"));
+    let may_be_a_models =
+        name.contains("token") && !has_word(name, &CREDENTIAL_WORDS) && !has_word(name, &CI_WORDS);
+    // A name may go on, as GITHUB_TOKEN_RW does. So does MAX_TOKEN_COUNT.
+    let holds_one = !ABOUT_A_SECRET.iter().any(|end| words.ends_with(end))
+        && !value.starts_with('/')
+        && value.parse::<f64>().is_err();
+    let marks_it = |word: &&str| words.ends_with(word) || words.contains(word) && holds_one;
+    SECRET_WORDS.iter().any(marks_it) && !may_be_a_models
+}
+
+fn has_word(name: &str, words: &[&str]) -> bool {
+    name.to_uppercase().split(['_', '-']).any(|word| words.contains(&word))
 }
 
 fn environment() -> impl Iterator<Item = (String, String)> {
@@ -100,24 +154,21 @@ fn environment() -> impl Iterator<Item = (String, String)> {
 pub struct Secrets(Vec<String>);
 
 impl Secrets {
-    /// Those of our environment and of `env`, and the API key.
-    pub fn new(env: &BTreeMap<String, String>, api_key: Option<&str>) -> Self {
-        let variables = environment().chain(env.clone()).filter(|(name, _)| is_secret(name));
-        Self::of(variables.map(|(_, value)| value).chain(api_key.map(str::to_owned)))
+    fn of(values: impl Iterator<Item = String>) -> Self {
+        let mut secrets = Self(Vec::new());
+        values.for_each(|value| secrets.add(&value));
+        secrets
     }
 
     /// Each line of a value counts alone, since loggers put a prefix before every line.
-    fn of(values: impl Iterator<Item = String>) -> Self {
-        let mut lines = Vec::new();
-        for value in values {
-            lines.extend(value.lines().map(|line| line.trim().to_owned()));
-        }
-        lines.retain(|line| line.len() >= SHORTEST_SECRET);
-        lines.sort_by_key(|line| Reverse(line.len()));
-        Self(lines)
+    fn add(&mut self, value: &str) {
+        let lines = value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_SECRET);
+        self.0.extend(lines.map(str::to_owned));
+        self.0.sort_by(|a, b| (b.len(), b).cmp(&(a.len(), a)));
+        self.0.dedup();
     }
 
-    pub fn redact(&self, text: &str) -> String {
+    fn redact(&self, text: &str) -> String {
         self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"))
     }
 
@@ -170,15 +221,26 @@ mod tests {
     fn only_the_tokens_of_ci_are_withheld() {
         let withheld = "GITHUB_TOKEN GH_TOKEN GH_ENTERPRISE_TOKEN ACTIONS_RUNTIME_TOKEN GH_PAT \
                         ACTIONS_ID_TOKEN_REQUEST_TOKEN BUILDKITE_AGENT_ACCESS_TOKEN CI_JOB_TOKEN \
-                        INPUT_GITHUB-TOKEN BOT_GITHUB_TOKEN GITHUB_OUTPUT";
+                        INPUT_GITHUB-TOKEN BOT_GITHUB_TOKEN GITHUB_OUTPUT GITHUB_TOKEN_RW";
         let kept = "HF_TOKEN CI_HF_TOKEN RUNNER_TRACKING_ID VLLM_API_KEY GITHUB_SHA CI PATH \
-                    BUILDKITE_STEP_KEY TOKENIZERS_PARALLELISM";
+                    BUILDKITE_STEP_KEY TOKENIZERS_PARALLELISM GITHUB_TOKEN_FILE";
         for name in withheld.split(' ') {
             assert!(is_withheld(name, ""), "{name}");
         }
         for name in kept.split(' ') {
             assert!(!is_withheld(name, ""), "{name}");
         }
+    }
+
+    #[test]
+    fn settings_show_their_secrets_and_a_models_tokens_are_none() {
+        learn_settings(
+            "env:\n  MY_TOKEN_RO: 'first-made-up'\n  eos_token: endoftext\n  MAX_TOKEN_COUNT: 131072",
+        );
+        learn_settings(r#"serve --api-key second-made-up '{"hf_token":"third-made-up"}'"#);
+        let text = "first-made-up second-made-up third-made-up endoftext 131072";
+        assert_eq!(redact(text), "*** *** *** endoftext 131072");
+        assert_eq!(excerpt("a\nsecond-made-up and more", 8), "a *** an");
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use semver::Version;
 
 use super::{Baseline, BaselinePass, CellRuns};
@@ -91,14 +92,14 @@ impl Baseline {
                     .push(format!("`{id}` has a new workload, so its earlier runs were dropped."));
                 cell = CellRuns::default();
             }
-            let of = |known: &BaselinePass| {
-                let values =
-                    if known.id == run.id { values.clone() } else { cell.values_of(&known.id)? };
-                Some((known.id.clone(), values))
-            };
-            let runs: Vec<_> = self.runs.iter().filter_map(of).collect();
-            let newest = &runs[runs.len().saturating_sub(MAX_RUNS)..];
-            self.cells.insert(id, CellRuns::from_runs(workload, newest));
+            let earlier = self.runs.iter().take_while(|known| known.id != run.id);
+            let column = earlier.filter(|known| cell.runs.contains(&known.id)).count();
+            cell.workload = workload;
+            cell.insert(column, &run.id, &values);
+            while cell.run_count() > MAX_RUNS {
+                cell.remove(0);
+            }
+            self.cells.insert(id, cell);
         }
         self.drop_unused_runs();
         notices
@@ -112,8 +113,42 @@ impl Baseline {
         self.drop_unused_runs();
     }
 
+    /// The ids of the passes that were taken from this very run.
+    pub fn passes_from(&self, manifest: &Manifest) -> BTreeSet<String> {
+        let numbers: BTreeSet<u32> =
+            manifest.measurements.iter().map(|taken| taken.start).collect();
+        let ids: BTreeSet<String> =
+            numbers.iter().map(|number| pass_id(manifest, *number)).collect();
+        // Shards enter a baseline one by one, and their merge has the starts of them all.
+        let is_merged = manifest.starts.iter().filter(|start| start.number == 1).count() > 1;
+        let dates: BTreeSet<Timestamp> =
+            manifest.starts.iter().map(|start| to_second(start.started)).collect();
+        let of_a_shard = |pass: &BaselinePass| {
+            is_merged && pass.commit == manifest.commit && dates.contains(&pass.date)
+        };
+        let own = self.runs.iter().filter(|pass| ids.contains(&pass.id) || of_a_shard(pass));
+        own.map(|pass| pass.id.clone()).collect()
+    }
+
+    /// Takes these passes out of each cell that has others. Returns whether that was every cell.
+    pub fn leave_out(&mut self, passes: &BTreeSet<String>) -> bool {
+        let mut is_rid = true;
+        for cell in self.cells.values_mut() {
+            if cell.runs.iter().all(|id| passes.contains(id)) {
+                is_rid &= cell.runs.is_empty();
+                continue;
+            }
+            while let Some(column) = cell.runs.iter().position(|id| passes.contains(id)) {
+                cell.remove(column);
+            }
+        }
+        self.drop_unused_runs();
+        is_rid
+    }
+
     fn drop_unused_runs(&mut self) {
-        self.runs.retain(|run| self.cells.values().any(|cell| cell.runs.contains(&run.id)));
+        let used: BTreeSet<&String> = self.cells.values().flat_map(|cell| &cell.runs).collect();
+        self.runs.retain(|run| used.contains(&run.id));
     }
 }
 
@@ -122,9 +157,8 @@ fn run(manifest: &Manifest, number: u32) -> BaselinePass {
     let date = start.map_or(manifest.started, |start| start.started);
     let setup = &manifest.setup;
     BaselinePass {
-        id: files::digest(format!("{} {} {number}", manifest.job, manifest.started))[..8]
-            .to_owned(),
-        date: date.round(jiff::Unit::Second).unwrap_or(date),
+        id: pass_id(manifest, number),
+        date: to_second(date),
         job: manifest.job.clone(),
         commit: manifest.commit.clone(),
         server_version: setup.release.clone().or(setup.server_version.clone()),
@@ -134,4 +168,12 @@ fn run(manifest: &Manifest, number: u32) -> BaselinePass {
 
 fn rounded(value: f64) -> f64 {
     format!("{value:.*e}", SIGNIFICANT_DIGITS - 1).parse().unwrap_or(value)
+}
+
+fn pass_id(manifest: &Manifest, number: u32) -> String {
+    files::digest(format!("{} {} {number}", manifest.job, manifest.started))[..8].to_owned()
+}
+
+fn to_second(time: Timestamp) -> Timestamp {
+    time.round(jiff::Unit::Second).unwrap_or(time)
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::config::source::Source;
 use crate::files::Stamped;
-use crate::record::{Identity, Setup, Values};
+use crate::record::{Identity, Setup, Values, hide_secrets_in};
 use crate::stats::Sample;
 
 /// Stands in a list of values for a run that did not measure the metric.
@@ -60,13 +60,20 @@ pub(super) struct Slot(pub Option<f64>);
 
 impl Baseline {
     pub fn parse(path: &Path, text: &str) -> Result<Self> {
-        let baseline: Self = Source { path, text }.parse()?;
+        let mut baseline: Self = Source { path, text }.parse()?;
+        baseline.hide_secrets();
         match baseline.check() {
             Ok(()) => Ok(baseline),
             Err(error) => {
                 bail!("{}: {error}; restore the file, or record it again", path.display())
             }
         }
+    }
+
+    /// An older file may hold one, and must compare equal to a run that does not.
+    pub fn hide_secrets(&mut self) {
+        self.setup.hide_secrets();
+        self.cells.values_mut().for_each(|cell| hide_secrets_in(&mut cell.workload));
     }
 
     pub fn to_toml(&self) -> Result<String> {
@@ -116,25 +123,28 @@ impl CellRuns {
         Sample::new(self.values.get(metric)?.iter().filter_map(|slot| slot.0))
     }
 
-    pub(super) fn values_of(&self, run: &str) -> Option<Values> {
-        self.runs.iter().position(|id| id == run).map(|column| self.column(column))
-    }
-
     fn column(&self, column: usize) -> Values {
         let value =
             |(metric, slots): (&String, &Vec<Slot>)| Some((metric.clone(), slots.get(column)?.0?));
         self.values.iter().filter_map(value).collect()
     }
 
-    pub(super) fn from_runs(workload: Identity, runs: &[(String, Values)]) -> Self {
-        let row = |metric: &String| {
-            (
-                metric.clone(),
-                runs.iter().map(|(_, values)| Slot(values.get(metric).copied())).collect(),
-            )
-        };
-        let values = runs.iter().flat_map(|(_, values)| values.keys()).map(row).collect();
-        Self { runs: runs.iter().map(|(id, _)| id.clone()).collect(), workload, values }
+    pub(super) fn insert(&mut self, column: usize, run: &str, values: &Values) {
+        for metric in values.keys() {
+            self.values.entry(metric.clone()).or_insert_with(|| vec![Slot(None); self.runs.len()]);
+        }
+        for (metric, slots) in &mut self.values {
+            slots.insert(column, Slot(values.get(metric).copied()));
+        }
+        self.runs.insert(column, run.to_owned());
+    }
+
+    pub(super) fn remove(&mut self, column: usize) {
+        self.runs.remove(column);
+        self.values.retain(|_, slots| {
+            slots.remove(column);
+            slots.iter().any(|slot| slot.0.is_some())
+        });
     }
 }
 

@@ -10,8 +10,8 @@ use anyhow::Result;
 use clap::CommandFactory;
 
 use super::Arguments;
-use crate::gate;
-use crate::record::RunFolder;
+use crate::record::{EARLIER, RunFolder};
+use crate::{console, release};
 
 /// `words` start with the program. A failure is reported later, by whatever then needs the folder.
 pub fn withdraw(words: &[OsString], are_valid: bool) -> Result<()> {
@@ -20,16 +20,25 @@ pub fn withdraw(words: &[OsString], are_valid: bool) -> Result<()> {
     let measures = match matches.subcommand().map(|(name, below)| (name, below.subcommand_name())) {
         None | Some(("run" | "bisect", _) | ("baseline", Some("record"))) => are_valid,
         Some(("check", _)) => false,
-        Some(("sign-off", _)) => return Ok(gate::withdraw_decision(out)?),
+        Some(("sign-off", _)) => return release::withdraw_decision(out),
         Some(_) => return Ok(()),
     };
-    let folder = RunFolder::open(out)?.locked()?;
-    folder.withdraw_conclusions()?;
+    let folder = RunFolder::at(out).locked()?;
     // `check` may judge a run into its own folder, and a misspelt command may have meant `check`.
     let whole = out.canonicalize()?;
     let holds_it = |word| Path::new(word).canonicalize().is_ok_and(|path| whole.starts_with(path));
     let is_input = (1..words.len()).any(|other| other != position && holds_it(&words[other]));
-    if measures || !is_input { folder.supersede() } else { Ok(()) }
+    let is_replaced = (measures || !is_input) && folder.manifest().is_ok();
+    if is_replaced { folder.withdraw_run() } else { folder.withdraw_conclusions() }
+}
+
+/// For a command that ended without a result of its own.
+pub fn tell_where(words: &[OsString]) {
+    if let Some(earlier) =
+        out_among(words).map(|(_, out)| out.join(EARLIER)).filter(|it| it.exists())
+    {
+        console::tell(&format!("The earlier result is kept in {}.", earlier.display()));
+    }
 }
 
 /// The folder, and which word names it.

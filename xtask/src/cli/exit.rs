@@ -2,16 +2,10 @@
 
 use anyhow::Result;
 
-use crate::gate::CannotMeasure;
+use crate::commands::Exit;
+use crate::console;
+use crate::interrupt::{self, CannotMeasure};
 use crate::verdict::Verdict;
-use crate::{console, interrupt};
-
-pub enum Exit {
-    Done,
-    Judged(Verdict),
-    BadInput,
-    CouldNot,
-}
 
 /// Prints the error, if there was one.
 pub fn conclude(result: Result<Exit>) -> u8 {

@@ -109,9 +109,13 @@ fn reword(message: &str) -> String {
             r#"this must be a list; in a command each word is an entry, as in ["server", "--port", "{port}"]"#
                 .to_owned()
         }
-        _ if message.contains("recurs") => {
+        _ if message.starts_with("recursion limit") || message.starts_with("cannot recurse") => {
             "this is nested over 80 levels deep, the limit; flatten it".to_owned()
         }
-        _ => message.replace("u32", "a whole number").replace("f64", "a number"),
+        _ => match message.rsplit_once(", expected ") {
+            Some((found, "u16" | "u32" | "u64")) => format!("{found}, expected a whole number"),
+            Some((found, "f64")) => format!("{found}, expected a number"),
+            _ => message.to_owned(),
+        },
     }
 }

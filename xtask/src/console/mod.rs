@@ -74,13 +74,19 @@ pub fn plain(text: &str) -> String {
             ["--- ", "+++ ", "~~~ ", "^^^ "].iter().any(|mark| line.starts_with(mark));
         if opens_group { format!(" {line}") } else { line }
     };
-    printable(&redact(text)).split('\n').map(defuse).collect::<Vec<_>>().join("\n")
+    printable(text).split('\n').map(defuse).collect::<Vec<_>>().join("\n")
 }
 
-/// Drops escape sequences and all control characters but the newline.
+/// Without secrets, escape sequences, or any unseen character but the newline.
 pub fn printable(text: &str) -> String {
-    let text = anstream::adapter::strip_str(text).to_string().replace(['\t', '\r'], " ");
-    text.chars().filter(|&c| c == '\n' || !c.is_control()).collect()
+    let text = anstream::adapter::strip_str(&redact(text)).to_string().replace(['\t', '\r'], " ");
+    text.replace(is_unseen, "")
+}
+
+/// A control character, or one that turns the text after it round.
+pub fn is_unseen(c: char) -> bool {
+    let turns = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    turns || c.is_control() && c != '\n'
 }
 
 pub fn one_line(text: &str) -> String {

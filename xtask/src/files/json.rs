@@ -1,5 +1,7 @@
 //! The JSON files that the gate stores, each under a format number.
 
+use std::fs::File;
+use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -82,4 +84,18 @@ fn parse_json<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
     let damaged = || format!("{} is damaged or not perf-gate's; fetch it again", path.display());
     check_format(serde_json::from_str::<Stamp>(text).with_context(damaged)?.format, path)?;
     serde_json::from_str(text).with_context(damaged)
+}
+
+pub fn append_json_line<T: Serialize>(path: &Path, row: &T) -> Result<()> {
+    let line = serde_json::to_string(&Stamped::new(row))? + "\n";
+    let file = File::options().create(true).append(true).open(path);
+    file.and_then(|mut file| file.write_all(line.as_bytes()))
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Of a file that was appended to, whose writer may have been killed in its last line.
+pub fn read_whole_json_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
+    let bytes = super::bytes(path, Kind::Results)?;
+    let whole = bytes.iter().rposition(|byte| *byte == b'\n').unwrap_or(0);
+    super::decode(path, &bytes[..whole])?.lines().map(|line| parse_json(path, line)).collect()
 }

@@ -8,12 +8,14 @@ use anyhow::Result;
 use tempfile::TempDir;
 
 use crate::baseline::Baseline;
-use crate::gate::{self, Stored};
+use crate::judge::{self, ReadyRun};
+use crate::project::Project;
 use crate::publish::BODY_LIMIT;
 use crate::record::RequestRecord;
 use crate::report::html::{self, CellDetails, Details, Observed};
 use crate::report::{self, Report, baselines};
-use crate::{files, metrics};
+use crate::runs::{self, Wanted};
+use crate::{files, metrics, output};
 
 /// A report for stored requests to be charted in.
 static PAGE: LazyLock<Report> = LazyLock::new(|| {
@@ -62,9 +64,13 @@ pub fn baseline(content: &[u8]) -> Result<Baseline> {
 
 /// As `check` does, whose verdict `publish` must then be able to read.
 fn judge(path: &Path) -> Result<Report> {
-    let stored = Stored::read(path)?;
-    let report = gate::assess(&stored.manifest, &stored.criteria);
-    show(&report, &gate::read_details(path, &report)?);
+    let mut run =
+        runs::find(&[path.to_owned()], Wanted::Anything)?.all_usable()?.into_one_run(None)?;
+    if run.is_result_files() {
+        judge::adopt(&Project::default(), &mut run, "s", "h");
+    }
+    let report = ReadyRun::new(&run.manifest, &run.criteria).report();
+    show(&report, &output::read_details(path, &report)?);
     let written = serde_json::to_string(&report).expect("a verdict can be written");
     Ok(serde_json::from_str(&written).expect("a verdict can be read back"))
 }

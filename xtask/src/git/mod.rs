@@ -62,6 +62,15 @@ impl Repository {
         !changes.is_ok_and(|changes| changes.is_empty())
     }
 
+    /// Whether two commits hold the same files.
+    pub fn same_files(&self, one: &str, other: &str) -> bool {
+        self.git(&["diff", "--quiet", one, other, "--"]).is_ok()
+    }
+
+    pub fn tracks(&self, path: &Path) -> bool {
+        self.git(&["ls-files", "--error-unmatch", "--", &path.to_string_lossy()]).is_ok()
+    }
+
     /// `path` as git names it: relative to the top.
     pub fn inside(&self, path: &Path) -> Result<PathBuf> {
         let whole = path.canonicalize().or_else(|_| std::path::absolute(path))?;
@@ -69,23 +78,6 @@ impl Repository {
         Ok(inside
             .with_context(|| format!("{} is outside the repository", path.display()))?
             .to_owned())
-    }
-
-    /// Copies the files under `path`, as they were at `commit`, to the same place under `into`.
-    pub fn export(&self, commit: &str, path: &Path, into: &Path) -> Result<()> {
-        let listing = self.git(&[
-            "ls-tree",
-            "-r",
-            "-z",
-            "--name-only",
-            commit,
-            "--",
-            &path.to_string_lossy(),
-        ])?;
-        for name in listing.split_terminator('\0') {
-            files::write(&into.join(name), self.output(&["show", &format!("{commit}:{name}")])?)?;
-        }
-        Ok(())
     }
 
     pub fn git(&self, arguments: &[&str]) -> Result<String> {
@@ -103,5 +95,45 @@ impl Repository {
             complaint.trim()
         );
         Ok(output.stdout)
+    }
+}
+
+/// The files of one commit, read without checking it out. Paths are relative to the top.
+#[derive(Debug, Clone)]
+pub struct Revision {
+    pub repository: Repository,
+    pub commit: String,
+}
+
+impl Revision {
+    /// The name of each entry of a folder, and whether it is a folder too.
+    pub fn entries(&self, folder: &Path) -> Result<Vec<(String, bool)>> {
+        let inside = format!("./{}/", folder.display());
+        let listing = self.repository.git(&["ls-tree", "-z", &self.commit, "--", &inside])?;
+        let entry = |line: &str| {
+            let (facts, path) = line.split_once('\t')?;
+            Some((path.rsplit('/').next()?.to_owned(), facts.contains(" tree ")))
+        };
+        Ok(listing.split_terminator('\0').filter_map(entry).collect())
+    }
+
+    pub fn has(&self, path: &Path) -> bool {
+        self.repository.git(&["cat-file", "-e", &self.object(path)]).is_ok()
+    }
+
+    pub fn text(&self, path: &Path) -> Result<String> {
+        files::decode(path, &self.repository.output(&["cat-file", "blob", &self.object(path)])?)
+    }
+
+    /// Whether the checkout has other files under `path`, tracked or not.
+    pub fn differs_from_checkout(&self, path: &Path) -> bool {
+        let (git, path) = (&self.repository, path.to_string_lossy());
+        let untracked = git.git(&["ls-files", "--others", "--exclude-standard", "--", &path]);
+        git.git(&["--no-optional-locks", "diff", "--quiet", &self.commit, "--", &path]).is_err()
+            || !untracked.is_ok_and(|names| names.is_empty())
+    }
+
+    fn object(&self, path: &Path) -> String {
+        format!("{}:{}", self.commit, path.display())
     }
 }

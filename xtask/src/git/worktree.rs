@@ -17,6 +17,7 @@ const LOCK: &str = "perf-gate-worktree.lock";
 /// A git worktree outside the user's checkout, removed on drop.
 pub struct Worktree {
     pub repository: Repository,
+    pub commit: String,
     pub top: PathBuf,
     _folder: TempDir,
     _lock: File,
@@ -26,7 +27,13 @@ impl Worktree {
     pub fn add(repository: &Repository, commit: &str) -> Result<Self> {
         let (folder, lock) = locked_folder().context("cannot make a temporary folder")?;
         let top = folder.path().canonicalize()?.join(CHECKOUT);
-        let worktree = Self { repository: repository.clone(), top, _folder: folder, _lock: lock };
+        let worktree = Self {
+            repository: repository.clone(),
+            commit: commit.to_owned(),
+            top,
+            _folder: folder,
+            _lock: lock,
+        };
         let add = ["worktree", "add", "--detach", &worktree.top.to_string_lossy(), commit];
         // The user's hooks are for the user's checkouts.
         repository.git(&[&["-c", "core.hooksPath=/dev/null"], &add[..]].concat())?;

@@ -15,12 +15,13 @@ use tokio_rustls::rustls::pki_types::ServerName;
 use super::socket::Socket;
 use super::{Reply, Request, Seen, Target, upload};
 use crate::protocol::{Framer, Part};
+use crate::record::{Cause, Caused};
 
 const READ_SIZE: usize = 256 << 10;
 /// Left to itself, the kernel would buffer minutes of audio.
 const NARROW_BUFFER: u32 = 64 << 10;
 
-pub const DROPPED: &str = "the connection dropped before the answer ended";
+const DROPPED: &str = "the connection dropped before the answer ended";
 
 thread_local! {
     /// One buffer for all connections stays in the processor's cache, and costs no memory a stream.
@@ -157,7 +158,7 @@ impl Connection {
         if error.is_none() {
             self.framer.close();
         }
-        ensure!(self.framer.is_done(), DROPPED);
+        ensure!(self.framer.is_done(), Caused(Some(Cause::Dropped), DROPPED.to_owned()));
         Ok(())
     }
 }

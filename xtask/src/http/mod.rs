@@ -7,7 +7,7 @@ mod socket;
 mod tls;
 mod upload;
 
-pub use connection::{Connection, DROPPED};
+pub use connection::Connection;
 pub use socket::Seen;
 pub use tls::cryptography;
 pub use upload::Request;

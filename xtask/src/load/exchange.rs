@@ -11,7 +11,7 @@ use super::pool::Pool;
 use crate::config::Cell;
 use crate::http::{Connection, Request, Seen, Target};
 use crate::protocol::{Body, Decoder, Part};
-use crate::record::{Ending, Response};
+use crate::record::{Cause, Ending, Response};
 
 /// How long a server's reset may trail its closing of the connection.
 const RESET_PATIENCE: Duration = Duration::from_millis(500);
@@ -67,14 +67,15 @@ pub async fn send(client: &Client, body: &Body, keeps_audio: bool) -> Result<Ans
     }
     let (sent, doubt) = (Instant::now(), Duration::ZERO);
     let mut exchange = Exchange { client, decoder, sent, arrival: sent, doubt };
-    let (ending, unfinished) = match limited(&client.cell, exchange.run(body)).await? {
-        Ok(None) => (Ending::Completed, None),
-        Ok(unfinished) => (Ending::Cancelled { released_ms: None }, unfinished),
+    let ((ending, cause), unfinished) = match limited(&client.cell, exchange.run(body)).await? {
+        Ok(None) => ((Ending::Completed, None), None),
+        Ok(unfinished) => ((Ending::Cancelled { released_ms: None }, None), unfinished),
         Err(broken) => (broken, None),
     };
     let Exchange { decoder, sent, arrival, doubt, .. } = exchange;
     let ended = if ending == Ending::Completed { arrival } else { Instant::now() };
-    let response = decoder.finish(ms_between(sent, ended), ending);
+    let mut response = decoder.finish(ms_between(sent, ended), ending);
+    response.cause = response.cause.or(cause);
     Ok(Answered { sent, ended, response, doubt, unfinished })
 }
 
@@ -82,16 +83,16 @@ pub async fn send(client: &Client, body: &Body, keeps_audio: bool) -> Result<Ans
 pub async fn limited<T>(
     cell: &Cell,
     request: impl Future<Output = Result<T>>,
-) -> Result<Result<T, Ending>> {
+) -> Result<Result<T, (Ending, Option<Cause>)>> {
     Ok(match tokio::time::timeout(cell.timeout, request).await {
         Ok(Ok(answer)) => Ok(answer),
         Ok(Err(error)) if open_files::ran_out(&error) => {
             return Err(error.context("the load generator ran out of files; raise `ulimit -Hn`"));
         }
-        Ok(Err(error)) => Err(Ending::Failed { reason: format!("{error:#}") }),
+        Ok(Err(error)) => Err((Ending::Failed { reason: format!("{error:#}") }, Cause::of(&error))),
         Err(_) => {
             let reason = format!("timed out after {}", humantime::format_duration(cell.timeout));
-            Err(Ending::TimedOut { reason })
+            Err((Ending::TimedOut { reason }, None))
         }
     })
 }

@@ -33,8 +33,8 @@ struct Exchange<'a> {
 pub async fn send(client: &Client, body: &Body) -> Result<Answered> {
     let sent = Instant::now();
     let mut exchange = Exchange { client, sent, arrival: sent, job: None };
-    let (ending, rendering, end) = match limited(&client.cell, exchange.run(body)).await? {
-        Ok(rendering) => (Ending::Completed, Some(rendering), exchange.arrival),
+    let ((ending, cause), rendering, end) = match limited(&client.cell, exchange.run(body)).await? {
+        Ok(rendering) => ((Ending::Completed, None), Some(rendering), exchange.arrival),
         Err(broken) => (broken, None, Instant::now()),
     };
     if let Some(job) = &exchange.job {
@@ -43,7 +43,7 @@ pub async fn send(client: &Client, body: &Body) -> Result<Answered> {
         let _ = within(DELETE_LIMIT, client.target.fetch(Method::DELETE, job, None)).await;
     }
     let response =
-        Response { ending, end_ms: ms_between(sent, end), rendering, ..Response::default() };
+        Response { ending, cause, end_ms: ms_between(sent, end), rendering, ..Response::default() };
     // Deleting a job is the server's time; looking at images is the client's.
     let ended = if exchange.job.is_some() { Instant::now() } else { end };
     Ok(Answered { sent, ended, response, doubt: Duration::ZERO, unfinished: None })

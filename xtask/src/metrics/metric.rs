@@ -28,7 +28,10 @@ pub enum Direction {
 impl Metric {
     /// Its value among `values`, unless that is absent or invalid.
     pub fn valid_in(&self, values: &Values) -> Option<f64> {
-        let is_valid = |value: &f64| value.is_finite() && *value >= 0.0 && value + self.floor > 0.0;
-        values.get(&self.name).copied().filter(is_valid)
+        values.get(&self.name).copied().filter(|value| self.is_valid(*value))
+    }
+
+    pub(crate) fn is_valid(&self, value: f64) -> bool {
+        value.is_finite() && value >= 0.0 && value + self.floor > 0.0
     }
 }

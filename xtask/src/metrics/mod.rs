@@ -26,4 +26,5 @@ pub use playback::Playback;
 pub use request::{audio_rtf, itls_ms, tpot_ms};
 pub use server::{server_values, skipped_audio, stage_names};
 pub use statistic::Statistic;
+pub use streaming::MEMORY_DRIFT;
 pub use values::{failures, values};

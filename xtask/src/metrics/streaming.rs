@@ -12,6 +12,8 @@ use crate::record::Response;
 /// a silence this short is no stall.
 const SAME_CHUNK_MS: f64 = 5.0;
 
+pub const MEMORY_DRIFT: &str = "memory_drift";
+
 #[rustfmt::skip]
 pub(super) const TABLE: &[Definition] = &[
     define("audio_chunk_gap_ms", "ms", Lower, Audio, Pooled(|r| chunk_gaps_ms(&r.response))),
@@ -22,7 +24,7 @@ pub(super) const TABLE: &[Definition] = &[
 
     define("latency_drift", "×", Lower, Probe(Sustained), Observed),
     define("first_output_drift", "×", Lower, Probe(Sustained), Observed),
-    define("memory_drift", "", Lower, Probe(Sustained), Observed).floor(0.02),
+    define(MEMORY_DRIFT, "", Lower, Probe(Sustained), Observed).floor(0.02),
     define("gpu_memory_growth_mb", "MiB", Lower, Probe(Sustained), Observed).floor(64.0),
     define("host_memory_growth_mb", "MiB", Lower, Probe(Sustained), Observed).floor(64.0),
 

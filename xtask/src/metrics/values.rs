@@ -6,7 +6,7 @@ use super::Statistic;
 use super::batch::Batch;
 use super::catalogue::{definitions, look_up_subtask};
 use super::definition::Formula;
-use crate::record::{Failure, Phase, RequestRecord, Values};
+use crate::record::{Failure, Phase, RequestRecord, Values, tally};
 use crate::stats::Sample;
 
 /// The usual statistics of everything that was measured, and any other that is `named`.
@@ -51,15 +51,8 @@ fn overall(records: &[RequestRecord], named: &[&str]) -> Values {
 
 /// The failed requests of one phase, by reason, the commonest first.
 pub fn failures(records: &[RequestRecord], phase: Phase) -> Vec<Failure> {
-    let mut failures: Vec<Failure> = Vec::new();
-    for reason in records.iter().filter(|r| r.phase == phase).filter_map(RequestRecord::failure) {
-        match failures.iter_mut().find(|failure| failure.reason == reason) {
-            Some(failure) => failure.requests += 1,
-            None => failures.push(Failure { reason: reason.to_owned(), requests: 1 }),
-        }
-    }
-    failures.sort_by_key(|failure| std::cmp::Reverse(failure.requests));
-    failures
+    let reasons = records.iter().filter(|r| r.phase == phase).filter_map(RequestRecord::failure);
+    tally(reasons.map(|reason| (reason, 1)))
 }
 
 fn summarise(series: &str, sample: &Sample, named: &[&str]) -> Values {

@@ -14,7 +14,7 @@ use super::sse::Events;
 use super::{chat, speech};
 use crate::config::{Backend, Workload};
 use crate::metrics::Outputs;
-use crate::record::{Ending, Response};
+use crate::record::{Cause, Ending, Response};
 
 /// Each is kept, so a stream without end would otherwise fill the memory before it timed out.
 const MAX_PIECES: usize = 1_000_000;
@@ -85,6 +85,7 @@ impl Decoder {
         let kind = content_type.split(';').next().unwrap_or_default().trim();
         let refusal = |what| Framing::Refusal { what, body: Vec::new() };
         let speaks = self.backend == Backend::Speech;
+        self.answer.response.cause = Cause::of_status(head.status.as_u16());
         self.opening = (head.status == StatusCode::OK).then(Vec::new);
         self.framing = match kind {
             _ if head.status != StatusCode::OK => refusal(format!("HTTP {}", head.status.as_u16())),

@@ -13,6 +13,8 @@ use serde::de::{IgnoredAny, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use crate::secrets;
+
 const LONGEST_MESSAGE: usize = 300;
 
 /// A string that is copied only if it holds escapes. Inside an `Option`, a bare `Cow` always is.
@@ -81,9 +83,9 @@ pub fn error_message(body: &[u8]) -> String {
 }
 
 fn excerpt(bytes: &[u8]) -> String {
-    let text = String::from_utf8_lossy(bytes).split_whitespace().collect::<Vec<_>>().join(" ");
+    let text = secrets::redact(&String::from_utf8_lossy(bytes));
+    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
     match text.char_indices().nth(LONGEST_MESSAGE) {
-        // Cut between words, so that no half of an echoed secret escapes redaction.
         Some((end, _)) => {
             format!("{} …", text[..end].rsplit_once(' ').map_or(&text[..end], |cut| cut.0))
         }

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use super::event::error_message;
 use super::{Body, form};
 use crate::config::{Backend, Modality, Picture, Visual, Workload};
-use crate::record::{Clip, Image, Rendering};
+use crate::record::{Cause, Caused, Clip, Image, Rendering};
 use crate::workload::{Attachment, Prompt};
 
 /// Left to the server, the seed would be random, and a new default of steps a change in speed.
@@ -71,11 +71,11 @@ fn attachment(Picture { format, bytes }: &Picture) -> Attachment {
 
 /// Fails with the server's own words, unless the status is 200.
 pub fn accepted(status: StatusCode, body: &[u8]) -> Result<()> {
-    match (status.as_u16(), body) {
-        (200, _) => Ok(()),
-        (code, []) => bail!("HTTP {code}"),
-        (code, _) => bail!("HTTP {code}: {}", error_message(body)),
-    }
+    let code = status.as_u16();
+    let said =
+        || if body.is_empty() { String::new() } else { format!(": {}", error_message(body)) };
+    ensure!(code == 200, Caused(Cause::of_status(code), format!("HTTP {code}{}", said())));
+    Ok(())
 }
 
 pub fn read_images(workload: &Workload, body: &[u8]) -> Result<Rendering> {

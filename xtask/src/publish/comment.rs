@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::commit::Commit;
 use super::fault::{Fault, one_line};
 use super::github::Github;
-use super::marker::{Stamp, key, marker};
+use super::marker::{Stamp, marker};
 use super::target::Target;
 use super::{BODY_LIMIT, Post, variable};
 
@@ -38,7 +38,7 @@ pub fn write(
         repo: &target.repo,
         pr,
         login: our_login(github)?,
-        marker: marker(&key(&post.suite, &post.hardware)),
+        marker: marker(&post.key()),
         stamp: Stamp { started: post.started.min(Timestamp::now()), head: target.head.clone() },
         report: &post.body,
         unanswered: None,
@@ -203,6 +203,7 @@ mod tests {
     fn the_largest_comment_fits_and_ends_on_a_whole_row() {
         let row = "| größer 🐌 |\n";
         let post = Post {
+            is_partial: false,
             suite: "s".repeat(9000),
             hardware: "h".repeat(9000),
             body: format!("Regressed\n{}", row.repeat(9000)),
@@ -212,14 +213,8 @@ mod tests {
             head: None,
         };
         let stamp = Stamp { started: post.started, head: Commit::parse(&"a".repeat(64)).ok() };
-        let compose = |report| {
-            compose(
-                &marker(&key(&post.suite, &post.hardware)),
-                &stamp,
-                &Commit::parse("bbbb").ok(),
-                report,
-            )
-        };
+        let compose =
+            |report| compose(&marker(&post.key()), &stamp, &Commit::parse("bbbb").ok(), report);
 
         let cut = compose(&post.body);
         assert!((BODY_LIMIT..65_536).contains(&cut.len()), "{}", cut.len());

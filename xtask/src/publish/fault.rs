@@ -6,6 +6,8 @@ use std::time::Duration;
 use hyper::{HeaderMap, StatusCode};
 use jiff::Timestamp;
 
+use crate::secrets;
+
 const LONGEST_QUOTE: usize = 300;
 
 #[derive(Debug)]
@@ -94,8 +96,7 @@ fn advice(status: StatusCode) -> &'static str {
 
 /// Someone else's text, made short and harmless to a terminal and to CI's log commands.
 pub fn one_line(text: &str) -> String {
-    let text: String = text.trim().chars().take(LONGEST_QUOTE).collect();
-    text.replace(char::is_control, " ").replace("##[", "## [")
+    secrets::excerpt(text, LONGEST_QUOTE).replace("##[", "## [")
 }
 
 #[cfg(test)]

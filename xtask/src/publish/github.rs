@@ -33,7 +33,6 @@ pub struct Github {
     client: Octocrab,
     /// `/api/v3` on an Enterprise Server.
     base_path: String,
-    token: String,
     timeout: Duration,
     patience: Cell<Duration>,
 }
@@ -60,7 +59,6 @@ impl Github {
         Ok(Self {
             client: connection::connect(&base, &token)?,
             base_path: base.path().trim_end_matches('/').to_owned(),
-            token,
             timeout,
             patience: Cell::new(PATIENCE),
         })
@@ -128,7 +126,7 @@ impl Github {
         let call = format!("{method} {}", route.split('?').next().unwrap_or(route));
         let exchange = within(self.timeout, self.exchange(method, route, json));
         let response = until_interrupted(exchange)?.map_err(|error| {
-            let cause = one_line(&self.redact(&error.root_cause().to_string()));
+            let cause = one_line(&error.root_cause().to_string());
             Fault { kind: Kind::Transient, message: format!("{call} got no answer ({cause})") }
         })?;
         let (head, body) = response.into_parts();
@@ -137,7 +135,7 @@ impl Github {
             return Ok(Reply { json, headers: head.headers });
         }
         let said = complaint(&json).or(head.status.canonical_reason().map(str::to_owned));
-        let said = self.redact(&said.unwrap_or_default());
+        let said = said.unwrap_or_default();
         Err(Fault::of_reply(&call, head.status, &head.headers, &said))
     }
 
@@ -152,11 +150,6 @@ impl Github {
         let (head, body) = self.client.execute(request).await?.into_parts();
         let body = Limited::new(body, LARGEST_REPLY).collect().await.map_err(|e| anyhow!(e))?;
         Ok(Response::from_parts(head, body.to_bytes()))
-    }
-
-    /// A gateway's error may repeat the request's headers.
-    fn redact(&self, text: &str) -> String {
-        text.replace(&self.token, "***")
     }
 }
 

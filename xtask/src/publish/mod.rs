@@ -34,6 +34,8 @@ pub const BODY_LIMIT: usize = 64_000;
 pub struct Post {
     pub suite: String,
     pub hardware: String,
+    /// It is not about the whole of the commit's own suite, so it gets a comment and a status of its own.
+    pub is_partial: bool,
     /// Markdown, posted as it is.
     pub body: String,
     pub state: State,
@@ -133,4 +135,10 @@ fn comment_and_set_status(
 fn variable(name: &str) -> Option<String> {
     let value = std::env::var(name).ok()?;
     Some(value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+impl Post {
+    fn key(&self) -> String {
+        key(&self.suite, &self.hardware) + if self.is_partial { "/partial" } else { "" }
+    }
 }

@@ -6,7 +6,6 @@ use serde_json::json;
 
 use super::commit::Commit;
 use super::github::Github;
-use super::marker::key;
 use super::target::Target;
 use super::{Post, State};
 
@@ -21,7 +20,7 @@ pub fn set(github: &Github, post: &Post, target: &Target, head: &Commit) -> Resu
         // Statuses have no neutral state. This one neither satisfies a check nor blames the change.
         State::Undecided => "pending",
     };
-    let context = format!("perf-gate/{}", key(&post.suite, &post.hardware));
+    let context = format!("perf-gate/{}", post.key());
     let mut status =
         json!({ "state": state, "context": context, "description": fit(&post.description) });
     if let Some(url) = &target.run_url {

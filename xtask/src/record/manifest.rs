@@ -1,14 +1,18 @@
 //! Everything about a run except its single requests.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{AudioFormat, Measurement};
+use super::{AudioFormat, Measurement, Purpose};
+use crate::secrets;
 
 /// A cell's workload, setting by setting. Two cells are comparable when these are equal.
 pub type Identity = BTreeMap<String, String>;
+
+/// The hardware key of everything that ran on the simulator.
+pub const SIM: &str = "sim";
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Manifest {
@@ -45,6 +49,26 @@ pub struct Manifest {
     pub faults: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile: Option<Profile>,
+    /// Those that were known when it started.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub departures: BTreeSet<Departure>,
+    /// How late the load generator was allowed to be, if not the default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub client_slack_ms: Option<f64>,
+}
+
+/// A way in which a verdict is about something else than the whole of its commit's own suite.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Departure {
+    SomeCells,
+    OtherStageConfig,
+    /// The suite has one, and the server was not started by the gate.
+    UnknownStageConfig,
+    OtherConfig,
+    Uncommitted,
+    /// The baseline holds nothing but this very run.
+    OwnBaseline,
 }
 
 /// What `--profile` came to.
@@ -123,6 +147,9 @@ pub struct Start {
     pub number: u32,
     pub started: Timestamp,
     pub base: bool,
+    /// Of a build that was checked out for the run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
     pub startup_s: Option<f64>,
     /// Once it was ready, before any request.
     pub loaded_gpu_memory_mb: Option<f64>,
@@ -141,7 +168,85 @@ pub struct Shard {
     pub matrix: Vec<String>,
 }
 
+impl Setup {
+    /// A secret that stands in its own settings is found even on a machine that lacks it.
+    pub fn hide_secrets(&mut self) {
+        self.command
+            .iter()
+            .chain(&self.stage_config)
+            .for_each(|text| secrets::learn_settings(text));
+        let texts = [
+            &mut self.command,
+            &mut self.stage_config,
+            &mut self.release,
+            &mut self.server_version,
+            &mut self.torch,
+        ];
+        texts.into_iter().flatten().for_each(|text| *text = secrets::redact(text));
+    }
+}
+
+/// The fields of a request are the only part of a workload that could be a credential.
+pub fn hide_secrets_in(workload: &mut Identity) {
+    let fields = workload.iter_mut().filter(|(key, _)| key.starts_with("extra_body."));
+    fields.for_each(|(_, value)| *value = secrets::redact(value));
+}
+
+/// A cell's name is its case's, and then its place on each axis, with the load last.
+pub fn is_cell_of(cell: &str, case_or_cell: &str) -> bool {
+    cell.strip_prefix(case_or_cell).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+impl Shard {
+    pub const MAX_COUNT: u32 = 1000;
+}
+
+impl CellInfo {
+    pub fn case(&self) -> &str {
+        self.id.split('/').next().unwrap_or_default()
+    }
+
+    /// What it shares with the cells that differ from it in load alone.
+    pub fn id_without_load(&self) -> &str {
+        self.id.rsplit_once('/').map_or(&self.id, |(rest, _)| rest)
+    }
+}
+
+impl Progress {
+    pub fn is_error(&self) -> bool {
+        matches!(self, Self::Running | Self::Error { .. })
+    }
+}
+
 impl Manifest {
+    /// In all its free text. Reports and baselines are made from a manifest, so they inherit this.
+    pub fn hide_secrets(&mut self) {
+        self.setup.hide_secrets();
+        self.base.iter_mut().for_each(|base| base.setup.hide_secrets());
+        self.cells.iter_mut().for_each(|cell| hide_secrets_in(&mut cell.workload));
+        let failures = self.measurements.iter_mut().flat_map(|taken| &mut taken.failures);
+        let problem = self.profile.iter_mut().flat_map(|profile| &mut profile.problem);
+        let error =
+            if let Progress::Error { message } = &mut self.progress { Some(message) } else { None };
+        let texts = failures.map(|failure| &mut failure.reason).chain(&mut self.warnings);
+        texts.chain(problem).chain(error).for_each(|text| *text = secrets::redact(text));
+    }
+
+    /// As if no base build had been measured. One that is just as slow excuses a pull request, but
+    /// neither a release nor a new entry in the baseline.
+    pub fn without_base(&self) -> Self {
+        let mut run = Self { base: None, ..self.clone() };
+        run.measurements.retain(|taken| taken.purpose != Purpose::Base);
+        let mut seen = BTreeSet::new();
+        for taken in &mut run.measurements {
+            let is_first = seen.insert(taken.cell.clone());
+            if taken.purpose == Purpose::Candidate {
+                taken.purpose = if is_first { Purpose::Screen } else { Purpose::Repeat };
+            }
+        }
+        run
+    }
+
     /// For going through every cell, where `measurements_of` would search anew for each.
     pub fn measurements_by_cell(&self) -> BTreeMap<&str, Vec<&Measurement>> {
         let mut by_cell: BTreeMap<&str, Vec<&Measurement>> = BTreeMap::new();

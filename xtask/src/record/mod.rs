@@ -9,14 +9,15 @@ mod request;
 mod stage;
 
 pub use fingerprint::Fingerprint;
-pub use folder::RunFolder;
+pub use folder::{EARLIER, RunFolder, Saved, set_aside};
 pub use manifest::{
-    BaseBuild, CellInfo, Identity, Manifest, Profile, Progress, RunKind, Setup, Shard, Start,
+    BaseBuild, CellInfo, Departure, Identity, Manifest, Profile, Progress, RunKind, SIM, Setup,
+    Shard, Start, hide_secrets_in, is_cell_of,
 };
-pub use measurement::{ClientLoad, Failure, Measurement, Purpose, Values};
+pub use measurement::{ClientLoad, Failure, Measurement, Purpose, Values, medians, tally};
 pub use rendering::{Clip, Image, Rendering};
 pub use request::{
-    AudioChunk, AudioFormat, Ending, MAX_TOKENS, Phase, RateSource, RequestRecord, Response,
-    TextChunk,
+    AudioChunk, AudioFormat, Cause, Caused, Ending, MAX_TOKENS, Phase, RateSource, RequestRecord,
+    Response, TextChunk,
 };
 pub use stage::{Activity, Increase, StageName, StageSnapshot, name_part};

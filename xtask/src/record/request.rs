@@ -81,7 +81,22 @@ pub struct Response {
     /// The audio as a WAV file, where it is kept for listening.
     #[serde(skip)]
     pub recording: Option<Vec<u8>>,
+    #[serde(skip)]
+    pub cause: Option<Cause>,
 }
+
+/// A kind of failure that the gate acts on while it measures.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Cause {
+    /// The server objected to the request's fields.
+    Refused,
+    /// The connection ended in the middle of the answer.
+    Dropped,
+}
+
+/// An error that knows its cause.
+#[derive(Debug)]
+pub struct Caused(pub Option<Cause>, pub String);
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "outcome", rename_all = "kebab-case")]
@@ -161,6 +176,12 @@ impl Response {
 }
 
 impl RequestRecord {
+    /// How many of the measured requests succeeded.
+    pub fn completed(all: &[Self]) -> u32 {
+        let sound = all.iter().filter(|it| it.phase == Phase::Measured && it.failure().is_none());
+        sound.map(Self::count).fold(0, u32::saturating_add)
+    }
+
     /// How many requests this record counts for.
     pub fn count(&self) -> u32 {
         self.stands_for.unwrap_or(1)
@@ -170,9 +191,8 @@ impl RequestRecord {
         matches!(self.response.ending, Ending::TimedOut { .. })
     }
 
-    /// Whether the server objected to the request's fields.
     pub fn was_refused(&self) -> bool {
-        self.failure().is_some_and(|why| why.starts_with("HTTP 400") || why.starts_with("HTTP 422"))
+        self.response.cause == Some(Cause::Refused)
     }
 
     /// Why the request failed, if it did.
@@ -193,4 +213,20 @@ fn possible_chunks<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<TextChunk>,
 
 fn is_zero(ms: &f64) -> bool {
     *ms == 0.0
+}
+
+impl Cause {
+    pub fn of_status(status: u16) -> Option<Self> {
+        [400, 422].contains(&status).then_some(Self::Refused)
+    }
+
+    pub fn of(error: &anyhow::Error) -> Option<Self> {
+        error.downcast_ref::<Caused>()?.0
+    }
+}
+
+impl std::fmt::Display for Caused {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.1)
+    }
 }

@@ -86,6 +86,8 @@ pub struct Measured {
     /// The number of the server start, as in its log's name.
     pub start: u32,
     pub failures: Vec<Failure>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub distortion: Option<String>,
     pub values: Values,
 }
 
@@ -169,7 +171,7 @@ impl Bisection {
     /// A commit's sound values of the cell and metric that are searched on.
     pub fn values(&self, commit: &str, of: &Comparison) -> Vec<f64> {
         let steps = self.steps.iter().filter(|step| step.commit == commit && step.cell == of.cell);
-        let sound = steps.filter(|step| step.failures.is_empty());
+        let sound = steps.filter(|step| step.failures.is_empty() && step.distortion.is_none());
         sound.filter_map(|step| of.metric.valid_in(&step.values)).collect()
     }
 }
@@ -183,8 +185,8 @@ impl Comparison {
 
 impl Measured {
     pub fn new(commit: &str, taken: &Measurement) -> Self {
-        let Measurement { cell, start, failures, values, .. } = taken.clone();
-        Self { commit: commit.to_owned(), cell, start, failures, values }
+        let Measurement { cell, start, failures, distortion, values, .. } = taken.clone();
+        Self { commit: commit.to_owned(), cell, start, failures, distortion, values }
     }
 }
 

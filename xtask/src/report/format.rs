@@ -48,7 +48,7 @@ mod tests {
             let folder = tempfile::tempdir().unwrap();
             std::fs::write(folder.path().join(name), "somebody's own").unwrap();
             let refused = RunFolder::create(folder.path()).is_err();
-            assert!(refused, "add {name} to CONCLUSIONS in record/folder.rs");
+            assert!(refused, "add {name} to CONCLUSIONS in record/folder/own_files.rs");
         }
     }
 }

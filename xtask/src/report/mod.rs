@@ -3,6 +3,7 @@
 //! A report may come from a job that ran a stranger's code, so every renderer treats every
 //! string in it as untrusted.
 
+mod advice;
 pub mod baselines;
 pub mod bisect;
 mod explanation;
@@ -19,6 +20,7 @@ pub mod sign_off;
 mod terminal;
 mod wording;
 
+pub use advice::{Advice, departure};
 pub use figures::name;
 pub use format::Format;
 pub use junit::junit;

@@ -1,11 +1,14 @@
 //! The report, as stored in `verdict.json`. Its fields are public contract.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::advice::Advice;
 use crate::config::{PublishedFigure, Role, Waiver};
 use crate::metrics::Direction;
-use crate::record::{AudioFormat, Profile};
+use crate::record::{AudioFormat, Departure, Profile};
 use crate::verdict::{Breakdown, CellOutcome, Culprit, Finding, Status, Verdict};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -31,6 +34,9 @@ pub struct Report {
     pub shard: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waivers: Vec<WaiverUse>,
+    /// With any of these, the verdict does not set its suite's commit status.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub departures: BTreeSet<Departure>,
     pub next_step: Option<NextStep>,
     pub baseline: Option<BaselineInfo>,
     pub base: Option<BaseInfo>,
@@ -47,6 +53,8 @@ pub struct Report {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct NextStep {
+    #[serde(default)]
+    pub advice: Option<Advice>,
     pub text: String,
     pub command: Option<String>,
 }
@@ -132,6 +140,11 @@ pub enum WaiverState {
 }
 
 impl Report {
+    /// The commit that it vouches for.
+    pub fn vouched_commit(&self) -> Option<&str> {
+        self.head.as_deref().or(self.commit.as_deref())
+    }
+
     /// The cells that need attention, the gravest first. Lacking a baseline is not one's fault.
     pub fn troubled_cells(&self) -> Vec<&CellReport> {
         let troubled = |cell: &&CellReport| cell.outcome.verdict > Verdict::NoBaseline;

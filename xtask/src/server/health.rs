@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::http::{Reply, Target, block_on, within};
 use crate::interrupt::{self, POLL};
-use crate::secrets::redact;
+use crate::secrets;
 
 pub const HEALTH_LIMIT: Duration = Duration::from_secs(10);
 /// How long a server that stopped answering gets to recover, or to show how it exited.
@@ -102,7 +102,7 @@ fn json(reply: &Reply) -> Option<Value> {
 
 /// A server's own words, made fit for a message or a stored file.
 fn one_line(text: &str) -> String {
-    redact(text.trim()).chars().filter(|character| !character.is_control()).take(200).collect()
+    secrets::excerpt(text, 200)
 }
 
 #[cfg(test)]

@@ -155,5 +155,5 @@ fn spawn(launch: &Launch, port: u16) -> Result<Supervised> {
     let invocation =
         Invocation { command: command.iter().map(fill).collect(), dir: dir.clone(), env };
     let stop_command = launch.stop_command.as_ref().map(|words| words.iter().map(fill).collect());
-    Supervised::server(&invocation, stop_command, launch.api_key.as_deref(), &launch.log)
+    Supervised::server(&invocation, stop_command, &launch.log)
 }

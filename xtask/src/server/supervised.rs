@@ -20,7 +20,7 @@ use super::log;
 use super::tree::Tree;
 use super::watchdog::{Event, Exit, Job, Order, receive, send};
 use crate::interrupt::{self, Budget, POLL};
-use crate::secrets::{self, Secrets};
+use crate::secrets;
 
 /// Past these, which lie just beyond the watchdog's own limits, it is taken to be stuck.
 const STOP_LIMIT: Duration = Duration::from_secs(45);
@@ -44,7 +44,7 @@ pub fn run_command(
 ) -> Result<String> {
     // Through a file, a full disk would cut the answer short unnoticed.
     let (mut reader, writer) = io::pipe()?;
-    let job = Job { capture: true, ..job(invocation, None) };
+    let job = Job { capture: true, ..job(invocation) };
     let process = Supervised::start(&job, &invocation.dir, log, writer.into())?;
     let stdout = thread::spawn(move || {
         let mut bytes = Vec::new();
@@ -66,7 +66,7 @@ pub fn run_command(
         Some(exit) => exit.to_string(),
         None => format!("did not finish in {}", format_duration(limit)),
     };
-    let command = job.secrets.redact(&job.command.join(" "));
+    let command = job.command.join(" ");
     Err(log::explain(anyhow!("`{command}` {problem}"), log))
 }
 
@@ -85,10 +85,9 @@ impl Supervised {
     pub fn server(
         invocation: &Invocation,
         stop_command: Option<Vec<String>>,
-        api_key: Option<&str>,
         log: &Path,
     ) -> Result<Self> {
-        let job = Job { stop_command, ..job(invocation, api_key) };
+        let job = Job { stop_command, ..job(invocation) };
         Self::start(&job, &invocation.dir, log, Stdio::null()).context("the server did not start")
     }
 
@@ -166,12 +165,12 @@ impl Drop for Supervised {
     }
 }
 
-fn job(invocation: &Invocation, api_key: Option<&str>) -> Job {
+fn job(invocation: &Invocation) -> Job {
     Job {
         command: invocation.command.clone(),
         stop_command: None,
         env: secrets::without_withheld(&invocation.env),
-        secrets: Secrets::new(&invocation.env, api_key),
+        secrets: secrets::known().clone(),
         capture: false,
     }
 }

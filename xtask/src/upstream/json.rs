@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::secrets;
+
 const NOT_FINITE: [&str; 3] = ["NaN", "Infinity", "-Infinity"];
 
 pub fn parse(text: &str) -> serde_json::Result<Vec<Value>> {
@@ -23,8 +25,7 @@ pub fn count(value: &Value) -> u32 {
 }
 
 pub fn text(value: &Value) -> Option<String> {
-    let line = value.as_str()?.chars().filter(|character| !character.is_control());
-    Some(line.take(200).collect::<String>()).filter(|text| !text.is_empty())
+    Some(secrets::excerpt(value.as_str()?, 200)).filter(|text| !text.is_empty())
 }
 
 fn quote_not_finite(text: &str) -> String {

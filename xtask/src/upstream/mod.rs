@@ -14,9 +14,9 @@ mod serving;
 mod settings;
 mod variants;
 
-pub use files::holds_results;
+pub use files::{Batch, SavedResult, read_file};
 pub use goodput::goodput_limit;
 pub use policy::policy;
 pub use reading::{TEXT_ONLY, is_uncounted};
-pub use runs::{Imported, read_one, read_runs};
+pub use runs::{Imported, one_run, separate_runs};
 pub use save::{Benchmark, Saving, Series};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 
-use super::files::Found;
+use super::files::SavedResult;
 use super::settings::Settings;
 use crate::files;
 
@@ -13,7 +13,7 @@ const LENGTH_FACTOR: f64 = 1.25;
 const LONGEST_VARIANT: usize = 80;
 
 /// Gives a cell of its own to each set of settings. A cell without a rival keeps its plain name.
-pub fn tell_apart(run: &mut [Found]) -> Result<()> {
+pub fn tell_apart(run: &mut [SavedResult]) -> Result<()> {
     for rivals in &mut by_cell(run) {
         let all = || rivals.iter().map(|found| &found.settings.recorded);
         let names = all().flat_map(BTreeMap::keys);
@@ -29,8 +29,8 @@ pub fn tell_apart(run: &mut [Found]) -> Result<()> {
 }
 
 /// A crashed benchmark records nothing to tell it by.
-fn by_cell(run: &mut [Found]) -> Vec<Vec<&mut Found>> {
-    let mut cells: BTreeMap<String, Vec<&mut Found>> = BTreeMap::new();
+fn by_cell(run: &mut [SavedResult]) -> Vec<Vec<&mut SavedResult>> {
+    let mut cells: BTreeMap<String, Vec<&mut SavedResult>> = BTreeMap::new();
     for found in run.iter_mut().filter(|found| found.reading.completed > 0) {
         cells.entry(found.reading.key.id()).or_default().push(found);
     }
@@ -53,7 +53,7 @@ fn variant(settings: &Settings, names: &BTreeSet<String>) -> String {
 }
 
 /// Token counts move from run to run, so they can show a difference but cannot name a cell.
-fn check_lengths(rivals: &[&mut Found]) -> Result<()> {
+fn check_lengths(rivals: &[&mut SavedResult]) -> Result<()> {
     let first = &rivals[0];
     for (other, side) in rivals.iter().flat_map(|other| [(other, 0), (other, 1)]) {
         if let Some((a, b)) = first.settings.tokens[side].zip(other.settings.tokens[side])

@@ -1,5 +1,7 @@
 //! One cell's questions, and where each stands.
 
+use std::collections::BTreeSet;
+
 use super::evidence::{CellEvidence, Confirmation};
 use super::series::Series;
 use super::validity::{self, ObjectiveTest};
@@ -20,13 +22,19 @@ pub struct MetricCheck<'a> {
     pub rule: &'a Rule,
     pub series: Series,
     pub state: CheckState,
+    pub is_waived: bool,
 }
 
 impl<'a> Cell<'a> {
     /// Reads the evidence. Every question stands clear until a decision rule says otherwise.
-    pub fn new(evidence: &'a CellEvidence, means: Confirmation) -> Self {
+    pub fn new(
+        evidence: &'a CellEvidence,
+        means: Confirmation,
+        waived: Option<&BTreeSet<String>>,
+    ) -> Self {
         let policy = &evidence.policy;
-        let check = |rule| MetricCheck {
+        let check = |rule: &'a Rule| MetricCheck {
+            is_waived: waived.is_some_and(|names| names.contains(&rule.metric.name)),
             rule,
             series: Series::of_rule(evidence, rule),
             state: CheckState::Clear,
@@ -40,6 +48,7 @@ impl<'a> Cell<'a> {
         let mut cell = Self { evidence, means, checks, pooled: None, objectives };
         let members: Vec<_> = cell
             .blocking()
+            .filter(|check| !check.is_waived)
             .filter(|check| check.series.history.is_some() || evidence.reference.is_empty())
             .map(|check| (&check.rule.metric, &check.series))
             .collect();

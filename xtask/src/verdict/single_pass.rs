@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use super::cell::{Cell, CheckState};
+use super::cell::{Cell, CheckState, MetricCheck};
 use super::series::Series;
 use super::steps::has_moved;
 use crate::config::Role;
@@ -55,21 +55,22 @@ struct Column {
 }
 
 fn columns(cells: &[Cell]) -> BTreeMap<String, Column> {
-    let mut by_metric: BTreeMap<&str, Vec<&Series>> = BTreeMap::new();
+    let mut by_metric: BTreeMap<&str, Vec<&MetricCheck>> = BTreeMap::new();
     let sound = cells.iter().filter(|cell| cell.evidence.distortion().is_none());
     for check in sound.flat_map(Cell::blocking) {
         if check.series.against_baseline().is_some() {
-            by_metric.entry(&check.rule.metric.name).or_default().push(&check.series);
+            by_metric.entry(&check.rule.metric.name).or_default().push(check);
         }
     }
-    let column = |all: &[&Series]| {
+    let column = |checks: &[&MetricCheck]| {
+        let all: Vec<&Series> = checks.iter().map(|check| &check.series).collect();
         let gross = all.iter().filter(|series| is_gross(series)).count();
         let precedents = all.iter().filter_map(|series| {
             let history = series.history.as_ref()?;
             Some((history.worst - history.level) / series.against_baseline()?.estimate.error)
         });
         Column {
-            agreement: agreement(all),
+            agreement: agreement(checks.iter().copied()),
             overwhelming: (GROSS_SIZE * (all.len() as f64 / gross as f64).sqrt()).ln(),
             precedent: precedents.fold(0.0, f64::max),
         }
@@ -88,15 +89,15 @@ fn cell_agreement(cell: &Cell, stray: f64) -> CheckState {
     } else {
         CheckState::Clear
     };
-    let members: Vec<&Series> = cell.blocking().map(|check| &check.series).collect();
-    together.min(agreement(&members))
+    together.min(agreement(cell.blocking()))
 }
 
 /// The strength that at least two of them reach, and at least half.
-fn agreement(all: &[&Series]) -> CheckState {
-    let mut strengths: Vec<CheckState> = all.iter().map(|series| strength(series)).collect();
+fn agreement<'a>(checks: impl Iterator<Item = &'a MetricCheck<'a>>) -> CheckState {
+    let counted = checks.filter(|check| !check.is_waived);
+    let mut strengths: Vec<CheckState> = counted.map(|check| strength(&check.series)).collect();
     strengths.sort_by(|a, b| b.cmp(a));
-    let quorum = all.len().div_ceil(2).max(2);
+    let quorum = strengths.len().div_ceil(2).max(2);
     strengths.get(quorum - 1).copied().unwrap_or(CheckState::Clear)
 }
 

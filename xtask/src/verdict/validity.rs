@@ -4,7 +4,7 @@ use super::evidence::{CellEvidence, Confirmation};
 use super::outcome::ObjectiveCheck;
 use crate::config::{Objective, Role};
 use crate::metrics::Metric;
-use crate::record::{Failure, Measurement, Purpose};
+use crate::record::{Failure, Measurement, Purpose, tally};
 use crate::stats::median;
 
 /// An objective missed by less than this fraction of its limit may have been missed by chance.
@@ -45,14 +45,8 @@ fn invalid(metric: &Metric, measurement: &Measurement) -> Option<String> {
 
 /// The candidate's failures over all its measurements, each reason once.
 pub fn failures(cell: &CellEvidence) -> Vec<Failure> {
-    let mut merged: Vec<Failure> = Vec::new();
-    for failure in cell.of_candidate().flat_map(|measurement| &measurement.failures) {
-        match merged.iter_mut().find(|known| known.reason == failure.reason) {
-            Some(known) => known.requests = known.requests.saturating_add(failure.requests),
-            None => merged.push(failure.clone()),
-        }
-    }
-    merged
+    let all = cell.of_candidate().flat_map(|measurement| &measurement.failures);
+    tally(all.map(|failure| (failure.reason.as_str(), failure.requests)))
 }
 
 /// An objective, held to the median of the candidate's measurements.

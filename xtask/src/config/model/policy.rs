@@ -85,6 +85,14 @@ impl Policy {
         }
     }
 
+    /// One value, as [`Self::derive`] would leave it.
+    pub fn value_of(&self, metric: &Metric, values: &Values) -> Option<f64> {
+        let derived = self.derived.iter().find(|derived| derived.name == metric.name);
+        let value = derived
+            .map_or(values.get(&metric.name).copied(), |it| Some(values.get(&it.from)? * it.scale));
+        value.filter(|value| metric.is_valid(*value))
+    }
+
     /// Why the limits that were set on some metrics gate nothing.
     pub fn idle_limits(&self) -> impl Iterator<Item = String> {
         let shown = self.rules.iter().filter(|rule| rule.role == Role::Informs);

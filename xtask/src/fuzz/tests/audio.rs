@@ -4,7 +4,8 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::{cuts, for_all};
-use crate::fuzz::streams::{Heard, SPEECH, WAV, decode, heard, speak};
+use crate::fuzz::SPEECH;
+use crate::fuzz::streams::{Heard, WAV, decode, heard, speak};
 use crate::record::Ending;
 
 #[derive(Debug, Clone)]

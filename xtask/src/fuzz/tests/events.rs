@@ -5,8 +5,8 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::{cuts, for_all, seed, text, truncations};
-use crate::fuzz::split;
-use crate::fuzz::streams::{CHAT, EVENTS, OMNI, SPEECH, check_events, decode, heard};
+use crate::fuzz::streams::{EVENTS, check_events, decode, heard};
+use crate::fuzz::{CHAT, OMNI, SPEECH, split};
 use crate::protocol::visual::{VideoJob, read_images};
 use crate::record::Ending;
 

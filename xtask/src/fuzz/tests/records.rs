@@ -81,7 +81,7 @@ fn a_manifest_reads_back_exactly() {
     for_all(50, collection::vec(measurement, 0..3), |measurements| {
         let manifest = Manifest { measurements, ..Manifest::default() };
         files::write_json(&scratch.path().join("manifest.json"), &manifest).unwrap();
-        let read = RunFolder::open(scratch.path()).unwrap().manifest().unwrap();
+        let read = RunFolder::at(scratch.path()).manifest().unwrap();
         assert_eq!(read.measurements, manifest.measurements);
     });
 }

@@ -11,7 +11,6 @@ use anyhow::Result;
 
 use super::{Platform, State};
 use crate::console;
-use crate::secrets::redact;
 
 /// Both systems take 1 MiB of Markdown. This leaves room for what else a step writes.
 pub const SUMMARY_LIMIT: usize = 1_000_000;
@@ -38,15 +37,14 @@ pub struct Group(Option<Platform>);
 
 pub fn announce(announcement: &Announcement) {
     let Announcement { subject, state, markdown, annotations, outputs } = announcement;
-    let markdown = redact(markdown);
     match (Platform::detect(), subject) {
         (Some(Platform::GithubActions), _) => {
-            excuse("step summary", actions::add_summary(&markdown));
+            excuse("step summary", actions::add_summary(markdown));
             excuse("step outputs", actions::set_outputs(outputs));
             actions::annotate(annotations);
         }
         (Some(Platform::Buildkite), Some(subject)) => {
-            excuse("Buildkite annotation", buildkite::annotate(subject, *state, &markdown));
+            excuse("Buildkite annotation", buildkite::annotate(subject, *state, markdown));
         }
         _ => {}
     }

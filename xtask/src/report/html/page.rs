@@ -2,7 +2,7 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use crate::console::{one_line, printable};
+use crate::console::{self, one_line, printable};
 use crate::report::wording;
 use crate::verdict::Verdict;
 
@@ -23,7 +23,7 @@ pub fn page(title: &str, body: Markup) -> String {
             body { main { (body) } }
         }
     };
-    page.into_string().replace(|c: char| c.is_control() && c != '\n', "") + "\n"
+    page.into_string().replace(console::is_unseen, "") + "\n"
 }
 
 /// A sentence whose names stand in backticks.

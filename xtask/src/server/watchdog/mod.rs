@@ -67,6 +67,7 @@ pub fn watch(options: WatchdogOptions) -> Result<()> {
     const MISUSE: &str = "only the gate itself can start a watchdog";
     setsid().context(MISUSE)?;
     interrupt::listen()?;
+    interrupt::survive_hang_up();
     // A sandbox may refuse; workers are then found as long as their parents live.
     #[cfg(target_os = "linux")]
     let _ = rustix::process::set_child_subreaper(Some(getpid()));
@@ -176,6 +177,7 @@ impl Children {
         let path = if program.contains('/') { &self.dir.join(program) } else { Path::new(program) };
         let mut command = Command::new(path);
         command.args(arguments).current_dir(&self.dir).envs(&self.job.env).process_group(0);
+        die_with_parent(&mut command);
         let (log, log_writer) = io::pipe()?;
         command.stdin(Stdio::null()).stderr(log_writer.try_clone()?);
         command.stdout(if self.job.capture { Stdio::piped() } else { log_writer.into() });
@@ -228,5 +230,17 @@ impl fmt::Display for Exit {
             }
             None => write!(out, "was ended by {status}"),
         }
+    }
+}
+
+/// The last resort, for when whatever killed the gate killed the watchdog too.
+fn die_with_parent(command: &mut Command) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: one system call, which neither allocates nor takes a lock.
+    unsafe {
+        command.pre_exec(|| {
+            let _ = rustix::process::set_parent_process_death_signal(Some(Signal::KILL));
+            Ok(())
+        });
     }
 }

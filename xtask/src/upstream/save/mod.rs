@@ -54,6 +54,8 @@ pub struct Benchmark<'a> {
     pub values: &'a Values,
     /// What the load generator did, if it spoilt the figures.
     pub distortion: Option<&'a str>,
+    /// How late it was allowed to be, if not the default.
+    pub client_slack_ms: Option<f64>,
 }
 
 type Fields = Vec<(&'static str, Value)>;
@@ -66,6 +68,7 @@ impl Saving {
         result.extend(self.metadata.iter().map(|(key, value)| (key.clone(), json!(value))));
         result.extend(owned(self.traffic(run)));
         result.extend(run.simulated.then(|| ("simulated".to_owned(), json!(true))));
+        result.extend(run.client_slack_ms.map(|ms| ("client_slack_ms".to_owned(), json!(ms))));
         result.extend(run.distortion.map(|how| ("client_distortion".to_owned(), json!(how))));
         result.extend(owned(totals::of(run)));
         if self.detailed {

@@ -28,6 +28,11 @@ const FIELD_KEYS: [&str; 5] =
     ["ref_text", "negative_prompt", "num_inference_steps", "guidance_scale", "seed"];
 
 pub fn read(index: &mut Index) -> Result<Vec<(Place, Row)>> {
+    ensure!(
+        !index.text.trim_start().starts_with('['),
+        "{}:1: this is a JSON array, not JSON Lines; write one row a line, as `jq -c '.[]'` does",
+        index.name()
+    );
     let mut ignored = BTreeSet::new();
     let rows = index.each_line(|line| {
         let mut keys = object(line)?;

@@ -1,0 +1,97 @@
+//! `run`, the default command: start the server, measure, and judge.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::Args;
+
+use super::Exit;
+use super::flags::{BaselineFlags, MeasureFlags, PostFlags};
+use crate::interrupt::CannotMeasure;
+use crate::judge::{CriteriaSource, ReadyRun};
+use crate::project::{Project, flag, hardware};
+use crate::record::RunKind;
+use crate::report::Report;
+use crate::runs::Criteria;
+use crate::session::{Against, RunOptions, Session, ShardChoice};
+use crate::verdict::Verdict;
+use crate::{console, files, output};
+
+#[derive(Args, Default, PartialEq)]
+pub struct RunFlags {
+    #[command(flatten)]
+    measure: MeasureFlags,
+    #[command(flatten)]
+    baseline: BaselineFlags,
+    /// Also compare with this git revision, built and measured on this machine
+    #[arg(long, value_name = "REV", conflicts_with = "url")]
+    against: Option<String>,
+    /// After a confirmed regression, run the worst cell under the server's profiler
+    #[arg(long, conflicts_with = "url")]
+    profile: bool,
+    /// Stop after this long, such as 45m; cells still undecided are inconclusive
+    #[arg(long, value_name = "TIME", value_parser = crate::config::parse_duration)]
+    budget: Option<Duration>,
+    /// Measure one share of the cells, for `check` to merge [default: Buildkite's parallel job]
+    #[arg(long, value_name = "I/N")]
+    shard: Option<ShardChoice>,
+    #[command(flatten)]
+    post: PostFlags,
+}
+
+/// Fails only before anything was measured, or when the result cannot be saved. Whatever else goes
+/// wrong is the report's `error`.
+pub fn run(project: &Project, flags: RunFlags) -> Result<Exit> {
+    let shard = flags.shard.map_or_else(ShardChoice::of_buildkite, |shard| Ok(Some(shard)))?;
+    let options = RunOptions { budget: flags.budget, shard, ..flags.measure.options(project)? };
+    let mut plan = options.plan(project)?;
+    let source = CriteriaSource::read(project, &plan.suite.name, &flags.baseline.choice())?;
+    source.bind(&mut plan.suite.cells);
+    let against =
+        flags.against.as_deref().map(|revision| Against::resolve(project, revision)).transpose()?;
+
+    let mut session = Session::open(project, &options, plan, RunKind::Gate)?;
+    // Two builds can be compared on a machine without a name.
+    let detected = session.detect_setup(project).and_then(|()| match against {
+        Some(_) => Ok(()),
+        None => hardware::check_named(&session.manifest.hardware),
+    });
+    let mut criteria =
+        Criteria { server_flags: options.server_flags(), ..source.criteria(&session.manifest)? };
+    criteria.judging_flags.extend(flag("--against", against.as_ref().map(|it| &it.commit)));
+    shard.into_iter().for_each(|shard| session.keep_shard(shard, criteria.baseline.as_ref()));
+    output::save_unfinished(&session.folder, &session.manifest, &criteria)
+        .context(CannotMeasure)?;
+
+    let work = detected.and_then(|()| session.gate(project, &criteria, against));
+    let closed = session.close(work);
+    let run = ReadyRun::new(&session.manifest, &criteria);
+    let mut report = run.report();
+    if let Err(error) =
+        closed.and_then(|()| output::save(&session.folder, &run, &report).context(CannotMeasure))
+    {
+        // The log is now the only place for what was measured. CI hears of the error alone.
+        output::show_unsaved(&report);
+        return Err(error);
+    }
+    // After the verdict is safe on disk, since a profiler can fill it or outlast the job.
+    if flags.profile {
+        profile(&mut session, &run, &mut report);
+    }
+    output::show(&report, &files::near(session.folder.path()));
+    Ok(flags.post.conclude(&report))
+}
+
+/// Does nothing unless a cell regressed.
+fn profile(session: &mut Session, run: &ReadyRun, report: &mut Report) {
+    let mut cells = report.troubled_cells().into_iter().map(|cell| &cell.outcome);
+    let worst = cells
+        .find(|cell| cell.verdict == Verdict::Regressed)
+        .filter(|_| report.verdict != Verdict::Error);
+    let Some(cell) = worst else { return };
+    let saved = session.profile(&cell.id);
+    report.profile.clone_from(&session.manifest.profile);
+    if let Err(error) = saved.and_then(|()| output::save(&session.folder, run, report)) {
+        console::warn(&format!("the saved report does not name the profile: {error:#}"));
+    }
+}

@@ -1,0 +1,251 @@
+//! The one place that settles what a run is held to: by the checkout, by the revision of
+//! `--baseline-ref`, or by what was stored with the run.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::{imported, notes};
+use crate::baseline::{Baseline, Requirement, Store};
+use crate::config::{Cell, Config, DEFAULT_MAX_BASELINE_AGE, Policy, Suite, Waiver};
+use crate::git::{Repository, Revision};
+use crate::metrics;
+use crate::project::{Project, flag};
+use crate::record::{CellInfo, Identity, Manifest, RunKind};
+use crate::runs::{Criteria, StoredRun, today};
+
+/// `--baseline` and `--baseline-ref`.
+#[derive(Debug, Clone, Default)]
+pub struct BaselineChoice {
+    pub requirement: Option<Requirement>,
+    pub reference: Option<String>,
+}
+
+/// Where baselines, tolerances and waivers come from.
+pub struct CriteriaSource<'a> {
+    project: &'a Project,
+    choice: BaselineChoice,
+    store: Store,
+    /// The suite as the revision has it.
+    suite: Option<Suite>,
+    /// How the checkout differs from that revision.
+    changes: Vec<String>,
+}
+
+impl BaselineChoice {
+    fn is_made(&self) -> bool {
+        self.requirement.is_some() || self.reference.is_some()
+    }
+
+    pub fn flags(&self) -> Vec<String> {
+        [
+            flag("--baseline", self.requirement.as_ref()),
+            flag("--baseline-ref", self.reference.as_ref()),
+        ]
+        .concat()
+    }
+}
+
+impl<'a> CriteriaSource<'a> {
+    pub fn read(project: &'a Project, suite: &str, choice: &BaselineChoice) -> Result<Self> {
+        let choice = choice.clone();
+        let Some(reference) = &choice.reference else {
+            return Ok(Self {
+                project,
+                choice,
+                store: project.store(),
+                suite: None,
+                changes: Vec::new(),
+            });
+        };
+        let repository = Repository::needed_by("--baseline-ref", project.root())?;
+        let commit = repository.commit(reference).context("--baseline-ref")?;
+        let revision = Revision { repository, commit };
+        let config = config_at(project, &revision, reference)?;
+        let inside = |folder: &Path| revision.repository.inside(&project.root().join(folder));
+        let folder =
+            inside(config.as_ref().map_or(project.baselines(), |config| &config.baselines))?;
+        let theirs = config.and_then(|mut config| config.suites.remove(suite));
+        let has_moved = inside(project.baselines()).ok().as_ref() != Some(&folder);
+        let baselines_differ = has_moved || revision.differs_from_checkout(&folder.join(suite));
+        let mut changes = Vec::from_iter(baselines_differ.then(|| "the baselines".to_owned()));
+        if let Some((ours, theirs)) = project.known_suite(suite).zip(theirs.as_ref()) {
+            changes.extend(notes::changes_to_suite(ours, theirs));
+        }
+        Ok(Self {
+            project,
+            choice,
+            store: Store::in_revision(revision, folder),
+            suite: theirs,
+            changes,
+        })
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// The revision may name a percentile that the checkout does not, or allow fewer failures, so
+    /// its cells say what is worked out and what is measured again.
+    pub fn bind(&self, cells: &mut [Cell]) {
+        let theirs = self.suite.as_ref().map(Suite::cells_by_id).unwrap_or_default();
+        for cell in cells {
+            let Some(binding) = theirs.get(cell.id.as_str()) else { continue };
+            cell.failure_rate = binding.failure_rate;
+            if describes(binding, &cell.workload.identity()) {
+                cell.policy = binding.policy.clone();
+            }
+        }
+    }
+
+    /// Has a policy only for the cells that a config describes.
+    pub fn criteria(&self, manifest: &Manifest) -> Result<Criteria> {
+        let current = self.project.known_suite(&manifest.suite);
+        let binding = self.suite.as_ref().or(current);
+        let (baseline, mut notes) = self.baseline(manifest)?;
+        notes.splice(
+            0..0,
+            self.choice.reference.as_ref().and_then(|it| notes::on_changes(&self.changes, it)),
+        );
+        if let Some(suite) = current {
+            notes.extend(
+                baseline.as_ref().and_then(|it| notes::on_dropped_cells(it, suite, manifest)),
+            );
+            notes.extend(notes::on_stray_waivers(self.project, suite, Some(&manifest.hardware))?);
+        }
+        let cells = current.iter().flat_map(|suite| &suite.cells);
+        let with_figures = cells.filter(|cell| !cell.references.is_empty());
+        let waivers = binding.iter().flat_map(|suite| &suite.waivers);
+        let applies =
+            |waiver: &&Waiver| waiver.hardware.as_ref().is_none_or(|key| *key == manifest.hardware);
+        let max_age = binding.map_or(DEFAULT_MAX_BASELINE_AGE, |suite| suite.max_baseline_age);
+        Ok(Criteria {
+            policies: policies(manifest, [binding, current], baseline.as_ref()),
+            references: with_figures
+                .map(|cell| (cell.id.clone(), cell.references.clone()))
+                .collect(),
+            waivers: waivers.filter(applies).cloned().collect(),
+            today: today(),
+            baseline,
+            max_baseline_age_days: max_age.as_secs() / (24 * 3600),
+            notes,
+            has_chosen_baseline: self.choice.is_made(),
+            is_from_revision: self.choice.reference.is_some(),
+            program: self.project.program().to_owned(),
+            global_flags: self.project.global_flags(),
+            server_flags: Vec::new(),
+            judging_flags: self.choice.flags(),
+        })
+    }
+
+    /// With what the user should know about it, or about why there is none.
+    fn baseline(&self, manifest: &Manifest) -> Result<(Option<Baseline>, Vec<String>)> {
+        let folder = self.store.folder(&manifest.suite, &manifest.hardware)?;
+        let requirement = self.choice.requirement.as_ref();
+        let Some(baseline) = folder.select(requirement)? else {
+            return Ok((
+                None,
+                Vec::from_iter(notes::on_no_baseline(&self.store, &folder, requirement)?),
+            ));
+        };
+        let (own, recorded) = (&manifest.suite, baseline.suite.clone());
+        Ok(if recorded == *own {
+            (Some(baseline), Vec::new())
+        } else if self.project.known_suite(&recorded).is_some()
+            || self.store.suites()?.contains(&recorded)
+        {
+            (
+                None,
+                vec![format!(
+                    "The baseline filed under `{own}` was recorded for the suite `{recorded}`, so it is not used."
+                )],
+            )
+        } else {
+            (
+                Some(baseline),
+                vec![format!(
+                    "The baseline was recorded for a suite `{recorded}`, which is taken for an earlier name of this one."
+                )],
+            )
+        })
+    }
+}
+
+/// For a stored run: today's baseline and tolerances where this machine has them, else the run's
+/// own. A run that chose its baseline by flag keeps it, unless `choice` makes another.
+pub fn latest_criteria(
+    project: &Project,
+    run: &StoredRun,
+    choice: &BaselineChoice,
+) -> Result<Criteria> {
+    let then = Criteria { today: today(), ..run.criteria.clone() };
+    if then.has_chosen_baseline && !choice.is_made() {
+        return Ok(then);
+    }
+    let now =
+        CriteriaSource::read(project, &run.manifest.suite, choice)?.criteria(&run.manifest)?;
+    let policies = then.policies.clone().into_iter().chain(now.policies.clone()).collect();
+    let is_known = choice.is_made() || project.known_suite(&run.manifest.suite).is_some();
+    let waivers = if is_known { now.waivers.clone() } else { then.waivers.clone() };
+    if now.baseline.is_none() && then.baseline.is_some() && !choice.is_made() {
+        return Ok(Criteria { policies, waivers, ..then });
+    }
+    let judging_flags =
+        if choice.is_made() { now.judging_flags.clone() } else { then.judging_flags };
+    let references = then.references.into_iter().chain(now.references).collect();
+    Ok(Criteria {
+        policies,
+        references,
+        waivers,
+        server_flags: then.server_flags,
+        judging_flags,
+        ..now
+    })
+}
+
+/// Gives upstream's results what a run folder knows of itself.
+pub fn adopt(project: &Project, run: &mut StoredRun, suite: &str, hardware: &str) {
+    (run.manifest.suite, run.manifest.hardware) = (suite.to_owned(), hardware.to_owned());
+    run.criteria.policies = policies(&run.manifest, [project.known_suite(suite), None], None);
+}
+
+/// By cell, from the first of `suites` that describes it.
+fn policies(
+    manifest: &Manifest,
+    suites: [Option<&Suite>; 2],
+    baseline: Option<&Baseline>,
+) -> BTreeMap<String, Policy> {
+    if manifest.kind == RunKind::Imported {
+        return imported::policies(manifest, suites[0], baseline).collect();
+    }
+    let by_id = Vec::from_iter(suites.into_iter().flatten().map(Suite::cells_by_id));
+    let policy = |info: &CellInfo| {
+        let mut cells = by_id.iter().filter_map(|cells| cells.get(info.id.as_str()));
+        let mut policy = cells.find(|cell| describes(cell, &info.workload))?.policy.clone();
+        // The memory of a server that the gate did not start is out of sight.
+        policy
+            .objectives
+            .retain(|it| !manifest.attached || it.metric.name != metrics::MEMORY_DRIFT);
+        Some((info.id.clone(), policy.with_subtasks(&info.subtasks)))
+    };
+    manifest.cells.iter().filter_map(policy).collect()
+}
+
+/// A namesake that asks for other output names metrics that the measured cell cannot have.
+fn describes(cell: &Cell, measured: &Identity) -> bool {
+    let identity = cell.workload.identity();
+    ["backend", "extra_body.modalities"].iter().all(|key| identity.get(*key) == measured.get(*key))
+}
+
+fn config_at(project: &Project, revision: &Revision, reference: &str) -> Result<Option<Config>> {
+    let Some(name) = project.config.as_ref().and_then(|config| config.path.file_name()) else {
+        return Ok(None);
+    };
+    let path = revision.repository.inside(project.root())?.join(name);
+    let shown = format!("{reference}:{}", name.display());
+    revision
+        .has(&path)
+        .then(|| Config::parse(Path::new(&shown), &revision.text(&path)?))
+        .transpose()
+}

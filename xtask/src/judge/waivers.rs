@@ -1,0 +1,72 @@
+//! Applying the waivers in force, and telling what each of them did.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::ReadyRun;
+use crate::config::{Bound, Waiver};
+use crate::report::{WaiverState, WaiverUse};
+use crate::runs::Criteria;
+use crate::verdict::{CellOutcome, Evidence, Outcome, Procedure, Status};
+
+/// Returns, by cell, the metrics whose tolerance is now a waiver's bound.
+pub fn apply(evidence: &mut Evidence, criteria: &Criteria) -> BTreeMap<String, BTreeSet<String>> {
+    let (in_force, mut waived) = (criteria.waivers_in_force(), BTreeMap::new());
+    for cell in &mut evidence.cells {
+        for waiver in in_force.get(cell.id.as_str()).into_iter().flatten() {
+            waiver.relax(&mut cell.policy);
+            if let Bound::Tolerance(_) = waiver.bound {
+                waived
+                    .entry(cell.id.clone())
+                    .or_insert_with(BTreeSet::new)
+                    .insert(waiver.metric.clone());
+            }
+        }
+    }
+    waived
+}
+
+impl ReadyRun {
+    /// Also marks the findings that pass only because of a waiver. Only judging without it can tell which.
+    pub(super) fn account_for_waivers(&self, outcome: &mut Outcome) -> Vec<WaiverUse> {
+        if self.criteria.waivers.is_empty() {
+            return Vec::new();
+        }
+        let evidence = Evidence { means: self.evidence.means, cells: self.cell_evidence() };
+        let unwaived = self.decide(&evidence, &Procedure::default());
+        let places: BTreeMap<&String, usize> =
+            unwaived.cells.iter().map(|cell| &cell.id).zip(0..).collect();
+        let account = |waiver: &Waiver| {
+            let state = match places.get(&waiver.cell) {
+                _ if !waiver.is_in_force(self.criteria.today) => WaiverState::Expired,
+                Some(&place) => state(waiver, &mut outcome.cells[place], &unwaived.cells[place]),
+                None => WaiverState::Unused,
+            };
+            WaiverUse { waiver: waiver.clone(), state }
+        };
+        self.criteria.waivers.iter().map(account).collect()
+    }
+}
+
+fn state(waiver: &Waiver, cell: &mut CellOutcome, unwaived: &CellOutcome) -> WaiverState {
+    let blocks = |cell: &CellOutcome| match waiver.bound {
+        Bound::Tolerance(_) => cell.findings.iter().any(|found| {
+            found.metric.name == waiver.metric
+                && matches!(found.status, Status::Regressed | Status::Suspect)
+        }),
+        Bound::Objective(_) => cell
+            .objectives
+            .iter()
+            .any(|check| check.objective.metric.name == waiver.metric && !check.met),
+    };
+    if blocks(cell) {
+        return WaiverState::Exceeded;
+    }
+    if !blocks(unwaived) {
+        return WaiverState::Unused;
+    }
+    if let Bound::Tolerance(_) = waiver.bound {
+        let own = cell.findings.iter_mut().filter(|found| found.metric.name == waiver.metric);
+        own.for_each(|finding| finding.status = Status::Waived);
+    }
+    WaiverState::Used
+}

@@ -1,0 +1,159 @@
+//! The layout of a run folder.
+
+mod journal;
+mod own_files;
+
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Serialize;
+
+use super::{Manifest, Measurement, Progress, Purpose, RequestRecord};
+use crate::files;
+
+pub use journal::Saved;
+pub use own_files::{EARLIER, set_aside};
+
+const MANIFEST: &str = "manifest.json";
+
+#[derive(Debug, Clone)]
+pub struct RunFolder {
+    path: PathBuf,
+    _lock: Option<Arc<File>>,
+}
+
+impl RunFolder {
+    pub const VERDICT: &str = "verdict.json";
+    pub const CRITERIA: &str = "criteria.json";
+    pub const BISECTION: &str = "bisect.json";
+    /// Those that hold a run's own files and nothing that could be judged.
+    pub const SUBFOLDERS: [&str; 4] = ["requests", "audio", "logs", "profile"];
+
+    /// Moves an earlier run out of `path`, so that its verdict cannot pass for this one's.
+    pub fn create(path: &Path) -> Result<Self> {
+        let cannot = || format!("cannot use {} as the run folder", path.display());
+        fs::create_dir_all(path).with_context(cannot)?;
+        let folder = Self::at(&std::path::absolute(path).with_context(cannot)?).locked()?;
+        match Self::is_at(path) {
+            true => folder.withdraw_run(),
+            false => folder.check_free(),
+        }
+        .with_context(cannot)?;
+        files::remove_unfinished(path);
+        fs::create_dir_all(folder.path.join("logs")).with_context(cannot)?;
+        Ok(folder)
+    }
+
+    /// Whatever it holds.
+    pub fn at(path: &Path) -> Self {
+        Self { path: path.to_owned(), _lock: None }
+    }
+
+    pub fn manifest(&self) -> Result<Manifest> {
+        let mut manifest: Manifest = files::read_json(&self.manifest_path())?;
+        if manifest.progress == Progress::Running {
+            self.replay_journal(&mut manifest)?;
+        }
+        manifest.hide_secrets();
+        Ok(manifest)
+    }
+
+    pub fn save_manifest(&self, manifest: &Manifest) -> Result<()> {
+        files::write_json(&self.manifest_path(), manifest)?;
+        self.clear_journal()
+    }
+
+    /// Keeps other gates from writing here while this value lives. The folder itself is the lock.
+    pub fn locked(self) -> Result<Self> {
+        let name = files::near(&self.path);
+        let lock =
+            File::open(&self.path).with_context(|| format!("cannot open {}", name.display()))?;
+        // A file system without locks is used all the same.
+        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+            bail!("another perf-gate is writing to {}; give another --out", name.display());
+        }
+        Ok(Self { _lock: Some(Arc::new(lock)), ..self })
+    }
+
+    pub fn is_at(path: &Path) -> bool {
+        path.join(MANIFEST).is_file()
+    }
+
+    pub fn manifest_path(&self) -> PathBuf {
+        self.path.join(MANIFEST)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn log(&self, name: &str) -> PathBuf {
+        self.path.join("logs").join(format!("{name}.log"))
+    }
+
+    pub fn has_requests(&self, of: &Measurement) -> bool {
+        self.requests_path(of).exists()
+    }
+
+    /// Fails unless they are as many as the measurement counted.
+    pub fn requests(&self, of: &Measurement) -> Result<Vec<RequestRecord>> {
+        let path = self.requests_path(of);
+        let requests: Vec<RequestRecord> = files::read_json_lines(&path)?;
+        let (found, counted) = (RequestRecord::completed(&requests), of.completed);
+        ensure!(
+            found == counted,
+            "{} has {found} completed requests, but the manifest counts {counted}; fetch it again",
+            path.display()
+        );
+        Ok(requests)
+    }
+
+    /// An even sample that fits in about `most_bytes`, and the bytes that it took.
+    pub fn some_requests(
+        &self,
+        of: &Measurement,
+        most_bytes: usize,
+    ) -> Result<(Vec<RequestRecord>, usize)> {
+        files::sample_json_lines(&self.requests_path(of), most_bytes)
+    }
+
+    pub fn save_requests(&self, of: &Measurement, requests: &[RequestRecord]) -> Result<()> {
+        self.save_audio(of, requests)?;
+        let row = |request| Row { cell: &of.cell, start: of.start, request };
+        files::write_json_lines(
+            &self.requests_path(of),
+            &requests.iter().map(row).collect::<Vec<_>>(),
+        )
+    }
+
+    /// A later measurement replaces its build's earlier files, so repeats take no more room.
+    fn save_audio(&self, of: &Measurement, requests: &[RequestRecord]) -> Result<()> {
+        let build = if of.purpose == Purpose::Base { "base-" } else { "" };
+        for request in requests {
+            let Some(wav) = &request.response.recording else { continue };
+            let name =
+                format!("{build}{}-{}-{}.wav", stem(&of.cell), request.phase.name(), request.index);
+            files::write(&self.path.join("audio").join(name), wav)?;
+        }
+        Ok(())
+    }
+
+    fn requests_path(&self, of: &Measurement) -> PathBuf {
+        self.path.join("requests").join(format!("{:02}-{}.jsonl", of.start, stem(&of.cell)))
+    }
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    cell: &'a str,
+    start: u32,
+    #[serde(flatten)]
+    request: &'a RequestRecord,
+}
+
+/// Two names can share a slug, so a digest of the whole name follows it.
+fn stem(cell: &str) -> String {
+    format!("{}-{}", files::slug(cell), &files::digest(cell)[..6])
+}

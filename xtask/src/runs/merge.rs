@@ -1,0 +1,146 @@
+//! Several run folders made into one run. Whatever keeps them from being one is a fault of that run.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result};
+
+use super::{StoredRun, differences};
+use crate::record::{Manifest, Progress, Shard};
+use crate::report::figures::short_commit;
+
+/// `parts` are of one suite.
+pub fn merge(mut parts: Vec<StoredRun>) -> Result<StoredRun> {
+    parts.sort_by_key(|part| {
+        (part.manifest.shard.as_ref().map(|shard| shard.index), part.manifest.started)
+    });
+    let mut faults = shard_faults(&parts);
+    let mut parts = parts.into_iter();
+    let mut whole = parts.next().context("there is no run folder")?;
+    let first = whole.manifest.clone();
+    let mut measured = cells_measured(&first);
+    for part in parts {
+        // Letting the better of two results stand would reward running until it passes.
+        let cells = cells_measured(&part.manifest);
+        let again = cells
+            .iter()
+            .find(|cell| measured.contains(*cell))
+            .map(|cell| format!("it repeats `{cell}`"));
+        match mismatch(&first, &part.manifest).or(again) {
+            Some(fault) => faults.push(format!("{} is left out: {fault}.", name(&part))),
+            None => {
+                measured.extend(cells);
+                absorb(&mut whole, part);
+            }
+        }
+    }
+    let manifest = &mut whole.manifest;
+    if let Some(shard) = manifest.shard.take() {
+        let places: BTreeMap<&String, usize> = shard.matrix.iter().zip(0..).collect();
+        manifest.cells.sort_by_key(|cell| places.get(&cell.id).copied());
+        let brought: BTreeSet<&String> = manifest.cells.iter().map(|cell| &cell.id).collect();
+        let absent = shard.matrix.iter().filter(|id| !brought.contains(id));
+        let absent: Vec<&str> = absent.map(String::as_str).collect();
+        faults.extend(
+            (!absent.is_empty()).then(|| format!("No shard brought `{}`.", absent.join("`, `"))),
+        );
+    }
+    manifest.faults.extend(faults);
+    Ok(whole)
+}
+
+fn shard_faults(parts: &[StoredRun]) -> Vec<String> {
+    let shards: Vec<_> = parts.iter().filter_map(|part| part.manifest.shard.as_ref()).collect();
+    let count = shards.first().map_or(0, |shard| shard.count);
+    let fault = |index| match shards.iter().filter(|shard| shard.index == index).count() {
+        0 => Some(format!("Shard {index}/{count} is missing.")),
+        1 => None,
+        times => Some(format!("Shard {index}/{count} is there {times} times.")),
+    };
+    (1..=count.min(Shard::MAX_COUNT)).filter_map(fault).collect()
+}
+
+fn mismatch(first: &Manifest, other: &Manifest) -> Option<String> {
+    let split = |run: &Manifest| run.shard.clone().map(|shard| (shard.count, shard.matrix));
+    let base = |run: &Manifest| run.base.as_ref().map(|base| base.commit.clone());
+    // A job that could not probe its GPU has only an error to add.
+    let measured = !first.progress.is_error() && !other.progress.is_error();
+    if let Some([ours, theirs]) = other_commit(first, other) {
+        Some(format!("it is from another commit, `{theirs}` rather than `{ours}`"))
+    } else if split(first) != split(other) || first.kind != other.kind {
+        Some("it is from another split of the matrix".to_owned())
+    } else if measured && (&first.hardware, first.simulated) != (&other.hardware, other.simulated) {
+        Some(format!("it ran on `{}` rather than `{}`", other.hardware, first.hardware))
+    } else if measured && first.attached != other.attached {
+        Some("only one of the two ran with `--url`".to_owned())
+    } else if measured && first.setup.stage_config != other.setup.stage_config {
+        Some("it ran under another stage config".to_owned())
+    } else if measured && !other.cells.is_empty() && base(first) != base(other) {
+        Some("it was compared with another base".to_owned())
+    } else {
+        None
+    }
+}
+
+/// Only CI names a head, so a shard that was run again by hand at the same commit has none.
+fn other_commit(first: &Manifest, other: &Manifest) -> Option<[String; 2]> {
+    let heads_count = first.commit.is_none() || (first.head.is_some() && other.head.is_some());
+    let heads = heads_count.then_some([&first.head, &other.head]);
+    let mut pairs = [[&first.commit, &other.commit]].into_iter().chain(heads);
+    let pair = pairs.find(|[ours, theirs]| ours != theirs)?;
+    Some(pair.map(|commit| commit.as_deref().map_or("unknown".to_owned(), short_commit)))
+}
+
+fn cells_measured(run: &Manifest) -> BTreeSet<String> {
+    run.measurements.iter().map(|taken| taken.cell.clone()).collect()
+}
+
+/// Start numbers stay as they are: they name request files, and each shard's first is one pass.
+fn absorb(whole: &mut StoredRun, part: StoredRun) {
+    let name = name(&part);
+    let (ours, theirs) = (&mut whole.manifest, part.manifest);
+    if ours.measurements.is_empty() && !theirs.measurements.is_empty() {
+        (ours.hardware, ours.setup, ours.base) = (theirs.hardware, theirs.setup, theirs.base);
+        whole.criteria.baseline = part.criteria.baseline;
+    } else {
+        // The merged run has room for one set-up, which must not seem to be that of every part.
+        let changes = differences::of_setup(&ours.setup, &theirs.setup);
+        let warning = |change| format!("{name} differs from the first in {change}.");
+        ours.warnings.extend(changes.iter().map(warning));
+    }
+    ours.progress = match (std::mem::take(&mut ours.progress), theirs.progress) {
+        (error @ (Progress::Error { .. } | Progress::Running), _) | (error, Progress::Finished) => {
+            error
+        }
+        (_, Progress::Error { message }) => {
+            Progress::Error { message: format!("{name}: {message}") }
+        }
+        (_, progress) => progress,
+    };
+    ours.started = ours.started.min(theirs.started);
+    ours.head = ours.head.take().or(theirs.head);
+    ours.dirty |= theirs.dirty;
+    ours.departures.extend(theirs.departures);
+    ours.client_slack_ms =
+        ours.client_slack_ms.into_iter().chain(theirs.client_slack_ms).reduce(f64::max);
+    ours.profile = ours.profile.take().or(theirs.profile);
+    ours.simulated |= theirs.simulated;
+    let brought: BTreeSet<&String> = theirs.cells.iter().map(|cell| &cell.id).collect();
+    ours.cells.retain(|cell| !brought.contains(&cell.id));
+    ours.cells.extend(theirs.cells);
+    ours.starts.extend(theirs.starts);
+    ours.measurements.extend(theirs.measurements);
+    ours.faults.extend(theirs.faults);
+    let new: Vec<String> =
+        theirs.warnings.into_iter().filter(|w| !ours.warnings.contains(w)).collect();
+    ours.warnings.extend(new);
+    whole.criteria.policies.extend(part.criteria.policies);
+    whole.criteria.references.extend(part.criteria.references);
+    whole.folders.extend(part.folders);
+}
+
+fn name(part: &StoredRun) -> String {
+    match &part.manifest.shard {
+        Some(shard) => format!("Shard {}/{}", shard.index, shard.count),
+        None => format!("The run in `{}`", part.path.display()),
+    }
+}

@@ -1,0 +1,61 @@
+//! What the user asked to measure, and the plan that it comes to.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::build::learn_secrets;
+use super::shard::ShardChoice;
+use crate::config::{Plan, Selection, Tier};
+use crate::http::Target;
+use crate::project::{Project, flag};
+use crate::{console, measure, workload};
+
+/// What to measure, and where.
+#[derive(Debug, Clone, Default)]
+pub struct RunOptions {
+    pub suite: Option<String>,
+    pub selection: Selection,
+    pub url: Option<String>,
+    pub budget: Option<Duration>,
+    pub shard: Option<ShardChoice>,
+    pub out: Option<PathBuf>,
+}
+
+impl RunOptions {
+    /// Finds every mistake that can be found without a server.
+    pub fn plan(&self, project: &Project) -> Result<Plan> {
+        measure::client_slack_ms()?;
+        let config = project.config()?;
+        let suite = config.suite(self.suite.as_deref())?;
+        let default_tier = suite.default_tier.filter(|_| self.selection.cases.is_empty());
+        let selection =
+            Selection { tier: self.selection.tier.or(default_tier), ..self.selection.clone() };
+        let mut plan = Plan::new(&config.root, suite, &selection)?;
+        learn_secrets(&plan);
+        match &self.url {
+            Some(url) => Target::parse(url).map(drop).context("--url")?,
+            None => plan.check_command()?,
+        }
+        plan.warnings.extend(workload::open(
+            &plan.root,
+            &mut plan.suite.cells,
+            &plan.suite.server.env,
+        )?);
+        plan.warnings.iter().for_each(|warning| console::warn(warning));
+        Ok(plan)
+    }
+
+    /// The flags that choose this tier and server again.
+    pub fn server_flags(&self) -> Vec<String> {
+        let stage_config = self.selection.stage_config.as_ref().map(|path| path.display());
+        let tier = self.selection.tier.map(Tier::name);
+        [
+            flag("--tier", tier),
+            flag("--stage-config", stage_config),
+            flag("--url", self.url.as_ref()),
+        ]
+        .concat()
+    }
+}

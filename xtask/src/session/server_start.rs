@@ -1,0 +1,178 @@
+//! One start of a server: the cells that it measures, what of them stands, and what is saved.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+use super::Session;
+use super::build::Build;
+use crate::config::Cell;
+use crate::console::{self, Meter};
+use crate::measure::{HangDetector, LiveServer, Measured, probes};
+use crate::metrics::Metric;
+use crate::publish::job::Group;
+use crate::record::{Measurement, Purpose, Start};
+use crate::report::figures;
+use crate::server::Server;
+
+struct Running<'a> {
+    build: &'a Build,
+    server: &'a Server,
+    number: u32,
+    purpose: Purpose,
+    hang: HangDetector,
+}
+
+impl Session {
+    /// Measures the cells on as few fresh servers as they allow, or on the one attached to.
+    pub fn measure(&mut self, build: &Build, cells: &[String], purpose: Purpose) -> Result<()> {
+        let wanted = BTreeSet::from_iter(cells);
+        let chosen =
+            self.candidate.plan.suite.cells.iter().filter(|cell| wanted.contains(&cell.id));
+        let mut due: Vec<Cell> = chosen.cloned().collect();
+        while !due.is_empty() {
+            for cells in probes::by_server(std::mem::take(&mut due)) {
+                due.extend(self.measure_on_one_server(build, cells, purpose)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the cells that are due again.
+    fn measure_on_one_server(
+        &mut self,
+        build: &Build,
+        cells: Vec<Cell>,
+        purpose: Purpose,
+    ) -> Result<Vec<Cell>> {
+        self.budget.check()?;
+        let number = self.manifest.starts.len() as u32 + 1;
+        let why = match purpose {
+            _ if build.commit.is_some() => &build.name,
+            Purpose::Candidate | Purpose::Base => &build.name,
+            Purpose::Screen if cells.len() < self.manifest.cells.len() => "some cells",
+            Purpose::Screen => "all cells",
+            Purpose::Repeat => "suspect cells again",
+        };
+        let _group = Group::open(&format!("Server {number}, {why}"));
+        let started = Timestamp::now();
+        let server = self.start(build, number, why)?;
+        self.note_start(
+            build,
+            &server,
+            Start { number, started, base: purpose == Purpose::Base, ..Start::default() },
+        );
+
+        let mut running =
+            Running { build, server: &server, number, purpose, hang: HangDetector::default() };
+        let mut take = |cell: Cell| Ok((!self.take(&mut running, &cell)?).then_some(cell));
+        let again = cells.into_iter().filter_map(|cell| take(cell).transpose()).collect();
+
+        let peak = server.peak_memory();
+        if let Some(start) = self.manifest.starts.last_mut() {
+            (start.peak_gpu_memory_mb, start.peak_host_memory_mb) = (peak.gpu_mb, peak.host_mb);
+        }
+        server.stop().iter().for_each(|warning| self.warn(warning));
+        again
+    }
+
+    fn start(&self, build: &Build, number: u32, why: &str) -> Result<Server> {
+        if let Some(target) = &self.attached {
+            console::tell(&format!("Pass {number}, {why}, on {}", target.url()));
+            return Server::attach(target.clone(), &build.plan.suite.model);
+        }
+        let log = self.folder.log(&format!("server-{number:02}"));
+        let meter = Meter::waiting(&format!("Server {number}, {why}: starting"));
+        let server = Server::start(&build.launch(log, &self.gpus, self.budget));
+        drop(meter);
+        let server =
+            if build.commit.is_some() { server.context(build.name.clone()) } else { server }?;
+        let ready_in = figures::optional(server.startup_s(), "s");
+        console::tell(&format!("Server {number}, {why}: ready in {ready_in}"));
+        Ok(server)
+    }
+
+    fn note_start(&mut self, build: &Build, server: &Server, start: Start) {
+        let (loaded, manifest) = (server.memory_after_load(), &mut self.manifest);
+        let setup = manifest
+            .base
+            .as_mut()
+            .filter(|_| start.base)
+            .map_or(&mut manifest.setup, |base| &mut base.setup);
+        setup.server_version = server.version();
+        manifest.simulated |= server.is_simulated();
+        manifest.starts.push(Start {
+            commit: build.commit.clone(),
+            startup_s: server.startup_s(),
+            loaded_gpu_memory_mb: loaded.gpu_mb,
+            loaded_host_memory_mb: loaded.host_mb,
+            ..start
+        });
+    }
+
+    /// `false` when the cell is due again. That is for a fresh server, on which it gets the same
+    /// prompts and finds none of them cached.
+    fn take(&mut self, running: &mut Running, cell: &Cell) -> Result<bool> {
+        let (build, budget) = (running.build, self.budget);
+        let live = LiveServer {
+            server: running.server,
+            model: &build.plan.suite.model,
+            check_stop: &|| budget.check(),
+            is_gated: true,
+        };
+        let measured = match running.hang.failure_of(cell) {
+            None => self
+                .experience
+                .entry(build.name.clone())
+                .or_default()
+                .measure(&live, cell, false)?,
+            not_sent => not_sent,
+        };
+        measured.iter().for_each(|measured| running.hang.observe(measured));
+        let stands = measured.map_or(Ok(false), |measured| self.keep(running, cell, measured))?;
+        self.folder.save_progress(&self.manifest, &mut self.saved)?;
+        running.server.check_healthy().map(|()| stands)
+    }
+
+    /// Saves the requests in any case, and keeps the measurement if it stands.
+    fn keep(&mut self, running: &Running, cell: &Cell, mut measured: Measured) -> Result<bool> {
+        let Running { build, number, purpose, .. } = *running;
+        (measured.measurement.start, measured.measurement.purpose) = (number, purpose);
+        console::tell(&summary(cell, &measured.measurement));
+        let place = format!("server {number}, of {}", build.name);
+        let excuse = self.experience.entry(build.name.clone()).or_default().excuse(
+            cell,
+            &mut measured,
+            &place,
+        );
+        let Measured { measurement, requests, warnings, .. } = measured;
+        self.folder.save_requests(&measurement, &requests)?;
+        excuse.iter().for_each(|excuse| self.warn(&excuse.note));
+        if excuse.is_some_and(|excuse| excuse.again) {
+            return Ok(false);
+        }
+        if let Some(info) = self.manifest.cells.iter_mut().find(|info| info.id == cell.id) {
+            info.audio_format =
+                info.audio_format.or(requests.iter().find_map(|r| r.response.audio_format));
+        }
+        self.manifest.measurements.push(measurement);
+        warnings.iter().for_each(|warning| self.warn(warning));
+        Ok(true)
+    }
+}
+
+/// The line that stays once a cell is measured.
+fn summary(cell: &Cell, measurement: &Measurement) -> String {
+    let failed: u32 = measurement.failures.iter().map(|failure| failure.requests).sum();
+    let mut parts = vec![format!("{} ok", measurement.completed)];
+    parts.extend((failed > 0).then(|| format!("{failed} failed")));
+    let figure = |metric: &Metric| {
+        let value = measurement.values.get(&metric.name)?;
+        Some(format!("{} {}", metric.name, figures::value(*value, &metric.unit)))
+    };
+    let of_probe = crate::metrics::of_probe(cell.workload.outputs());
+    let metrics = of_probe.iter().chain(cell.policy.rules.iter().map(|rule| &rule.metric));
+    parts.extend(metrics.filter_map(figure).take(2));
+    format!("  {}: {}", console::one_line(&cell.id), parts.join(", "))
+}

@@ -1,0 +1,101 @@
+//! `--shard I/N`: each job takes its share of the cells, on one server.
+
+use std::collections::BTreeSet;
+use std::str::FromStr;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::config::Cell;
+use crate::record::Shard;
+
+/// From 1.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct ShardChoice {
+    index: u32,
+    count: u32,
+}
+
+impl ShardChoice {
+    /// A Buildkite step with `parallelism`, which counts its jobs from 0.
+    pub fn of_buildkite() -> Result<Option<Self>> {
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let Some((job, count)) =
+            variable("BUILDKITE_PARALLEL_JOB").zip(variable("BUILDKITE_PARALLEL_JOB_COUNT"))
+        else {
+            return Ok(None);
+        };
+        let share = || Self::new(job.parse::<u32>()?.saturating_add(1), count.parse()?);
+        Ok(Some(
+            share().context("BUILDKITE_PARALLEL_JOB and its count make no shard; give --shard")?,
+        ))
+    }
+
+    fn new(index: u32, count: u32) -> Result<Self> {
+        ensure!(count <= Shard::MAX_COUNT, "there can be at most {} shards", Shard::MAX_COUNT);
+        ensure!((1..=count).contains(&index), "shards count from 1 to N, as in 1/3, 2/3 and 3/3");
+        Ok(Self { index, count })
+    }
+
+    /// What the manifest records, so that a merge can tell whether it is whole. One of one is no shard.
+    pub fn describe(self, cells: &[Cell]) -> Option<Shard> {
+        let matrix = cells.iter().map(|cell| cell.id.clone()).collect();
+        (self.count > 1).then_some(Shard { index: self.index, count: self.count, matrix })
+    }
+
+    /// The cells of this share. Every job works out the same split, from the same expected times.
+    pub fn take(
+        self,
+        cells: &[Cell],
+        expected_s: impl Fn(&Cell) -> Option<f64>,
+    ) -> BTreeSet<String> {
+        let owners = split(&costs(cells, expected_s), self.count as usize);
+        let mine = cells.iter().zip(owners).filter(|(_, owner)| *owner as u32 + 1 == self.index);
+        mine.map(|(cell, _)| cell.id.clone()).collect()
+    }
+}
+
+impl FromStr for ShardChoice {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let numbers = text.split_once('/').and_then(|(i, n)| i.parse().ok().zip(n.parse().ok()));
+        let (index, count) = numbers.context("write it as I/N, such as 2/3")?;
+        Self::new(index, count)
+    }
+}
+
+/// A cell that no baseline has timed is costed by its waves of requests, at the others' pace.
+fn costs(cells: &[Cell], expected_s: impl Fn(&Cell) -> Option<f64>) -> Vec<f64> {
+    let waves = |cell: &Cell| {
+        f64::from(cell.workload.requests + cell.warmup) / f64::from(cell.workload.width())
+    };
+    let timed = cells.iter().filter_map(|cell| Some((expected_s(cell)?, waves(cell))));
+    let (seconds, timed_waves) =
+        timed.fold((0.0, 0.0), |sum, cell| (sum.0 + cell.0, sum.1 + cell.1));
+    let pace = if seconds > 0.0 { seconds / timed_waves } else { 1.0 };
+    cells.iter().map(|cell| expected_s(cell).unwrap_or(waves(cell) * pace)).collect()
+}
+
+/// The shard of each cost: the longest first, each to the shard that has least so far.
+fn split(costs: &[f64], count: usize) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..costs.len()).collect();
+    order.sort_by(|&a, &b| costs[b].total_cmp(&costs[a]));
+    let (mut owners, mut loads) = (vec![0; costs.len()], vec![0.0_f64; count]);
+    for cell in order {
+        let lightest = (0..count).min_by(|&a, &b| loads[a].total_cmp(&loads[b])).unwrap_or(0);
+        owners[cell] = lightest;
+        loads[lightest] += costs[cell];
+    }
+    owners
+}
+
+#[cfg(test)]
+mod tests {
+    use super::split;
+
+    #[test]
+    fn shards_get_equal_time_rather_than_equal_numbers() {
+        assert_eq!(split(&[10.0, 60.0, 20.0, 30.0], 2), [1, 0, 1, 1]);
+        assert_eq!(split(&[5.0, 5.0], 3), [0, 1]);
+    }
+}
