@@ -6,8 +6,8 @@ use crate::support::stub::{Stub, send};
 use crate::support::{Project, samples, sim_suite};
 
 /// The record of one request that got the capture as its answer.
-fn replay(name: &str) -> Option<Value> {
-    let bytes = std::fs::read(samples(&format!("upstream-samples/wire/{name}.http"))?).unwrap();
+fn replay(name: &str) -> Value {
+    let bytes = std::fs::read(samples(&format!("upstream-samples/wire/{name}.http"))).unwrap();
     let stub = Stub::start(move |stream| send(stream, &bytes));
     let backend = match name {
         _ if name.contains("speech") => "'openai-audio-speech'\nsample_rate = 22050",
@@ -19,11 +19,12 @@ fn replay(name: &str) -> Option<Value> {
         &format!("backend = {backend}\nconcurrency = 1\nrequests = 1\nwarmup = 0"),
     ));
     project.run(&format!("--url {} --out out", stub.url));
-    project.requests("out").pop()
+    project.requests("out").remove(0)
 }
 
 #[test]
-fn text_streams_decode() {
+#[ignore = "needs the third-party samples that PERF_GATE_SAMPLES names"]
+fn text_streams_decode_on_samples() {
     for server in ["vllm", "llama"] {
         let expected = [
             ("chat-stream", "The capital of France is Paris.", Some(8)),
@@ -38,7 +39,7 @@ fn text_streams_decode() {
             ("completions-stream", " Paris. Paris is the largest city in", Some(8)),
         ];
         for (name, start, tokens) in expected {
-            let Some(request) = replay(&format!("{server}-{name}")) else { return };
+            let request = replay(&format!("{server}-{name}"));
             let text = request["text"].as_str().unwrap();
             assert_eq!(request["outcome"], "completed", "{server}-{name}: {request}");
             assert!(text.starts_with(start), "{server}-{name}: {text}");
@@ -48,7 +49,8 @@ fn text_streams_decode() {
 }
 
 #[test]
-fn errors_fail_with_the_servers_words() {
+#[ignore = "needs the third-party samples that PERF_GATE_SAMPLES names"]
+fn errors_fail_with_the_servers_words_on_samples() {
     let expected = [
         ("vllm-chat-stream-engine-killed", "error event: EngineCore encountered an issue"),
         ("vllm-error-too-long", "HTTP 400: This model's maximum context length"),
@@ -60,14 +62,15 @@ fn errors_fail_with_the_servers_words() {
         ("llama-error-no-speech-route", "HTTP 404: File Not Found"),
     ];
     for (name, reason) in expected {
-        let Some(request) = replay(name) else { return };
+        let request = replay(name);
         assert!(request["reason"].as_str().unwrap().starts_with(reason), "{name}: {request}");
     }
 }
 
 #[test]
-fn piper_speech_has_all_its_samples() {
-    let Some(request) = replay("piper-speech-stream") else { return };
+#[ignore = "needs the third-party samples that PERF_GATE_SAMPLES names"]
+fn piper_speech_has_all_its_samples_on_samples() {
+    let request = replay("piper-speech-stream");
     let chunks = request["audio_chunks"].as_array().unwrap();
     assert_eq!(request["outcome"], "completed");
     assert_eq!(chunks.iter().map(|chunk| chunk["samples"].as_u64().unwrap()).sum::<u64>(), 33_024);

@@ -203,3 +203,67 @@ fn check_can_apply_a_metric_that_the_run_did_not_name() {
         .write("perf-gate.toml", steady_suite("") + "objective = { p75_audio_ttfp_ms = '> 10' }");
     project.run("check out").exits(3).says("Objectives met: 1 of 1");
 }
+
+#[test]
+fn a_suggested_command_runs_as_printed_whatever_the_case_is_called() {
+    for name in ["--post", "len{1..3}", "a\u{202e}b $HOME"] {
+        let suite =
+            steady_suite("--fault http-500").replace("name = 'c'", &format!("name = '{name}'"));
+        let project = Project::new(&suite);
+        project.run("--out out").exits(1).never_says("\u{202e}");
+        assert!(
+            !["report.md", "report.html"]
+                .iter()
+                .any(|it| project.read(&format!("out/{it}")).contains('\u{202e}'))
+        );
+        let command = project.json("out/verdict.json")["cells"][0]["reproduce"].clone();
+        let script = format!(
+            "perf-gate() {{ '{}' \"$@\"; }}; {} --out again",
+            crate::support::BINARY,
+            command.as_str().unwrap()
+        );
+        let mut shell = std::process::Command::new("bash");
+        shell
+            .args(["-c", &script])
+            .current_dir(project.path(""))
+            .env_clear()
+            .env("PATH", std::env::var("PATH").unwrap());
+        crate::support::Ran::of(&mut shell).exits(1);
+        assert_eq!(project.json("again/verdict.json")["cells"][0]["id"], format!("{name}/c1"));
+    }
+}
+
+#[test]
+fn slack_for_the_client_is_stored_and_said() {
+    let project = Project::new(&steady_suite(""));
+    project.run("--out out").exits(3);
+    assert_eq!(project.json("out/manifest.json")["client_slack_ms"], 3_600_000.0);
+    let mut elsewhere = project.command("check out");
+    crate::support::Ran::of(elsewhere.env_remove("PERF_GATE_CLIENT_SLACK"))
+        .says("`PERF_GATE_CLIENT_SLACK` let");
+}
+
+#[test]
+fn one_failed_count_of_tokens_is_tried_again_and_a_broken_counter_is_said() {
+    use crate::support::stub::{Stub, send};
+    use std::sync::atomic::{AtomicU32, Ordering};
+    for (failing, is_said) in [(2..3, false), (2..u32::MAX, true)] {
+        let asked = AtomicU32::new(0);
+        let stub = Stub::routed(move |line, _, stream| match line.contains("/tokenize") {
+            true if failing.contains(&asked.fetch_add(1, Ordering::SeqCst)) => {
+                send(stream, "HTTP/1.1 503 Busy\r\n\r\n")
+            }
+            _ => send(stream, "HTTP/1.1 200 OK\r\n\r\n{\"tokens\": [1, 2, 3, 4]}"),
+        });
+        let keys =
+            "backend = 'openai'\nconcurrency = 1\nrequests = 6\nwarmup = 0\ninput_tokens = 4";
+        let ran =
+            Project::new(&crate::support::sim_suite("", keys)).run(&format!("--url {}", stub.url));
+        assert_eq!(
+            ran.output().contains("since `/tokenize` failed: it answered 503"),
+            is_said,
+            "{}",
+            ran.output()
+        );
+    }
+}

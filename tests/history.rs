@@ -155,8 +155,9 @@ fn write_results(project: &Project, table: &str) {
 }
 
 #[test]
-fn real_nightlies_show_their_slowdown_and_their_quiet_stretches_stay_quiet() {
-    let Some(table) = samples("nightly-history/series.csv") else { return };
+#[ignore = "needs the third-party samples that PERF_GATE_SAMPLES names"]
+fn real_nightlies_show_their_slowdown_and_their_quiet_stretches_stay_quiet_on_samples() {
+    let table = samples("nightly-history/series.csv");
     let project = Project::empty();
     write_results(&project, &fs::read_to_string(table).unwrap());
     // A change is dated by its first run, so a stretch's first day may carry one, and 29 May's

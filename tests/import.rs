@@ -354,8 +354,9 @@ fn an_imported_suite_runs_on_the_simulator_without_the_real_servers_flags() {
 }
 
 #[test]
-fn every_sample_matrix_imports_and_plans() {
-    let Some(samples) = samples("upstream-samples") else { return };
+#[ignore = "needs the third-party samples that PERF_GATE_SAMPLES names"]
+fn every_sample_matrix_imports_and_plans_on_samples() {
+    let samples = samples("upstream-samples");
     let mut planned = 0;
     for file in std::fs::read_dir(samples.join("matrices")).unwrap() {
         let text = std::fs::read_to_string(file.unwrap().path()).unwrap();

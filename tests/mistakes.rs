@@ -44,3 +44,17 @@ fn adding_a_regression_to_its_baseline_is_not_taken_for_accepting_it() {
     project.run("baseline update out --replace").exits(0).never_says("to accept the slowdown");
     project.run("check out").exits(0);
 }
+
+#[test]
+fn a_mistake_names_its_key_and_its_real_cause() {
+    let suite = crate::support::steady_suite("");
+    let project = Project::new(&suite.replace("model =", "seed = 'recurs'\nmodel ="));
+    project
+        .run("plan")
+        .exits(2)
+        .says("expected a whole number (the key is `seed`)")
+        .never_says("nested");
+    project.write("perf-gate.toml", format!("{suite}dataset_path = 'rows.jsonl'"));
+    project.write("rows.jsonl", "[\n  {\"prompt\": \"Hello\"}\n]");
+    project.run("plan").exits(2).says("rows.jsonl:1: this is a JSON array, not JSON Lines");
+}

@@ -4,6 +4,7 @@ mod comments;
 mod faults;
 mod platforms;
 mod proxy;
+mod scope;
 mod verdicts;
 
 use std::process::Command;

@@ -253,3 +253,17 @@ fn a_waiver_that_names_nothing_or_nobody_is_an_error() {
         Project::new(&config).run("plan").exits(2).says(fix);
     }
 }
+
+#[test]
+fn runs_of_a_server_that_named_another_release_are_remarked() {
+    let project = project();
+    for (release, is_remarked) in [("1.0.0", true), ("vllm-omni 1.1.0+cu129", false)] {
+        release_of(&project, release);
+        let ran = project.run("sign-off runs --version 1.1.0").exits(0);
+        assert_eq!(ran.output().contains(&format!("called itself `{release}`")), is_remarked);
+    }
+}
+
+fn release_of(project: &Project, name: &str) {
+    release(project, 100.0, |run| run["setup"]["release"] = name.into());
+}

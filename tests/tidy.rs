@@ -1,6 +1,7 @@
 //! The repository's own rules: layers, file sizes and links. Each check returns what it objects
 //! to, and is also run on a sample that breaks it.
 
+mod circles;
 mod layers;
 mod links;
 mod paths;

@@ -93,3 +93,15 @@ fn a_log_that_no_longer_fits_costs_neither_the_run_nor_a_commands_answer() {
     add_to_suite(&project, &format!("version_command = ['sh', '-c', '{noise}; echo 2.0.0']"));
     limited(&project, 1000, "baseline record --runs 1").exits(0).says("2.0.0.toml");
 }
+
+#[test]
+fn a_release_is_promoted_whole_or_not_at_all() {
+    let project = crate::sign_off::project();
+    crate::sign_off::release(&project, 100.0, |run| {
+        run["setup"]["driver"] = "x".repeat(20_000).into()
+    });
+    limited(&project, 30, "sign-off runs --version 1.1.0 --promote")
+        .exits(4)
+        .says("gpu-b/1.1.0.toml");
+    assert_eq!(fs::read_dir(project.path("baselines/s/gpu-a")).unwrap().count(), 1);
+}

@@ -50,3 +50,46 @@ fn a_usage_error_withdraws_the_earlier_sign_off() {
         assert!(!project.path("record/sign-off.json").exists());
     }
 }
+
+#[test]
+fn a_usage_error_loses_no_finished_run() {
+    let project = with_baseline();
+    project.run("--out out").exits(0);
+    let verdict = project.read("out/verdict.json");
+    for mistake in ["--tier nigthly", "--case absent", "--against absent"] {
+        project.run(&format!("{mistake} --out out")).exits(2).says("kept in out/.earlier-run");
+    }
+    assert_eq!(project.read("out/.earlier-run/verdict.json"), verdict);
+    project.run("check out/.earlier-run --out out-again").exits(0);
+    assert_eq!(project.requests("out-again").len(), 16);
+    project.run("--out out").exits(0);
+    assert!(!project.path("out/.earlier-run").exists());
+}
+
+#[test]
+fn a_new_run_removes_all_of_the_earlier_one_and_nothing_else() {
+    let project = with_baseline();
+    project.edit("perf-gate.toml", "warmup = 0", "warmup = 1");
+    project.run("baseline record --runs 2 --out out").exits(0);
+    let mine = [
+        "audio/voice.wav",
+        "logs/dmesg.log",
+        "profile/nsys.rep",
+        "requests/01-mine.jsonl",
+        "stage-config.yaml",
+    ];
+    mine.iter().for_each(|name| project.write(&format!("out/{name}"), "mine"));
+    project.run("--case c/c1 --out out").exits(0);
+    assert!(mine.iter().all(|name| project.read(&format!("out/{name}")) == "mine"));
+    let count = |folder: &str| fs::read_dir(project.path("out").join(folder)).unwrap().count();
+    assert_eq!(["audio", "logs", "requests"].map(count), [2, 2, 2]);
+}
+
+#[test]
+fn a_verdict_beside_a_damaged_manifest_is_withdrawn_too() {
+    let project = with_baseline();
+    project.run("--out out").exits(0);
+    project.write("out/manifest.json", "{");
+    project.run("--out out").exits(4);
+    assert_never_passes(&project);
+}

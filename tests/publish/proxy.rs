@@ -9,14 +9,13 @@ use super::*;
 /// The gate never proxies `localhost`, so this needs another name for 127.0.0.1, and says nothing
 /// on a machine without one. A unit test of the client covers every machine.
 #[test]
+#[ignore = "needs a second name for 127.0.0.1 in /etc/hosts"]
 fn every_call_takes_the_proxy_unless_no_proxy_names_the_host() {
     let hosts = std::fs::read_to_string("/etc/hosts").unwrap_or_default();
     let lines = hosts.lines().map(|line| line.split('#').next().unwrap().split_whitespace());
     let ours = lines.filter(|words| words.clone().next() == Some("127.0.0.1"));
-    let Some(name) = ours.flat_map(|words| words.skip(1)).find(|name| !name.contains("localhost"))
-    else {
-        return eprintln!("skipped: /etc/hosts has no other name for 127.0.0.1");
-    };
+    let name =
+        ours.flat_map(|words| words.skip(1)).find(|name| !name.contains("localhost")).unwrap();
     for no_proxy in ["", name] {
         let scene = Scene::new();
         let (proxy, relayed) = start_proxy(scene.github.url().replace("http://", ""));

@@ -168,3 +168,21 @@ fn a_recording_that_is_killed_leaves_a_folder_that_says_so() {
     project.run("check out").exits(4).says("did not finish");
     project.run("baseline update out").exits(2).says("did not finish");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_signal_to_the_gate_and_its_watchdog_together_leaves_no_server() {
+    for signal in [Signal::HUP, Signal::KILL] {
+        let script =
+            format!("echo $$ > server.pid; echo $PPID > watchdog.pid; {SIM} {HANGS_UNDER_LOAD}");
+        let project = suite(&script, "");
+        let gate = Running::gate(&project);
+        wait_for_line(&project, "requests.jsonl");
+        // Stopped first, so that neither can act on the other's end.
+        let both = [gate.pid(), pid(&project, "watchdog")];
+        for signal in [Signal::STOP, signal, Signal::CONT] {
+            both.iter().for_each(|process| drop(kill_process(*process, signal)));
+        }
+        wait_until("the server is gone", || !is_running(pid(&project, "server")));
+    }
+}

@@ -17,8 +17,8 @@ pub fn repository() -> &'static Path {
 }
 
 /// A path among the third-party samples, which only some machines have.
-pub fn samples(path: &str) -> Option<PathBuf> {
-    Some(Path::new(&std::env::var_os("PERF_GATE_SAMPLES")?).join(path))
+pub fn samples(path: &str) -> PathBuf {
+    Path::new(&std::env::var_os("PERF_GATE_SAMPLES").expect("PERF_GATE_SAMPLES is set")).join(path)
 }
 
 #[track_caller]

@@ -13,8 +13,9 @@ const QUIET: [&str; 11] = [
 ];
 
 #[test]
-fn the_bad_night_regresses_and_quiet_nights_do_only_when_slowed() {
-    let Some(raw) = samples("nightly-history/raw") else { return };
+#[ignore = "needs the third-party samples that PERF_GATE_SAMPLES names"]
+fn the_bad_night_regresses_and_quiet_nights_do_only_when_slowed_on_samples() {
+    let raw = samples("nightly-history/raw");
     let folder = |night: &str| raw.join(format!("2026-{night}"));
     let against_the_others = |night: &str| {
         let project = Project::empty();

@@ -88,3 +88,28 @@ fn the_diffusion_runner_counts_in_seconds() {
     check(&project, diffusion(11, 2.0), "pass").says("image/512x512/c1-n10").says("2000 ms");
     check(&project, diffusion(11, 2.6), "regressed");
 }
+
+#[test]
+fn a_slow_night_stays_out_of_the_baseline_and_a_copy_counts_once() {
+    let project = with_baseline(|day| speech(day, 1.0));
+    project.write("new/slow.json", speech(11, 1.5).to_string());
+    ["new/usual.json", "new/usual-copy.JSON"]
+        .iter()
+        .for_each(|name| project.write(name, speech(12, 1.0).to_string()));
+    let ran = project.run("baseline update new --hardware h100").exits(0);
+    ran.says("slow.json is left out: it is a regression").says("counts once").says("with 11 runs");
+}
+
+#[test]
+fn a_gated_derived_metric_is_worked_out_for_an_update_and_a_history() {
+    let keys = "derived.frames = { from = 'audio_throughput', scale = 12.5 }\ntolerance = { frames = '5%' }\nmodel =";
+    let project = super::Project::new(&crate::support::steady_suite("").replace("model =", keys));
+    (1..=5)
+        .for_each(|day| project.write(&format!("nights/{day}.json"), speech(day, 1.0).to_string()));
+    project.run("baseline update nights --suite s --hardware h100").exits(0).says("with 5 runs");
+    let history: Value =
+        project.run("history nights --suite s --json").exits(0).stdout.parse().unwrap();
+    let series = history["suites"][0]["series"].as_array().unwrap();
+    let frames = series.iter().find(|series| series["metric"]["name"] == "frames").unwrap();
+    assert_eq!(frames["points"][2]["value"], 250.0);
+}

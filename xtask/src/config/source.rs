@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::ops::Range;
 use std::path::Path;
 
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use anyhow::{Error, Result};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -11,10 +12,7 @@ use toml::Spanned;
 use toml::de::{DeTable, Deserializer, ValueDeserializer};
 
 use super::unknown;
-use crate::files;
-
-/// Bytes of a line on either side of a mistake. A line may hold a whole recording.
-const MAX_QUOTED: usize = 200;
+use crate::{files, secrets};
 
 #[derive(Clone, Copy)]
 pub struct Source<'a> {
@@ -55,22 +53,31 @@ impl Source<'_> {
 
     fn error_at(self, span: Range<usize>, message: impl Display) -> Error {
         let (before, after) = self.text.split_at(self.text.floor_char_boundary(span.start));
-        let number = before.matches('\n').count() + 1;
-        let head = before.rsplit('\n').next().unwrap_or_default();
-        let tail = after.lines().next().unwrap_or_default();
-        let column = head.chars().count() + 1;
-        let hint = odd_space(&[head, tail].concat()).map(|hint| format!(" ({hint})"));
-        let hint = hint.unwrap_or_default();
-        let head = &head[head.ceil_char_boundary(head.len().saturating_sub(MAX_QUOTED))..];
-        let tail = &tail[..tail.floor_char_boundary(MAX_QUOTED)];
-        let indent = head.chars().count();
-        let marks = "^".repeat(tail[..tail.floor_char_boundary(span.len())].chars().count().max(1));
-        let shown = format!(
-            "{}:{number}:{column}: {message}{hint}\n{number:>5} | {head}{tail}\n      | {:indent$}{marks}",
-            self.path.display(),
-            "",
+        let (head, tail) = (
+            before.rsplit('\n').next().unwrap_or_default(),
+            after.lines().next().unwrap_or_default(),
         );
-        Located { offset: span.start, message: message.to_string(), shown }.into()
+        let (number, column) = (before.matches('\n').count() + 1, head.chars().count() + 1);
+        let (line, message) = ([head, tail].concat(), message.to_string());
+        secrets::learn_settings(&line);
+        let key = key_before(head)
+            .filter(|key| !message.contains(key))
+            .map(|key| format!("the key is `{key}`"));
+        let hints: String =
+            key.into_iter().chain(odd_space(&line)).map(|hint| format!(" ({hint})")).collect();
+        // Hidden first, since the quotation is cut to fit a terminal.
+        let [head, marked, line] =
+            [head, &line[..line.floor_char_boundary(head.len() + span.len())], &line]
+                .map(secrets::redact);
+        let mark = line.floor_char_boundary(head.len())
+            ..line.floor_char_boundary(marked.len().max(head.len()));
+        let snippet = Snippet::source(&line)
+            .line_start(number)
+            .annotation(AnnotationKind::Primary.span(mark));
+        let quoted = Renderer::plain().render(&[Group::with_level(Level::ERROR).element(snippet)]);
+        let shown =
+            format!("{}:{number}:{column}: {message}{hints}\n{quoted}", self.path.display());
+        Located { offset: span.start, message, shown }.into()
     }
 }
 
@@ -118,4 +125,12 @@ fn reword(message: &str) -> String {
             _ => message.to_owned(),
         },
     }
+}
+
+/// The last `key =` in the start of a line.
+fn key_before(head: &str) -> Option<&str> {
+    let key = head.rsplit_once('=')?.0.trim_end().rsplit([' ', '{', ',']).next()?;
+    Some(key).filter(|key| {
+        key.len() < 60 && key.starts_with(char::is_alphabetic) && !key.contains(['"', '\''])
+    })
 }

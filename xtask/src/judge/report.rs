@@ -6,10 +6,10 @@ use super::{ReadyRun, explain, notes};
 use crate::baseline::Baseline;
 use crate::config::Policy;
 use crate::record::{CellInfo, Departure, Manifest, Progress};
-use crate::report::{BaseInfo, BaselineInfo, CellReport, Report, ServerInfo};
+use crate::report::{BaseInfo, BaselineInfo, CellReport, Report, ServerInfo, Unsettled};
 use crate::runs::differences;
 use crate::stats::Sample;
-use crate::verdict::{CellEvidence, CellOutcome, Verdict};
+use crate::verdict::{self, CellEvidence, CellOutcome, Confirmation, Status, Verdict};
 
 impl ReadyRun {
     pub fn report(&self) -> Report {
@@ -57,7 +57,9 @@ impl ReadyRun {
                 .and_then(|old| differences::of_stage_config(old, &manifest.setup)),
             notes: self.notes(if error.is_none() { outcome.notes } else { Vec::new() }),
             cells: cells
-                .map(|(cell, (evidence, info))| self.cell_report(cell, evidence, info))
+                .map(|(cell, (evidence, info))| {
+                    self.cell_report(cell, evidence, info, outcome.verdict)
+                })
                 .collect(),
             profile: manifest.profile.clone(),
             error,
@@ -65,6 +67,31 @@ impl ReadyRun {
         report.notes.extend(notes::on_baseline_age(&report, criteria));
         report.next_step = self.advise(&report);
         report
+    }
+
+    fn why_unsettled(
+        &self,
+        cell: &CellOutcome,
+        evidence: &CellEvidence,
+        of_run: Verdict,
+    ) -> Option<Unsettled> {
+        cell.findings.iter().find(|finding| finding.status == Status::Suspect)?;
+        let could_repeat = self.evidence.means != Confirmation::SinglePass;
+        let reasons = [
+            (
+                evidence.measurements.iter().any(|taken| taken.distortion.is_some()),
+                Unsettled::ClientBehind,
+            ),
+            (
+                could_repeat
+                    && (of_run == Verdict::Regressed || cell.verdict > Verdict::Inconclusive),
+                Unsettled::AlreadyBlocked,
+            ),
+            (self.manifest.progress == Progress::OutOfBudget, Unsettled::OutOfBudget),
+            (cell.measurements <= 1, Unsettled::MeasuredOnce),
+            (cell.requests < verdict::FEW_REQUESTS, Unsettled::FewRequests),
+        ];
+        Some(reasons.into_iter().find(|(holds, _)| *holds).map_or(Unsettled::Noisy, |(_, why)| why))
     }
 
     fn notes(&self, of_decision: Vec<String>) -> Vec<String> {
@@ -85,6 +112,7 @@ impl ReadyRun {
         outcome: CellOutcome,
         evidence: &CellEvidence,
         info: &CellInfo,
+        of_run: Verdict,
     ) -> CellReport {
         let published = self.criteria.references.get(&outcome.id).map_or(&[][..], Vec::as_slice);
         CellReport {
@@ -94,6 +122,7 @@ impl ReadyRun {
                 published,
                 self.manifest.simulated,
             ),
+            unsettled: self.why_unsettled(&outcome, evidence, of_run),
             audio_format: info.audio_format,
             reproduce: self.reproduce_command(&outcome.id),
             outcome,

@@ -37,9 +37,11 @@ pub fn post(report: &Report, destination: &Destination) -> Result<()> {
         head: report.vouched_commit().map(str::to_owned),
     };
     let posted = publish::post(&post, destination)?;
-    why_partial
-        .iter()
-        .for_each(|why| console::warn(&format!("the suite's own status was not set. {why}")));
+    why_partial.iter().for_each(|why| {
+        console::warn(&format!(
+            "no commit status was set, since this is not the commit's own whole suite. {why}"
+        ))
+    });
     posted.warnings.iter().for_each(|warning| console::warn(warning));
     console::tell(&posted.summary);
     Ok(())

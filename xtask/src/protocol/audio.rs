@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::sniff::{self, SAMPLE_BYTES};
 use super::wav::{self, Encoding, Header};
 use crate::config::Workload;
-use crate::record::{AudioChunk, AudioFormat, Fingerprint, RateSource, Response};
+use crate::record::{AudioChunk, AudioFormat, Fingerprint, RateSource, Response, wav_file};
 
 const DEFAULT_SAMPLE_RATE: u32 = 24_000;
 /// −80 dBFS: three steps of a 16-bit sample.
@@ -207,8 +207,14 @@ impl Track {
         response.audio_chunks = self.chunks;
         response.terminal_samples = self.terminal_samples;
         let recording = self.recording.filter(|samples| !samples.is_empty());
-        response.recording =
-            recording.map(|samples| wav::file(self.format, self.encoding, &samples));
+        response.recording = recording.map(|samples| {
+            wav_file(
+                self.format,
+                self.encoding.bytes() as u16,
+                self.encoding == Encoding::Float,
+                &samples,
+            )
+        });
     }
 
     fn frame_bytes(&self) -> usize {

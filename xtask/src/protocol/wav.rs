@@ -5,8 +5,6 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::record::AudioFormat;
-
 const LARGEST_HEADER: usize = 1 << 20;
 /// A header is read anew as each part of it arrives, so that must stay quick.
 const MAX_CHUNKS: usize = 64;
@@ -81,31 +79,6 @@ pub fn next_start(bytes: &[u8]) -> Option<usize> {
 fn chunk_head(bytes: &[u8], at: usize) -> Option<([u8; 4], usize)> {
     let [a, b, c, d, size @ ..] = *bytes.get(at..)?.first_chunk::<8>()?;
     Some(([a, b, c, d], u32::from_le_bytes(size) as usize))
-}
-
-/// A whole file, for a player.
-pub fn file(format: AudioFormat, encoding: Encoding, samples: &[u8]) -> Vec<u8> {
-    let tag: u16 = if encoding == Encoding::Float { 3 } else { 1 };
-    let (sample_bytes, size) = (encoding.bytes() as u16, samples.len() as u32);
-    let frame_bytes = sample_bytes.saturating_mul(format.channels);
-    let padding = vec![0; samples.len() % 2];
-    [
-        &b"RIFF"[..],
-        &(36 + size + size % 2).to_le_bytes(),
-        b"WAVEfmt ",
-        &16_u32.to_le_bytes(),
-        &tag.to_le_bytes(),
-        &format.channels.to_le_bytes(),
-        &format.sample_rate.to_le_bytes(),
-        &format.sample_rate.saturating_mul(frame_bytes.into()).to_le_bytes(),
-        &frame_bytes.to_le_bytes(),
-        &(8 * sample_bytes).to_le_bytes(),
-        b"data",
-        &size.to_le_bytes(),
-        samples,
-        &padding,
-    ]
-    .concat()
 }
 
 fn read_format(chunk: &[u8]) -> Result<Header> {

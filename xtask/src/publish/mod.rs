@@ -34,7 +34,7 @@ pub const BODY_LIMIT: usize = 64_000;
 pub struct Post {
     pub suite: String,
     pub hardware: String,
-    /// It is not about the whole of the commit's own suite, so it gets a comment and a status of its own.
+    /// It is not about the whole of the commit's own suite, so it gets a comment of its own, and no status.
     pub is_partial: bool,
     /// Markdown, posted as it is.
     pub body: String,
@@ -82,6 +82,7 @@ pub fn post(post: &Post, destination: &Destination) -> Result<Posted> {
     let target = Target::resolve(post, destination, &github, &mut warnings)?;
     let summary = match (target.pr, &target.head) {
         (Some(pr), _) => comment_and_set_status(&github, post, &target, pr, &mut warnings)?,
+        (None, _) if post.is_partial => "No pull request to comment on".to_owned(),
         (None, Some(head)) => {
             let status = status::set(&github, post, &target, head)?;
             format!("No pull request to comment on; {status}")
@@ -105,7 +106,7 @@ fn comment_and_set_status(
         Ok(outcome) => outcome,
         Err(fault) => {
             // The status is what guards the merge, so a locked conversation must not cost it.
-            let head = target.head.as_ref().filter(|_| !fault.is_rate_limit());
+            let head = target.head.as_ref().filter(|_| !post.is_partial && !fault.is_rate_limit());
             let status = head.and_then(|head| status::set(github, post, target, head).ok());
             let aside = status.map(|status| format!("{status}, but ")).unwrap_or_default();
             return Err(fault).context(format!("{aside}cannot comment on {place}"));
@@ -116,6 +117,9 @@ fn comment_and_set_status(
         Outcome::Updated => format!("Updated the comment on {place}"),
         Outcome::Superseded { .. } => format!("Kept a newer run's comment on {place}"),
     };
+    if post.is_partial {
+        return Ok(comment);
+    }
     let Some(head) = &target.head else {
         warnings.push("no status was set, since the commit is unknown; pass --sha".to_owned());
         return Ok(comment);

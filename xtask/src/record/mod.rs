@@ -7,6 +7,7 @@ mod measurement;
 mod rendering;
 mod request;
 mod stage;
+mod wav;
 
 pub use fingerprint::Fingerprint;
 pub use folder::{EARLIER, RunFolder, Saved, set_aside};
@@ -21,3 +22,4 @@ pub use request::{
     Response, TextChunk,
 };
 pub use stage::{Activity, Increase, StageName, StageSnapshot, name_part};
+pub use wav::wav_file;

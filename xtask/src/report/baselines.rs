@@ -108,7 +108,7 @@ fn describe(metric: &Metric, before: f64, after: f64) -> (String, &'static str) 
         better if (better == Direction::Higher) == (change > 0.0) => "better",
         _ => "worse",
     };
-    (figures::delta(change), meaning)
+    (figures::difference(metric, before, after).unwrap_or_else(|| figures::delta(change)), meaning)
 }
 
 fn spread(sample: &Sample) -> String {

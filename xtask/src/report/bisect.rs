@@ -203,3 +203,33 @@ impl fmt::Display for Commit {
         write!(f, "{} {}", figures::short_commit(&self.commit), one_line(&self.subject))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_distorted_value_has_no_part_in_the_search() {
+        let metric = crate::metrics::look_up("median_e2el_ms").unwrap().metric;
+        let step = |value, distortion: Option<&str>| {
+            let (values, distortion) =
+                (Values::from([(metric.name.clone(), value)]), distortion.map(Into::into));
+            Measured::new("a", &Measurement { values, distortion, ..Measurement::default() })
+        };
+        let record = Bisection {
+            steps: vec![step(1.0, None), step(9.0, Some("fell behind"))],
+            ..Bisection::default()
+        };
+        let change = Change { estimate: 1.0, low: 1.0, high: 1.0 };
+        let ends = Comparison {
+            cell: String::new(),
+            metric,
+            tolerance: 0.1,
+            good: 1.0,
+            bad: 2.0,
+            change,
+            rounds: 2,
+        };
+        assert_eq!(record.values("a", &ends), [1.0]);
+    }
+}

@@ -46,7 +46,7 @@ pub fn milliseconds(time: f64) -> String {
 }
 
 /// The server's figures that a reader is likely to want. `verdict.json` has them all.
-pub fn served(cell: &CellReport) -> Vec<String> {
+pub fn of_server(cell: &CellReport) -> Vec<String> {
     let all = &cell.explanation.server_figures;
     let phrase = |label: &str, start: &str, end: &str, hide_zero: bool| {
         let part = |figure: &Figure| {

@@ -1,6 +1,7 @@
 //! Numbers and names as people read them.
 
-use crate::verdict::Change;
+use crate::metrics::Metric;
+use crate::verdict::{Change, Finding};
 
 pub const ABSENT: &str = "–";
 
@@ -56,4 +57,15 @@ pub fn short_commit(commit: &str) -> String {
 /// Marks text as a name, whatever it holds.
 pub fn name(text: &str) -> String {
     format!("`{}`", text.replace('`', "'"))
+}
+
+/// The change in the metric's own unit, where the reference is too near zero for a percentage to
+/// mean anything.
+pub fn from_zero(finding: &Finding) -> Option<String> {
+    difference(&finding.metric, finding.reference?, finding.now?)
+}
+
+pub fn difference(metric: &Metric, before: f64, after: f64) -> Option<String> {
+    let sign = if after > before { "+" } else { "" };
+    (before < metric.floor).then(|| format!("{sign}{}", value(after - before, &metric.unit)))
 }

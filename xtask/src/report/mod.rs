@@ -12,6 +12,7 @@ mod format;
 pub mod history;
 pub mod html;
 mod junit;
+mod key;
 mod markdown;
 mod model;
 pub mod plan;
@@ -27,7 +28,7 @@ pub use junit::junit;
 pub use markdown::markdown;
 pub use model::{
     BaseInfo, BaselineInfo, CellReport, Explanation, Figure, NextStep, ReferenceFigure, Report,
-    ServerInfo, WaiverState, WaiverUse,
+    ServerInfo, Unsettled, WaiverState, WaiverUse,
 };
 pub use terminal::terminal;
 pub use wording::{caveats, headline, problems, text_diff};

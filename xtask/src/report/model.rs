@@ -95,6 +95,20 @@ pub struct CellReport {
     pub reproduce: Option<String>,
     #[serde(default)]
     pub explanation: Explanation,
+    /// Why a metric that looks worse was neither confirmed nor cleared, if one does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unsettled: Option<Unsettled>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Unsettled {
+    ClientBehind,
+    AlreadyBlocked,
+    OutOfBudget,
+    MeasuredOnce,
+    FewRequests,
+    Noisy,
 }
 
 /// What is shown beside a cell's verdict and has no part in it.

@@ -2,16 +2,17 @@
 
 use super::figures::{self, ABSENT};
 use super::model::worsening;
-use super::{CellReport, Report};
+use super::{CellReport, Report, Unsettled};
 use crate::config::Role;
 use crate::verdict::{Basis, CellOutcome, Finding, Status};
 
 pub const HEADINGS: [&str; 8] =
-    ["Cell", "Metric", "Baseline", "Now", "Change [95%]", "Tolerance", "Detectable", "Result"];
+    ["Cell", "Metric", "Baseline", "Now", "Change [95%]", "Tolerance", "Caught from", "Result"];
 
 pub struct Row<'a> {
     pub cell: &'a CellOutcome,
     pub finding: &'a Finding,
+    unsettled: Option<Unsettled>,
 }
 
 /// Rows that somebody should read, the gravest first.
@@ -26,7 +27,11 @@ pub fn notable(report: &Report) -> Vec<Row<'_>> {
 }
 
 pub fn of_cell(cell: &CellReport) -> impl Iterator<Item = Row<'_>> {
-    cell.outcome.findings.iter().map(|finding| Row { cell: &cell.outcome, finding })
+    cell.outcome.findings.iter().map(|finding| Row {
+        cell: &cell.outcome,
+        finding,
+        unsettled: cell.unsettled,
+    })
 }
 
 impl Row<'_> {
@@ -54,7 +59,9 @@ impl Row<'_> {
         [
             figures::optional(*reference, &metric.unit) + of_base,
             figures::optional(*now, &metric.unit),
-            change.map_or(ABSENT.to_owned(), figures::change),
+            figures::from_zero(self.finding)
+                .or(change.map(figures::change))
+                .unwrap_or(ABSENT.to_owned()),
             match self.finding.role {
                 Role::Blocking { tolerance } => figures::percent(tolerance),
                 Role::Advisory { tolerance } => format!("{} advisory", figures::percent(tolerance)),
@@ -68,20 +75,40 @@ impl Row<'_> {
     fn result(&self) -> &'static str {
         match (self.finding.role, self.finding.status) {
             (Role::Informs, _) => "not gated",
-            (Role::Amount, Status::Same) => "same output",
+            (Role::Amount, Status::Same) => "amount unchanged",
+            (_, Status::Same | Status::Cleared) if self.is_beyond_tolerance() => {
+                "worse, but within noise"
+            }
             (_, Status::Same) => "ok",
             (_, Status::Improved) => "improved",
-            (_, Status::Cleared) => "ok when repeated",
+            (_, Status::Cleared) => "ok: one slow start",
             (_, Status::BaseSlowToo) => "base is slow too",
-            (_, Status::Worse) => "worse",
+            (_, Status::Worse) => "worse (advisory)",
             (_, Status::Waived) => "waived",
-            (_, Status::Suspect) => "unconfirmed",
+            (_, Status::Suspect) => match self.unsettled {
+                Some(Unsettled::ClientBehind) => "unconfirmed: client fell behind",
+                Some(Unsettled::AlreadyBlocked) => "unconfirmed: run already blocked",
+                Some(Unsettled::OutOfBudget) => "unconfirmed: budget ran out",
+                Some(Unsettled::MeasuredOnce) => "unconfirmed: measured once",
+                Some(Unsettled::FewRequests) => "unconfirmed: too few requests",
+                Some(Unsettled::Noisy) => "unconfirmed: too noisy",
+                None => "unconfirmed",
+            },
             (_, Status::Regressed) => "regressed",
-            (_, Status::Moved) => "output changed",
+            (_, Status::Moved) => "amount changed",
             (_, Status::Invalid) if self.finding.now.is_none() => "missing",
             (_, Status::Invalid) => "invalid",
             (_, Status::New) => "no baseline",
         }
+    }
+
+    fn is_beyond_tolerance(&self) -> bool {
+        let (Role::Blocking { tolerance } | Role::Advisory { tolerance }) = self.finding.role
+        else {
+            return false;
+        };
+        worsening(self.finding) > 0.0
+            && self.finding.change.is_some_and(|it| it.estimate.abs() > tolerance)
     }
 
     fn rank(&self) -> u8 {

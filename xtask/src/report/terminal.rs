@@ -10,6 +10,11 @@ pub fn terminal(report: &Report) -> String {
     let sections = [
         heading(report),
         results(report),
+        super::key::lines(report)
+            .iter()
+            .map(|line| format!("  {line}"))
+            .collect::<Vec<_>>()
+            .join("\n"),
         references(report),
         setup(report),
         problems(report),

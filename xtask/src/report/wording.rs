@@ -17,7 +17,8 @@ pub fn headline(report: &Report) -> String {
     let first_with = |status| notable.iter().find(|row| row.finding.status == status);
     let example = |status| {
         first_with(status).map_or(String::new(), |row| {
-            let change = row.finding.change.map(|change| figures::delta(change.estimate));
+            let percent = row.finding.change.map(|change| figures::delta(change.estimate));
+            let change = figures::from_zero(row.finding).or(percent);
             let metric = name(&row.finding.metric.name);
             format!(", led by {metric} {} in {}", change.unwrap_or_default(), name(&row.cell.id))
         })
@@ -128,11 +129,11 @@ pub fn caveats(report: &Report) -> Vec<String> {
 /// What a cell's figures rest on.
 pub fn evidence(cell: &CellReport) -> String {
     let outcome = &cell.outcome;
-    let mut parts = vec![format!(
-        "{} × {}",
-        count(outcome.requests, "request"),
-        count(outcome.measurements, "run")
-    )];
+    let mut parts = vec![match outcome.measurements {
+        0 => "not measured".to_owned(),
+        1 => format!("{}, measured once", count(outcome.requests, "request")),
+        times => format!("{}, measured {times} times", count(outcome.requests, "request")),
+    }];
     let amounts = outcome.findings.iter().filter(|f| f.role == crate::config::Role::Amount);
     let amounts: Vec<_> =
         amounts.filter_map(|f| Some(figures::value(f.now?, &f.metric.unit))).collect();

@@ -2,6 +2,8 @@
 
 use std::ops::Add;
 
+use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
+
 /// Evidence about a variance. Adding two pools them.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Scatter {
@@ -53,17 +55,20 @@ impl Estimate {
     }
 
     /// The score that would be as rare if the error were known exactly: Student's t turned into a
-    /// normal deviate, by Wallace's approximation.
+    /// normal deviate.
     pub fn surprise(self) -> f64 {
-        let (score, freedom) = (self.score(), self.freedom);
-        let shrink = (8.0 * freedom + 1.0) / (8.0 * freedom + 3.0);
-        score.signum() * shrink * (freedom * (score.powi(2) / freedom).ln_1p()).sqrt()
+        let score = self.score();
+        let Some(student) = self.student().filter(|_| score.is_finite()) else { return score };
+        -score.signum() * Normal::standard().inverse_cdf(student.cdf(-score.abs()))
     }
 
-    /// Half the width of the 95% interval. The series in 1/freedom is within 3% of Student's t
-    /// from two degrees of freedom up.
+    /// Half the width of the 95% interval.
     pub fn margin(self) -> f64 {
-        (1.96 + 2.3 / self.freedom + 4.5 / self.freedom.powi(2)) * self.error
+        self.student().map_or(f64::INFINITY, |student| student.inverse_cdf(0.975)) * self.error
+    }
+
+    fn student(self) -> Option<StudentsT> {
+        StudentsT::new(0.0, 1.0, self.freedom).ok()
     }
 
     /// The log likelihood ratio of a true change of `size` to none, as in Wald's sequential test.
@@ -88,9 +93,9 @@ mod tests {
     fn margins_and_surprises_follow_students_t() {
         for (freedom, t) in [(2.0, 4.303), (3.0, 3.182), (5.0, 2.571), (19.0, 2.093)] {
             let margin = Estimate { change: 0.0, error: 1.0, freedom }.margin();
-            assert!((margin / t - 1.0).abs() < 0.03, "{freedom}: {margin}");
+            assert!((margin / t - 1.0).abs() < 0.001, "{freedom}: {margin}");
             let surprise = Estimate { change: t, error: 1.0, freedom }.surprise();
-            assert!((surprise - 1.96).abs() < 0.05, "{freedom}: {surprise}");
+            assert!((surprise - 1.96).abs() < 0.001, "{freedom}: {surprise}");
         }
     }
 }

@@ -117,5 +117,9 @@ fn how_much_worse(finding: &Finding) -> String {
         Basis::Baseline => "the baseline",
         Basis::BaseBuild => "the base build",
     };
-    format!("{percent:.0}% worse than {reference}")
+    // A percentage of almost nothing means nothing.
+    match finding.reference.zip(finding.now).filter(|(before, _)| *before < finding.metric.floor) {
+        Some((before, now)) => format!("worse than {reference}, at {now:.3} against {before:.3}"),
+        None => format!("{percent:.0}% worse than {reference}"),
+    }
 }

@@ -30,6 +30,7 @@ pub use breakdown::{Breakdown, Pair, Sides, StageTimes};
 pub use evidence::{CellEvidence, Confirmation, Evidence, ReferenceRun, Step};
 pub use failures::{FailureCount, Ruling};
 pub use outcome::{Basis, CellOutcome, Change, Finding, ObjectiveCheck, Outcome, Status, Verdict};
+pub use series::FEW_REQUESTS;
 
 /// What to measure next, or `None` when more measuring would settle nothing.
 pub fn next_step(evidence: &Evidence) -> Option<Step> {

@@ -14,7 +14,7 @@ use crate::stats::{Estimate, high_fence};
 
 /// Below this many requests, which of them happened to be slow can decide a median. With more,
 /// their spread mostly reflects the prompts, which every run shares.
-const FEW_REQUESTS: u32 = 8;
+pub const FEW_REQUESTS: u32 = 8;
 /// A base build this many standard deviations above the baseline is slow.
 const BASE_BAR: f64 = 2.0;
 /// A median's standard error over a mean's, for normal data.

@@ -10,6 +10,7 @@ use xshell::{Shell, cmd};
 use super::media::{Attachment, Encoder};
 use super::{below, seeded};
 use crate::config::{Bucket, Cell, Item, Modality, RandomMedia};
+use crate::record::{AudioFormat, RateSource, wav_file};
 
 /// One request's items. A modality that has reached its limit is left out of further draws.
 pub fn items(media: &RandomMedia, rng: &mut ChaCha8Rng) -> Vec<Item> {
@@ -84,22 +85,9 @@ fn wav(channels: u16, mut samples: Vec<u8>) -> Vec<u8> {
     for high_byte in samples.iter_mut().skip(1).step_by(2) {
         *high_byte = (high_byte.cast_signed() >> 1).cast_unsigned();
     }
-    let (size, frame) = (samples.len() as u32, channels * 2);
-    let parts: [&[u8]; 12] = [
-        b"RIFF",
-        &(size + 36).to_le_bytes(),
-        b"WAVEfmt \x10\0\0\0",
-        &1_u16.to_le_bytes(),
-        &channels.to_le_bytes(),
-        &Item::SAMPLE_RATE.to_le_bytes(),
-        &(Item::SAMPLE_RATE * u32::from(frame)).to_le_bytes(),
-        &frame.to_le_bytes(),
-        &16_u16.to_le_bytes(),
-        b"data",
-        &size.to_le_bytes(),
-        &samples,
-    ];
-    parts.concat()
+    let format =
+        AudioFormat { sample_rate: Item::SAMPLE_RATE, channels, rate_from: RateSource::Case };
+    wav_file(format, 2, false, &samples)
 }
 
 /// H.264 at 30 frames a second, without sound.

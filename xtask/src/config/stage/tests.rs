@@ -359,8 +359,9 @@ fn our_own_configs_load() {
 }
 
 #[test]
-fn upstreams_configs_load() {
-    let Some(samples) = std::env::var_os("PERF_GATE_SAMPLES") else { return };
+#[ignore = "needs the third-party samples that PERF_GATE_SAMPLES names"]
+fn upstreams_configs_load_on_samples() {
+    let samples = std::env::var_os("PERF_GATE_SAMPLES").unwrap();
     assert_all_load(&Path::new(&samples).join("upstream-samples/stage-configs"));
 }
 

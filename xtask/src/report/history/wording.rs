@@ -66,7 +66,15 @@ pub fn columns(moved: &Move) -> [String; 6] {
         Effect::Better => "better",
     };
     let (cell, metric) = (moved.cell.clone(), moved.metric.name.clone());
-    [cell, metric, before, after, figures::delta(moved.change), effect.to_owned()]
+    let change = figures::difference(&moved.metric, moved.before, moved.after);
+    [
+        cell,
+        metric,
+        before,
+        after,
+        change.unwrap_or_else(|| figures::delta(moved.change)),
+        effect.to_owned(),
+    ]
 }
 
 /// Each with a remark on when it was, the worst first.

@@ -21,7 +21,7 @@ pub fn section(cell: &CellReport, details: Option<&CellDetails>) -> Markup {
     let mut problems = wording::problems(cell);
     problems.splice(0..0, explanation::culprit(cell));
     let met = outcome.objectives.iter().filter(|check| check.met).map(wording::objective);
-    let remarks: Vec<String> = met.chain(explanation::served(cell)).collect();
+    let remarks: Vec<String> = met.chain(explanation::of_server(cell)).collect();
     let layout = if details.is_some() { Layout::Drawn } else { Layout::Figures };
     html! {
         details.cell open[outcome.verdict > Verdict::NoBaseline] {

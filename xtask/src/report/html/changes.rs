@@ -61,7 +61,6 @@ fn key() -> Markup {
             (mark_key(Shape::Dot, "plain", "change, on a log scale"))
             (line_key("interval plain", "its 95% interval"))
             (area_key("beyond", "worse than the tolerance"))
-            span { "Detectable: the least slowdown likely to be caught" }
         }
     }
 }

@@ -37,6 +37,7 @@ pub fn run(report: &Report, details: &Details) -> String {
         (overview(report))
         (setup(report))
         (notes(report))
+        div.quiet { (list(&super::key::lines(report), MAX_NOTES)) }
         (cells(report, details))
         (sweeps(report, details))
         (references(report))

@@ -7,7 +7,7 @@ use crate::report::{CellReport, Report};
 
 pub fn stages(report: &Report, room: usize) -> String {
     let entry = |cell: &CellReport| {
-        let lines = [explanation::breakdown(cell), explanation::served(cell)].concat();
+        let lines = [explanation::breakdown(cell), explanation::of_server(cell)].concat();
         let details = lines.iter().map(|line| format!("\n  - {}", prose(line)));
         (!lines.is_empty()).then(|| code(&cell.outcome.id) + &details.collect::<String>())
     };

@@ -38,6 +38,7 @@ fn render(report: &Report, room: usize) -> String {
         list(super::explanation::profile(report).iter().map(|line| prose(line)), room),
         setup(report, room),
         list(report.notes.iter().map(|note| prose(note)), room),
+        key(report),
         all_results(report, room),
         explanation::stages(report, room),
         explanation::references(report, room),
@@ -103,6 +104,19 @@ fn setup(report: &Report, room: usize) -> String {
     parts.join("\n\n").trim().to_owned()
 }
 
+fn key(report: &Report) -> String {
+    let lines = super::key::lines(report);
+    if lines.is_empty() {
+        String::new()
+    } else {
+        fold(
+            "What these words mean",
+            &list(lines.iter().map(|line| prose(line)), usize::MAX),
+            false,
+        )
+    }
+}
+
 fn all_results(report: &Report, room: usize) -> String {
     let mut cells: Vec<&CellReport> =
         report.cells.iter().filter(|c| c.outcome.measurements > 0).collect();
@@ -116,9 +130,7 @@ fn all_results(report: &Report, room: usize) -> String {
         let parts: Vec<String> = [wording::evidence(cell)].into_iter().chain(objectives).collect();
         format!("{}: {}", code(&cell.outcome.id), prose(&parts.join("; ")))
     });
-    let key = "*Change* is followed by its 95% interval, in percent. \
-               *Detectable* is the smallest slowdown that would most likely be caught: a pass does not rule out less.";
-    let body = [table(&rows, room), key.to_owned(), list(basis, room / 4)].join("\n\n");
+    let body = [table(&rows, room), list(basis, room / 4)].join("\n\n");
     fold(&format!("All results: {}", count(cells.len(), "cell")), &body, false)
 }
 

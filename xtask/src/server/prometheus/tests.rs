@@ -68,8 +68,9 @@ fn the_omni_gauge_beats_the_engines_which_count_a_request_in_each_stage() {
 }
 
 #[test]
-fn the_real_captures_are_read() {
-    let Some(samples) = std::env::var_os("PERF_GATE_SAMPLES") else { return };
+#[ignore = "needs the third-party samples that PERF_GATE_SAMPLES names"]
+fn the_real_captures_are_read_on_samples() {
+    let samples = std::env::var_os("PERF_GATE_SAMPLES").unwrap();
     let folder = Path::new(&samples).join("upstream-samples/wire");
     for (server, name, total) in [
         ("vllm", "vllm:request_success_total", 6.0),

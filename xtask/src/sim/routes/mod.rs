@@ -62,7 +62,8 @@ impl Server {
         }
         let content_type = header(CONTENT_TYPE).unwrap_or_default();
         let json = || self.call(path, parse_json(content_type, &body)?, arrived);
-        let form = || self.call(path, form::parse(content_type, &body)?, arrived);
+        let form =
+            async { self.call(path, form::parse(content_type, body.clone()).await?, arrived) };
         let segments: Vec<&str> = path.split('/').skip(1).collect();
         match (head.method.as_str(), &segments[..]) {
             ("GET", ["health"]) => Ok(health(engine)),
@@ -77,8 +78,8 @@ impl Server {
             ("POST", ["v1", "chat", "completions"]) => chat::answer(engine, &json()?).await,
             ("POST", ["v1", "completions"]) => completions::answer(engine, &json()?).await,
             ("POST", ["v1", "images", "generations"]) => images::generate(engine, &json()?).await,
-            ("POST", ["v1", "images", "edits"]) => images::edit(engine, &form()?).await,
-            ("POST", ["v1", "videos"]) => self.videos.create(engine, &form()?).await,
+            ("POST", ["v1", "images", "edits"]) => images::edit(engine, &form.await?).await,
+            ("POST", ["v1", "videos"]) => self.videos.create(engine, &form.await?).await,
             ("GET", ["v1", "videos", id]) => self.videos.status(id).await,
             ("GET", ["v1", "videos", id, "content"]) => self.videos.content(id).await,
             ("DELETE", ["v1", "videos", id]) => self.videos.delete(id).await,
