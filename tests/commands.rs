@@ -31,7 +31,9 @@ fn the_commands_in_the_readme_and_docs_parse() {
         scripts.map(|script| check(path, script)).sum::<usize>()
     };
     assert!(found("README.md") > 0);
-    assert!(files("docs", "", ".md").iter().map(|path| found(path)).sum::<usize>() > 0);
+    // The guides' commands are run, in `guides.rs`.
+    let pages = [files("docs", "", ".md"), files("docs/reference", "", ".md")].concat();
+    assert!(pages.iter().map(|path| found(path)).sum::<usize>() > 0);
 }
 
 #[test]

@@ -20,6 +20,7 @@ mod formats;
 mod gate;
 mod gpu;
 mod growth;
+mod guides;
 mod help;
 mod history;
 mod images;

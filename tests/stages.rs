@@ -1,6 +1,6 @@
 //! Per-stage figures, the stage that explains a regression, and reference figures.
 //!
-//! Expected times follow from the timing model in `docs/sim.md`.
+//! Expected times follow from the timing model in `docs/reference/bench.md`.
 
 use serde_json::{Value, json};
 

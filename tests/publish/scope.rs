@@ -21,7 +21,7 @@ fn any_other_run_gets_a_comment_of_its_own_and_no_status() {
     };
 
     project.write("out-lax.toml", SUITE);
-    let sim = crate::support::Sim::start("--speed 50");
+    let sim = crate::support::Sim::start("--model m --speed 50");
     for (flags, why) in [
         ("--case a/c1", "Only some cells"),
         ("--stage-config other.yaml", "not the suite's own"),

@@ -35,8 +35,8 @@ fn a_waiver_leaves_the_other_metrics_as_they_are_without_its_own() {
     project.run("check slow").exits(1).says("Waiver unused");
 }
 
-#[test]
-fn a_waiver_is_used_only_where_the_run_would_not_pass_without_it() {
+/// Its baseline alternates between 80 and 125 ms.
+fn noisy_project() -> Project {
     let project = project();
     for night in 1..=10 {
         store(
@@ -48,16 +48,24 @@ fn a_waiver_is_used_only_where_the_run_would_not_pass_without_it() {
         );
     }
     project.run("baseline update nights --replace").exits(0);
+    project
+}
+
+#[test]
+fn a_waiver_is_used_only_where_the_run_would_not_pass_without_it() {
+    let project = noisy_project();
     append(&project, &waiver("900%", "2999-01-01"));
     let only_first =
         |time: f64| move |run: &mut Value| run["measurements"][0]["values"][TTFP] = json!(time);
     store(&project, "noise", 20, &[100.0], only_first(110.0));
-    project
-        .run("check noise")
-        .exits(0)
-        .says("Waiver unused")
-        .says("worse, but within noise")
-        .never_says("only because");
+    project.run("check noise").exits(0).says("Waiver unused").never_says("only because");
     store(&project, "slow", 20, &[100.0], only_first(400.0));
     project.run("check slow").exits(0).says("Waiver used").says("only because of a waiver");
+}
+
+#[test]
+fn a_change_beyond_the_tolerance_that_noise_explains_is_not_called_ok() {
+    let project = noisy_project();
+    store(&project, "noise", 20, &[115.0], |_| {});
+    project.run("check noise").exits(0).says("worse, but within noise");
 }

@@ -1,4 +1,4 @@
-"""CPU time and peak memory of `check`, `report` and `history` as cells and runs grow.
+"""CPU time and peak memory of the commands that read stored runs, as cells and runs grow.
 
 The data is simulated: one cell of the frozen run folder, copied with seeded noise.
 """
@@ -28,6 +28,7 @@ COMMANDS = {
     "check": (["check", "runs/last", "--out", "checked"], {0, 1, 3}),
     "report": (["report", "checked", "--out", "reported"], {0}),
     "history": (["history", "runs", "--out", "history"], {0}),
+    "baseline update": (["baseline", "update", "runs"], {0}),
 }
 
 
@@ -52,6 +53,9 @@ def main() -> None:
 
 def measure(binary: Path, project: Path, name: str) -> str:
     arguments, statuses = COMMANDS[name]
+    if name == "baseline update":
+        # The made-up baseline is far larger than one that the gate would keep.
+        shutil.rmtree(project / "baselines")
     log = project / f"{name}.log"
     with log.open("w") as output:
         child = subprocess.Popen(

@@ -181,7 +181,9 @@ fn a_signal_to_the_gate_and_its_watchdog_together_leaves_no_server() {
         // Stopped first, so that neither can act on the other's end.
         let both = [gate.pid(), pid(&project, "watchdog")];
         for signal in [Signal::STOP, signal, Signal::CONT] {
-            both.iter().for_each(|process| drop(kill_process(*process, signal)));
+            for process in both {
+                let _ = kill_process(process, signal);
+            }
         }
         wait_until("the server is gone", || !is_running(pid(&project, "server")));
     }

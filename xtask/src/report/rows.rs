@@ -81,7 +81,7 @@ impl Row<'_> {
             }
             (_, Status::Same) => "ok",
             (_, Status::Improved) => "improved",
-            (_, Status::Cleared) => "ok: one slow start",
+            (_, Status::Cleared) => "ok when repeated",
             (_, Status::BaseSlowToo) => "base is slow too",
             (_, Status::Worse) => "worse (advisory)",
             (_, Status::Waived) => "waived",

@@ -1,4 +1,4 @@
-//! vLLM-Omni's own result and test files, read and written at the edge. `docs/upstream-results.md` lists their quirks.
+//! vLLM-Omni's own result and test files, read and written at the edge. `docs/guides/upstream.md` lists their quirks.
 
 mod diffusion;
 mod files;

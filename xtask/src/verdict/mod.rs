@@ -2,7 +2,7 @@
 //!
 //! Nothing is remembered between calls, so stored measurements give the live verdict. Where cells
 //! can be measured again, each is judged on its own evidence alone, so shards and a single
-//! `--case` agree with the whole run. `docs/verdicts.md` explains the method.
+//! `--case` agree with the whole run. `docs/reference/verdicts.md` explains the method.
 
 mod attribution;
 mod breakdown;

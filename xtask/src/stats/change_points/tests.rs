@@ -1,4 +1,4 @@
-//! Error rates on seeded noise. `--nocapture` prints the figures of `docs/history.md`.
+//! Error rates on seeded noise. `--nocapture` prints the figures of `docs/guides/find-a-cause.md`.
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
