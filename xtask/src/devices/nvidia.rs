@@ -104,7 +104,7 @@ fn parse_slices(listing: &str, cards: &[Gpu]) -> Vec<Gpu> {
 }
 
 fn lost_gpu(output: &str) -> String {
-    let words = secrets::excerpt(&output, 500);
+    let words = secrets::excerpt(output, 500);
     format!("nvidia-smi reports a lost GPU or a broken driver; this machine needs repair:\n{words}")
 }
 
