@@ -43,7 +43,7 @@ fn every_command_has_examples_that_parse() {
     for (words, command) in commands() {
         let text = command.get_after_help().map(ToString::to_string).unwrap_or_default();
         let examples: Vec<&str> = text.lines().filter(|l| l.starts_with("  perf-gate")).collect();
-        assert!(!examples.is_empty(), "`{words}` has no example in cli/examples.rs");
+        assert!(!examples.is_empty(), "`{words}` has no example in commands/examples.rs");
         let help = project.run(&format!("{} --help", &words["perf-gate".len()..])).exits(0);
         for example in examples {
             assert!(example.trim().starts_with(&words), "not an example of `{words}`: {example}");

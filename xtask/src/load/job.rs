@@ -18,7 +18,7 @@ pub struct Job<'a> {
     pub ends_at_time_out: bool,
 }
 
-/// How a plan is played.
+/// How a plan's requests are sent and read.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct SendOptions {
     pub stop: Stop,

@@ -85,15 +85,15 @@ mod tests {
     #[test]
     fn a_stall_is_seen_before_and_after_the_beat_that_ends_it() {
         let (began, ms) = (Instant::now(), Duration::from_millis);
-        let pulse = LagMonitor::new(began);
-        pulse.beat(began + ms(10));
-        assert_eq!(pulse.behind_at(began + ms(15)), ms(0));
-        assert_eq!(pulse.behind_at(began + ms(100)), ms(80));
-        pulse.beat(began + ms(120));
-        assert_eq!(pulse.behind_at(began + ms(100)), ms(80));
-        assert_eq!(pulse.behind_at(began + ms(121)), ms(0));
+        let monitor = LagMonitor::new(began);
+        monitor.beat(began + ms(10));
+        assert_eq!(monitor.behind_at(began + ms(15)), ms(0));
+        assert_eq!(monitor.behind_at(began + ms(100)), ms(80));
+        monitor.beat(began + ms(120));
+        assert_eq!(monitor.behind_at(began + ms(100)), ms(80));
+        assert_eq!(monitor.behind_at(began + ms(121)), ms(0));
         // Stalled for 100 ms of 125, and a moment within that waits 50 ms on average.
-        let client_load = pulse.client_load(began + ms(125));
+        let client_load = monitor.client_load(began + ms(125));
         assert!((client_load.mean_lag_ms - 40.0).abs() < 1e-6, "{client_load:?}");
         assert!((client_load.max_lag_ms - 100.0).abs() < 1e-6, "{client_load:?}");
     }

@@ -19,6 +19,7 @@ const TABLES: &[&[Definition]] = &[
     super::server::TABLE,
     super::request::TABLE,
     super::streaming::TABLE,
+    super::probes::TABLE,
     super::visual::TABLE,
     super::client::TABLE,
 ];
@@ -81,7 +82,7 @@ impl Definition {
 /// The metrics that only this kind of probe has.
 pub fn of_probe(outputs: Outputs) -> Vec<Metric> {
     let ordinary = Outputs { probe: None, ..outputs };
-    let entries = super::streaming::TABLE.iter().filter_map(|definition| look_up(definition.name));
+    let entries = super::probes::TABLE.iter().filter_map(|definition| look_up(definition.name));
     let own = entries.filter(|e| e.is_produced_by(outputs) && !e.is_produced_by(ordinary));
     own.map(|entry| entry.metric).collect()
 }

@@ -35,6 +35,8 @@ pub(super) const TABLE: &[Definition] = &[
     define("duration", "s", Lower, Nothing, Total(|b| Some(b.duration_s))),
 
     define("startup_s", "s", Lower, Nothing, Observed),
+    define("loaded_gpu_memory_mb", "MiB", Lower, Nothing, Observed),
+    define("loaded_host_memory_mb", "MiB", Lower, Nothing, Observed),
     define("peak_gpu_memory_mb", "MiB", Lower, Nothing, Observed),
     define("peak_host_memory_mb", "MiB", Lower, Nothing, Observed),
 

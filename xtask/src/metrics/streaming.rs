@@ -1,10 +1,9 @@
-//! How audio arrives, and the figures of the probes.
+//! How evenly a stream's audio came: its gaps, its stalls and its last event.
 
-use super::Direction::{Higher, Lower, Neither};
+use super::Direction::{Lower, Neither};
 use super::Playback;
-use super::ProbeKind::{Cancel, Cold, SlowConsumer, Sustained};
-use super::definition::Formula::{EachRequest, Observed, Pooled};
-use super::definition::Needs::{Audio, Nothing, Probe};
+use super::definition::Formula::{EachRequest, Pooled};
+use super::definition::Needs::Audio;
 use super::definition::{Definition, define};
 use crate::record::Response;
 
@@ -12,34 +11,11 @@ use crate::record::Response;
 /// a silence this short is no stall.
 const SAME_CHUNK_MS: f64 = 5.0;
 
-pub const MEMORY_DRIFT: &str = "memory_drift";
-
 #[rustfmt::skip]
 pub(super) const TABLE: &[Definition] = &[
     define("audio_chunk_gap_ms", "ms", Lower, Audio, Pooled(|r| chunk_gaps_ms(&r.response))),
     define("audio_stalls", "", Lower, Audio, EachRequest(|r| stalls(&r.response))).floor(1.0),
     define("terminal_audio_s", "s", Neither, Audio, EachRequest(|r| terminal_audio_s(&r.response))).floor(0.1),
-    define("loaded_gpu_memory_mb", "MiB", Lower, Nothing, Observed),
-    define("loaded_host_memory_mb", "MiB", Lower, Nothing, Observed),
-
-    define("latency_drift", "×", Lower, Probe(Sustained), Observed),
-    define("first_output_drift", "×", Lower, Probe(Sustained), Observed),
-    define(MEMORY_DRIFT, "", Lower, Probe(Sustained), Observed).floor(0.02),
-    define("gpu_memory_growth_mb", "MiB", Lower, Probe(Sustained), Observed).floor(64.0),
-    define("host_memory_growth_mb", "MiB", Lower, Probe(Sustained), Observed).floor(64.0),
-
-    define("audio_mismatch_s", "s", Lower, Probe(SlowConsumer), Observed).floor(0.08),
-    define("audio_delivered_share", "", Higher, Probe(SlowConsumer), Observed),
-    define("reader_lag_s", "s", Neither, Probe(SlowConsumer), Observed).floor(0.1),
-
-    define("cancel_ms", "ms", Lower, Probe(Cancel), Observed).floor(20.0),
-    define("cancel_wasted_share", "", Lower, Probe(Cancel), Observed).floor(0.05),
-    define("after_cancel_slowdown", "×", Lower, Probe(Cancel), Observed),
-
-    define("cold_audio_ttfp_ms", "ms", Lower, Probe(Cold), Observed),
-    define("cold_ttft_ms", "ms", Lower, Probe(Cold), Observed),
-    define("cold_e2el_ms", "ms", Lower, Probe(Cold), Observed),
-    define("cold_penalty_ms", "ms", Lower, Probe(Cold), Observed).floor(100.0),
 ];
 
 /// From the start of each chunk to the start of the next.

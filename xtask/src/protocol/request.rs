@@ -47,7 +47,9 @@ fn fields(model: &str, workload: &Workload, prompt: &Prompt) -> Map<String, Valu
         Backend::OmniChat => chat(workload, prompt, &["text", "audio"]),
         // Left out, `modalities` means everything, and an omni model would speak.
         Backend::Chat => chat(workload, prompt, &["text"]),
-        _ => text(workload, prompt, json!({ "prompt": prompt.text })),
+        Backend::Completions | Backend::Images | Backend::ImageEdits | Backend::Videos => {
+            text(workload, prompt, json!({ "prompt": prompt.text }))
+        }
     };
     body["model"] = model.into();
     if workload.outputs().stages {

@@ -9,7 +9,7 @@ pub mod differences;
 mod find;
 mod group;
 mod merge;
-mod released;
+mod older;
 mod verdict_file;
 
 use std::path::{Path, PathBuf};
@@ -48,7 +48,7 @@ impl StoredRun {
             Err(_) if manifest.progress.is_error() => Criteria::default(),
             criteria => criteria?,
         };
-        released::complete_run(&mut manifest, &mut criteria);
+        older::complete_run(&mut manifest, &mut criteria);
         Ok(Self { path: path.to_owned(), manifest, criteria, folders: vec![folder] })
     }
 

@@ -24,7 +24,7 @@ pub fn read_report(path: &Path) -> Result<Report> {
         file.extension().is_some_and(|end| end == "html" || end == "md" || end == "xml");
     ensure!(!is_rendered, "{shown} is a rendered report; {wanted}");
     let mut report = files::read_json(&file)?;
-    super::released::complete_report(&mut report);
+    super::older::complete_report(&mut report);
     Ok(report)
 }
 

@@ -7,6 +7,7 @@ use crate::record::{Measurement, Purpose, Values};
 
 #[derive(Debug, Clone)]
 pub struct Evidence {
+    /// The means of confirming a suspect.
     pub means: Confirmation,
     pub cells: Vec<CellEvidence>,
 }

@@ -1,6 +1,6 @@
 //! Datasets turned into prompts and arrival times, before the clock starts.
 //!
-//! Everything follows from the seed, the cell, the phase and the prompt_set. What a seed yields is part
+//! Everything follows from the seed, the cell, the phase and the prompt set. What a seed yields is part
 //! of what baselines mean, so a test pins it.
 
 mod arrivals;

@@ -1,4 +1,4 @@
-//! Numbers in, outcome out. This file holds the bench; each rule's tests are in a file beside it.
+//! Numbers in, outcome out. This file holds the fixtures; each rule's tests are in a file beside it.
 
 mod base_build;
 mod distortion;
