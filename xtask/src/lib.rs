@@ -77,13 +77,13 @@ pub mod fuzz;
 
 pub use cli::{Arguments, main};
 
-/// What the `calibrate` example needs to run the real decision on simulated evidence.
+/// What the examples need to run the real decision on simulated evidence.
 pub mod decision {
     pub use crate::config::{Policy, Role, Rule};
     pub use crate::metrics::{Direction, Metric};
     pub use crate::record::{Measurement, Purpose, Values};
     pub use crate::verdict::{
-        CellEvidence, Confirmation as Means, Evidence, ReferenceRun, Step, Verdict, judge,
-        next_step,
+        CellEvidence, Confirmation as Means, Evidence, Procedure, ReferenceRun, Step, Verdict,
+        judge, next_step,
     };
 }

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use perf_gate::decision::{
-    CellEvidence, Direction, Evidence, Means, Measurement, Purpose, ReferenceRun, Step, Verdict,
-    judge, next_step,
+    CellEvidence, Direction, Evidence, Means, Measurement, Procedure, Purpose, ReferenceRun, Step,
+    Verdict,
 };
 
 use crate::world::{CELLS, Slowdown, World, direction, policy};
@@ -102,7 +102,8 @@ impl Trial {
         if means == Means::SinglePass {
             self.start(&self.ids_where(|_| true), Purpose::Screen);
         }
-        while let Some(step) = next_step(&self.evidence) {
+        let procedure = Procedure::restart();
+        while let Some(step) = procedure.next_step(&self.evidence) {
             match step {
                 Step::Screen { cells } => self.start(&cells, Purpose::Screen),
                 Step::Repeat { cells } => self.start(&cells, Purpose::Repeat),
@@ -113,7 +114,7 @@ impl Trial {
                 }
             }
         }
-        judge(&self.evidence).verdict
+        procedure.judge(&self.evidence).verdict
     }
 
     fn flat(&mut self, threshold: f64, retries: usize) -> Verdict {

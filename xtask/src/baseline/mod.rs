@@ -1,5 +1,6 @@
 //! The versioned store of what earlier runs measured. It knows nothing of verdicts.
 
+mod calibration;
 mod estimate;
 mod extend;
 mod model;
@@ -7,6 +8,7 @@ mod store;
 mod update;
 mod version;
 
+pub use calibration::{Calibration, CellNoise, MetricNoise};
 pub use model::{Baseline, BaselinePass, CellRuns};
 pub use store::{BaselineFolder, Store};
 pub use update::BaselineUpdate;

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use semver::Version;
 
-use super::{Baseline, Requirement};
+use super::{Baseline, Calibration, Requirement};
 use crate::files::{self, Kind, Staged};
 use crate::git::Revision;
+use crate::record::RunFolder;
 
 #[derive(Debug, Clone)]
 pub struct Store {
@@ -136,6 +137,26 @@ impl BaselineFolder {
 
     pub fn find(&self, version: &Version) -> Result<Option<Baseline>> {
         self.path(version).exists().then(|| self.read(version)).transpose()
+    }
+
+    pub fn calibration_path(&self) -> PathBuf {
+        self.files.folder.join(RunFolder::CALIBRATION)
+    }
+
+    pub fn calibration(&self) -> Result<Option<Calibration>> {
+        if self.files.entries()?.iter().all(|(name, _)| name != RunFolder::CALIBRATION) {
+            return Ok(None);
+        }
+        let path = self.calibration_path();
+        let read = files::parse_json(&path, &self.files.text(&path)?);
+        let calibration: Calibration = read.context("run `calibrate --save` again")?;
+        let mut noises = calibration.cells.values().flat_map(|cell| cell.metrics.values());
+        ensure!(
+            noises.all(|noise| noise.start > 0.0 && noise.rounds > 0),
+            "{} has a noise or a number of rounds of 0; run `calibrate --save` again",
+            path.display()
+        );
+        Ok(Some(calibration))
     }
 
     pub fn check_writable(&self) -> Result<()> {

@@ -107,7 +107,7 @@ fn is_usual(metric: &str) -> bool {
         _ if metrics::subtask::split(metric).is_some() => false,
         Some((Statistic::Percentile(rank), _)) => rank == 95.0 || rank == 99.0,
         Some((statistic, _)) => matches!(statistic, Statistic::Mean | Statistic::Median),
-        None => !metric.starts_with("client_"),
+        None => !metric.starts_with("client_") && !metric.starts_with("machine_"),
     };
     is_common && !is_detail(metric)
 }

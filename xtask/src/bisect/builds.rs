@@ -9,7 +9,7 @@ use crate::config::Policy;
 use crate::git::{Repository, Worktree};
 use crate::judge::{Flaw, ReadyRun};
 use crate::project::Project;
-use crate::record::{BaseBuild, Manifest, Purpose, RunFolder};
+use crate::record::{BaseBuild, Manifest, Method, Purpose, RunFolder};
 use crate::report::bisect::{Bisection, Commit, Measured};
 use crate::report::figures;
 use crate::runs::Criteria;
@@ -95,15 +95,19 @@ impl<'a> Builds<'a> {
 
     /// A prepared checkout can take many gigabytes.
     pub fn keep_only(&mut self, wanted: &[usize]) {
-        self.prepared.retain(|index, _| wanted.contains(index));
-        self.worktrees.retain(|index, _| wanted.contains(index));
+        let yardstick = self.is_interleaved().then_some(0);
+        let is_wanted = |index: &usize| wanted.contains(index) || yardstick == Some(*index);
+        self.prepared.retain(|index, _| is_wanted(index));
+        self.worktrees.retain(|index, _| is_wanted(index));
     }
 
     pub fn save(&mut self) -> Result<()> {
-        let Manifest { starts, measurements, .. } = &self.session.manifest;
+        let Manifest { starts, measurements, pairs, .. } = &self.session.manifest;
         for taken in &measurements[self.record.steps.len()..] {
             let commit = starts[taken.start as usize - 1].commit.as_deref().unwrap_or_default();
-            self.record.steps.push(Measured::new(commit, taken));
+            let pairing =
+                pairs.iter().find(|it| (it.start, &it.cell) == (taken.start, &taken.cell));
+            self.record.steps.push(Measured::new(commit, taken, pairing));
         }
         files::write_json(&self.session.folder.path().join(RunFolder::BISECTION), &self.record)
     }
@@ -121,7 +125,12 @@ impl<'a> Builds<'a> {
         let (build, cells) = (self.build(index)?, Vec::from_iter(policies.keys().cloned()));
         let judge = self.judge_from_now(policies, None);
         for is_last_try in [false, true] {
-            self.session.measure(&build, &cells, Purpose::Screen)?;
+            if self.is_interleaved() {
+                let good_end = self.build(0)?;
+                self.session.round([&good_end, &build], &cells, false, None)?;
+            } else {
+                self.session.measure(&build, &cells, Purpose::Screen)?;
+            }
             let is_of_cell =
                 |flaw: &Flaw| matches!(flaw, Flaw::Failed { .. } | Flaw::Distorted { .. });
             match judge(&self.session.manifest).flaws().into_iter().find(is_of_cell) {
@@ -131,6 +140,11 @@ impl<'a> Builds<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Each commit is then measured beside the good end, since the machine may drift meanwhile.
+    fn is_interleaved(&self) -> bool {
+        self.session.manifest.procedure == Method::Interleave
     }
 
     /// Judges these cells on what is measured from now on, as if that were a run of its own.

@@ -36,13 +36,17 @@ pub struct BisectOptions {
 pub fn bisect(project: &Project, options: &BisectOptions) -> Result<Bisection> {
     let mut plan = options.run.plan(project)?;
     gate_on(&mut plan, options.metric.as_deref())?;
+    plan.check_fits_beside(&plan)?;
     let repository = Repository::needed_by("bisect", project.root())?;
     let commits = commits::between(&repository, &options.good, &options.bad)?;
     let mut session = Session::open(project, &options.run, plan, RunKind::Gate)?;
     if session.manifest.dirty {
         session.warn("Only commits are measured; this checkout's uncommitted changes are in none.");
     }
-    let detected = session.detect_setup(project);
+    let interleaves = session.candidate.plan.suite.interleaves;
+    let detected = session
+        .detect_setup(project)
+        .and_then(|()| if interleaves { session.interleave() } else { Ok(()) });
     let mut builds = Builds::new(project, repository, session, commits);
 
     let work = detected.and_then(|()| find(&mut builds));

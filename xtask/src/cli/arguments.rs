@@ -8,6 +8,7 @@ use clap::{Parser, Subcommand};
 use crate::commands::baseline::BaselineCommand;
 use crate::commands::bench::BenchFlags;
 use crate::commands::bisect::BisectFlags;
+use crate::commands::calibrate::CalibrateFlags;
 use crate::commands::check::CheckFlags;
 use crate::commands::examples;
 use crate::commands::flags::SuiteFlags;
@@ -68,6 +69,9 @@ pub enum Command {
     /// Find the commit that slowed a cell down
     #[command(after_help = examples::BISECT)]
     Bisect(BisectFlags),
+    /// Measure a build against itself: the noise, and what it costs to catch a slowdown of each size
+    #[command(after_help = examples::CALIBRATE)]
+    Calibrate(CalibrateFlags),
     /// Print one of vLLM-Omni's perf test files as a perf-gate.toml
     #[command(after_help = examples::IMPORT)]
     Import(ImportFlags),

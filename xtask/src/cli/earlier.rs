@@ -18,7 +18,9 @@ pub fn withdraw(words: &[OsString], are_valid: bool) -> Result<()> {
     let Some((position, out)) = out_among(words) else { return Ok(()) };
     let matches = Arguments::command().ignore_errors(true).try_get_matches_from(words)?;
     let measures = match matches.subcommand().map(|(name, below)| (name, below.subcommand_name())) {
-        None | Some(("run" | "bisect", _) | ("baseline", Some("record"))) => are_valid,
+        None | Some(("run" | "bisect" | "calibrate", _) | ("baseline", Some("record"))) => {
+            are_valid
+        }
         Some(("check", _)) => false,
         Some(("sign-off", _)) => return release::withdraw_decision(out),
         Some(_) => return Ok(()),

@@ -86,6 +86,7 @@ fn dispatch(program: &'static str, arguments: Arguments) -> Result<Exit> {
         Command::Publish(flags) => commands::publish::run(flags),
         Command::History(flags) => commands::history::run(&project()?, flags),
         Command::Bisect(flags) => commands::bisect::run(&project()?, flags),
+        Command::Calibrate(flags) => commands::calibrate::run(&project()?, flags),
         Command::Import(flags) => commands::import::run(flags),
         Command::Sim(options) => sim::serve(options).map(done),
         Command::Init(flags) => {

@@ -81,6 +81,10 @@ pub const BISECT: &str = "\
 Example:
   perf-gate bisect --suite qwen3-tts --good v0.30.0 --case stream/short/c1";
 
+pub const CALIBRATE: &str = "\
+Example:
+  perf-gate calibrate --suite qwen3-tts-pr --save   # once for each kind of GPU; commit the file";
+
 pub const IMPORT: &str = "\
 Example:
   perf-gate import tests/dfx/perf/tests/test_tts.json > imported.toml";

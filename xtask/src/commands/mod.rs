@@ -3,6 +3,7 @@
 pub mod baseline;
 pub mod bench;
 pub mod bisect;
+pub mod calibrate;
 pub mod check;
 pub mod examples;
 pub mod flags;

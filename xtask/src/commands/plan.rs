@@ -23,6 +23,7 @@ pub fn run(project: &Project, flags: SuiteFlags) -> Result<Exit> {
         if chosen.is_none_or(|chosen| chosen.name == each.name) {
             let mut plan = Plan::new(&config.root, each, selection)?;
             plan.check_command()?;
+            plan.check_fits_beside(&plan)?;
             match workload::open(&plan.root, &mut plan.suite.cells, &plan.suite.server.env) {
                 Ok(warnings) => plan.warnings.extend(warnings),
                 // Among several suites none was selected, and this machine may never run this one.
@@ -43,7 +44,9 @@ pub fn run(project: &Project, flags: SuiteFlags) -> Result<Exit> {
             let cells = &build.plan.suite.cells;
             console::show(&(report::plan::durations(cells, selection.tier, &baselines) + "\n"));
         } else if suite.is_none() {
-            Plan::new(&config.root, each, &Selection::default())?.check_command()?;
+            let plan = Plan::new(&config.root, each, &Selection::default())?;
+            plan.check_command()?;
+            plan.check_fits_beside(&plan)?;
             others.push(each.name.as_str());
         }
     }

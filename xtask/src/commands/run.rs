@@ -49,6 +49,10 @@ pub fn run(project: &Project, flags: RunFlags) -> Result<Exit> {
     source.bind(&mut plan.suite.cells);
     let against =
         flags.against.as_deref().map(|revision| Against::resolve(project, revision)).transpose()?;
+    plan.suite.interleaves |= source.demands_interleaving();
+    if against.is_some() {
+        plan.check_fits_beside(&plan)?;
+    }
 
     let mut session = Session::open(project, &options, plan, RunKind::Gate)?;
     // Two builds can be compared on a machine without a name.

@@ -45,6 +45,8 @@ pub struct SuiteKeys {
     pub stage_delete: Option<Vec<String>>,
     pub stage_update: Key<toml::Table>,
     pub devices: Option<Vec<u32>>,
+    pub second_devices: Option<Vec<u32>>,
+    pub comparison: Option<ComparisonName>,
     pub startup_timeout: Key<String>,
     pub command: Option<Command>,
     pub extra_args: Option<Command>,
@@ -59,6 +61,7 @@ pub struct SuiteKeys {
     pub seed: Option<u64>,
     pub derived: Option<ByDerivedName>,
     pub max_baseline_age: Key<String>,
+    pub must_detect: Key<toml::Value>,
     pub default_tolerance: Key<toml::Value>,
     pub tolerance: Option<ByMetric>,
     pub objective: Option<ByMetric>,
@@ -107,6 +110,7 @@ pub struct CaseKeys {
     pub channels: Key<u16>,
     pub extra_body: Key<toml::Table>,
     pub omit_fields: Key<Vec<String>>,
+    pub must_detect: Key<toml::Value>,
     pub default_tolerance: Key<toml::Value>,
     pub tolerance: Option<ByMetric>,
     pub objective: Option<ByMetric>,
@@ -131,6 +135,9 @@ impl SuiteKeys {
             stage_delete: self.stage_delete.or(parent.stage_delete),
             stage_update: self.stage_update.or(parent.stage_update),
             devices: self.devices.or(parent.devices),
+            second_devices: self.second_devices.or(parent.second_devices),
+            comparison: self.comparison.or(parent.comparison),
+            must_detect: self.must_detect.or(parent.must_detect),
             startup_timeout: self.startup_timeout.or(parent.startup_timeout),
             command: self.command.or(parent.command),
             extra_args: self.extra_args.or(parent.extra_args),
@@ -237,4 +244,11 @@ pub enum DatasetName {
     DailyOmni,
     #[serde(alias = "custom", alias = "custom_image", alias = "custom_audio")]
     Jsonl,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ComparisonName {
+    Restart,
+    Interleave,
 }

@@ -11,6 +11,7 @@ mod simulator;
 pub mod source;
 mod spelling;
 pub mod stage;
+mod two_servers;
 
 pub use duration::parse_duration;
 pub use model::backend::{Backend, Makes, Takes};

@@ -167,8 +167,13 @@ fn cell_warnings(cell: &Cell, stages: Option<&StageConfig>) -> Vec<String> {
             ));
         }
     }
-    for rule in cell.policy.rules.iter().filter(|rule| matches!(rule.role, Role::Blocking { .. })) {
-        let name = &rule.metric.name;
+    for rule in &cell.policy.rules {
+        let (Role::Blocking { tolerance }, name) = (rule.role, &rule.metric.name) else { continue };
+        if rule.metric.is_speed() && cell.must_detect.is_some_and(|size| size <= tolerance) {
+            warnings.push(format!(
+                "`{id}` tolerates as much in `{name}` as it must detect, so a slowdown between the two stays inconclusive; raise `must_detect`"
+            ));
+        }
         if let Some(entry) = metrics::look_up(name).filter(|entry| entry.least_samples > requests) {
             warnings.push(format!(
                 "`{id}` gates `{name}` on {requests} requests, where it needs {}; raise `requests` or make it advisory",

@@ -2,6 +2,7 @@
 
 mod lock;
 mod nvidia;
+mod vitals;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::thread::sleep;
@@ -14,6 +15,7 @@ use crate::interrupt::{self, POLL};
 
 pub use lock::DeviceLock;
 pub use nvidia::{Gpu, used_mb};
+pub use vitals::{Vitals, vitals};
 
 /// Idle cards in CI show up to about half of this.
 const IDLE_MB: f64 = 1024.0;
@@ -145,7 +147,7 @@ fn select(visible: Vec<Gpu>, devices: Option<&[u32]>, list: Option<&str>) -> Res
     devices.iter().collect::<BTreeSet<_>>().into_iter().map(pick).collect()
 }
 
-fn gpu_key(gpus: &[Gpu]) -> String {
+pub fn gpu_key(gpus: &[Gpu]) -> String {
     let mut counts = BTreeMap::new();
     for gpu in gpus {
         let slice = gpu.mig_profile.as_ref().map(|it| format!("mig {it}")).unwrap_or_default();

@@ -109,7 +109,7 @@ fn lost_gpu(output: &str) -> String {
 }
 
 /// The tool's output, or nothing on a machine without NVIDIA GPUs.
-fn run(arguments: &[&str]) -> Result<Option<String>> {
+pub fn run(arguments: &[&str]) -> Result<Option<String>> {
     interrupt::check()?;
     // Through a file, a full disk would make a machine seem to have no GPUs.
     let (mut reader, writer) = io::pipe()?;

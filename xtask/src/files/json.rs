@@ -80,7 +80,7 @@ pub fn sample_json_lines<T: DeserializeOwned>(
     Ok((rows, text.len().min(most_bytes)))
 }
 
-fn parse_json<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
+pub fn parse_json<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
     let damaged = || format!("{} is damaged or not perf-gate's; fetch it again", path.display());
     check_format(serde_json::from_str::<Stamp>(text).with_context(damaged)?.format, path)?;
     serde_json::from_str(text).with_context(damaged)

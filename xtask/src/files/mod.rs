@@ -14,8 +14,8 @@ use tempfile::NamedTempFile;
 use walkdir::{DirEntry, WalkDir};
 
 pub use json::{
-    Stamped, append_json_line, check_format, read_json, read_json_lines, read_whole_json_lines,
-    sample_json_lines, write_json, write_json_lines,
+    Stamped, append_json_line, check_format, parse_json, read_json, read_json_lines,
+    read_whole_json_lines, sample_json_lines, write_json, write_json_lines,
 };
 pub use read::{Kind, bytes, decode, text, too_deep};
 

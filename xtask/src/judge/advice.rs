@@ -4,7 +4,7 @@ use super::ReadyRun;
 use crate::baseline;
 use crate::config::Role;
 use crate::project::{command_line, flag};
-use crate::record::{Progress, RunKind};
+use crate::record::{Method, Progress, RunKind};
 use crate::report::{Advice, NextStep, Report};
 use crate::runs::Criteria;
 use crate::verdict::{Status, Verdict};
@@ -20,7 +20,8 @@ impl ReadyRun {
             }
             RecordNewOutput | RecordBaseline | ProtectGain => Some(record.clone()),
             Retry | GiveEachShard | FixOrUpdate | RaiseBudget | GiveMissingFiles
-            | BenchmarkAgain | CheckRunner => None,
+            | BenchmarkAgain | CheckRunner | AddRuns | AddRunsOrInterleave | Interleave
+            | LowerMustDetect => None,
         };
         Some(NextStep { advice: Some(advice), text: advice.text(&record), command })
     }
@@ -50,7 +51,15 @@ impl ReadyRun {
             Verdict::Inconclusive if !is_ours => Advice::BenchmarkAgain,
             Verdict::Inconclusive if self.manifest.base.is_some() => Advice::SendMoreRequests,
             Verdict::Pass if has(Status::BaseSlowToo) => Advice::CheckRunner,
-            Verdict::Pass if has(Status::Improved) => Advice::ProtectGain,
+            Verdict::Pass if has(Status::Improved) && report.baseline.is_some() => {
+                Advice::ProtectGain
+            }
+            Verdict::Pass if report.unresolved_tolerance.is_some() => match self.manifest.base {
+                _ if !is_ours => Advice::AddRuns,
+                Some(_) if self.manifest.procedure == Method::Interleave => Advice::LowerMustDetect,
+                Some(_) => Advice::Interleave,
+                None => Advice::AddRunsOrInterleave,
+            },
             verdict => Advice::for_verdict(verdict)?,
         })
     }

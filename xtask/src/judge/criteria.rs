@@ -86,6 +86,11 @@ impl<'a> CriteriaSource<'a> {
         &self.store
     }
 
+    /// A change cannot leave the stricter comparison by editing its own config.
+    pub fn demands_interleaving(&self) -> bool {
+        self.suite.as_ref().is_some_and(|suite| suite.interleaves)
+    }
+
     /// The revision may name a percentile that the checkout does not, or allow fewer failures, so
     /// its cells say what is worked out and what is measured again.
     pub fn bind(&self, cells: &mut [Cell]) {
@@ -97,6 +102,10 @@ impl<'a> CriteriaSource<'a> {
                 cell.policy = binding.policy.clone();
             }
         }
+    }
+
+    pub fn policies(&self, manifest: &Manifest) -> BTreeMap<String, Policy> {
+        policies(manifest, [self.suite.as_ref(), self.project.known_suite(&manifest.suite)], None)
     }
 
     /// Has a policy only for the cells that a config describes.
@@ -122,6 +131,8 @@ impl<'a> CriteriaSource<'a> {
         let max_age = binding.map_or(DEFAULT_MAX_BASELINE_AGE, |suite| suite.max_baseline_age);
         Ok(Criteria {
             policies: policies(manifest, [binding, current], baseline.as_ref()),
+            must_detect: must_detect(manifest, [binding, current]),
+            calibration: self.store.folder(&manifest.suite, &manifest.hardware)?.calibration()?,
             references: with_figures
                 .map(|cell| (cell.id.clone(), cell.references.clone()))
                 .collect(),
@@ -188,14 +199,18 @@ pub fn latest_criteria(
     let policies = then.policies.clone().into_iter().chain(now.policies.clone()).collect();
     let is_known = choice.is_made() || project.known_suite(&run.manifest.suite).is_some();
     let waivers = if is_known { now.waivers.clone() } else { then.waivers.clone() };
+    let must_detect = if is_known { now.must_detect.clone() } else { then.must_detect.clone() };
+    let calibration = now.calibration.clone().or(then.calibration.clone());
     if now.baseline.is_none() && then.baseline.is_some() && !choice.is_made() {
-        return Ok(Criteria { policies, waivers, ..then });
+        return Ok(Criteria { policies, must_detect, calibration, waivers, ..then });
     }
     let judging_flags =
         if choice.is_made() { now.judging_flags.clone() } else { then.judging_flags };
     let references = then.references.into_iter().chain(now.references).collect();
     Ok(Criteria {
         policies,
+        must_detect,
+        calibration,
         references,
         waivers,
         server_flags: then.server_flags,
@@ -230,6 +245,15 @@ fn policies(
         Some((info.id.clone(), policy.with_subtasks(&info.subtasks)))
     };
     manifest.cells.iter().filter_map(policy).collect()
+}
+
+fn must_detect(manifest: &Manifest, suites: [Option<&Suite>; 2]) -> BTreeMap<String, f64> {
+    let by_id = Vec::from_iter(suites.into_iter().flatten().map(Suite::cells_by_id));
+    let size = |info: &CellInfo| match by_id.iter().find_map(|cells| cells.get(info.id.as_str())) {
+        Some(cell) => cell.must_detect,
+        None => suites[0]?.must_detect,
+    };
+    manifest.cells.iter().filter_map(|info| Some((info.id.clone(), size(info)?))).collect()
 }
 
 /// A namesake that asks for other output names metrics that the measured cell cannot have.

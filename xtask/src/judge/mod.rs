@@ -9,12 +9,16 @@ mod explain;
 mod filing;
 mod flaws;
 mod imported;
+mod machine;
 mod notes;
+mod procedure;
 mod report;
 mod waivers;
 
 use crate::baseline::BaselinePass;
-use crate::record::{CellInfo, Departure, Manifest, Progress, Purpose, RunKind, Values};
+use crate::record::{
+    CellInfo, Departure, Manifest, Measurement, Pairing, Progress, Purpose, RunKind, Values,
+};
 use crate::runs::Criteria;
 use crate::verdict::{
     CellEvidence, Confirmation, Evidence, Outcome, Procedure, ReferenceRun, Step,
@@ -57,16 +61,26 @@ impl ReadyRun {
                 .into_iter()
                 .for_each(|policy| policy.derive(&mut taken.values));
         }
+        let procedure = procedure::of(&manifest, &mut criteria);
         let evidence = Evidence { means, cells: Vec::new() };
-        let mut run = Self { manifest, criteria, evidence, procedure: Procedure::default() };
+        let mut run = Self { manifest, criteria, evidence, procedure };
         run.evidence.cells = run.cell_evidence();
-        run.procedure.waived = waivers::apply(&mut run.evidence, &run.criteria);
+        waivers::apply(&mut run.evidence, &mut run.procedure, &run.criteria);
         run
     }
 
     /// What to measure next, or `None` when more measuring would settle nothing.
     pub fn next_step(&self) -> Option<Step> {
         self.procedure.next_step(&self.evidence)
+    }
+
+    /// Whether a pair that is under way, and has shown this so far, should be sent more requests.
+    pub fn wants_more_requests(&self, so_far: &[Measurement; 2], pairing: &Pairing) -> bool {
+        self.evidence.cells.iter().find(|cell| cell.id == pairing.cell).is_some_and(|cell| {
+            let measurements = [&cell.measurements[..], so_far].concat();
+            self.procedure
+                .wants_more_requests(&CellEvidence { measurements, ..cell.clone() }, pairing)
+        })
     }
 
     pub fn outcome(&self) -> Outcome {

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::{ReadyRun, explain, notes};
+use super::{ReadyRun, explain, machine, notes};
 use crate::baseline::Baseline;
 use crate::config::Policy;
-use crate::record::{CellInfo, Departure, Manifest, Progress};
+use crate::record::{CellInfo, Departure, Manifest, Progress, Purpose};
 use crate::report::{BaseInfo, BaselineInfo, CellReport, Report, ServerInfo, Unsettled};
 use crate::runs::differences;
 use crate::stats::Sample;
@@ -29,8 +29,13 @@ impl ReadyRun {
         // After an error, the cells never reached would only bury it.
         let cells = outcome.cells.into_iter().zip(self.evidence.cells.iter().zip(&manifest.cells));
         let cells = cells.filter(|(cell, _)| error.is_none() || cell.measurements > 0);
+        let verdict = overall(manifest, outcome.verdict);
+        let claim =
+            (verdict == Verdict::Pass).then(|| self.procedure.claim(&self.evidence)).flatten();
         let mut report = Report {
-            verdict: overall(manifest, outcome.verdict),
+            verdict,
+            ruled_out: claim.map(|claim| claim.ruled_out),
+            unresolved_tolerance: claim.and_then(|claim| claim.unresolved_tolerance),
             faults: manifest.faults.clone(),
             shard: manifest.shard.as_ref().map(|shard| format!("{}/{}", shard.index, shard.count)),
             waivers,
@@ -49,6 +54,8 @@ impl ReadyRun {
             base: manifest.base.as_ref().map(|base| BaseInfo {
                 revision: base.revision.clone(),
                 commit: base.commit.clone(),
+                comparison: manifest.procedure,
+                cells: Some(cells_with_base(manifest)),
             }),
             server: server_info(manifest),
             setup_changes: reference
@@ -104,6 +111,7 @@ impl ReadyRun {
         notes.extend(of_decision);
         notes.extend(BTreeSet::from_iter(criteria.policies.values().flat_map(Policy::idle_limits)));
         notes.extend(notes::on_client_slack(manifest));
+        notes.extend(machine::notes(manifest));
         notes
     }
 
@@ -141,6 +149,11 @@ fn overall(manifest: &Manifest, of_cells: Verdict) -> Verdict {
     } else {
         of_cells
     }
+}
+
+fn cells_with_base(manifest: &Manifest) -> usize {
+    let of_base = manifest.measurements.iter().filter(|taken| taken.purpose == Purpose::Base);
+    BTreeSet::from_iter(of_base.map(|taken| &taken.cell)).len()
 }
 
 fn baseline_info(baseline: &Baseline, manifest: &Manifest) -> BaselineInfo {

@@ -1,6 +1,6 @@
 //! Applying the waivers in force, and telling what each of them did.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::ReadyRun;
 use crate::config::{Bound, Waiver};
@@ -8,21 +8,16 @@ use crate::report::{WaiverState, WaiverUse};
 use crate::runs::Criteria;
 use crate::verdict::{CellOutcome, Evidence, Outcome, Procedure, Status};
 
-/// Returns, by cell, the metrics whose tolerance is now a waiver's bound.
-pub fn apply(evidence: &mut Evidence, criteria: &Criteria) -> BTreeMap<String, BTreeSet<String>> {
-    let (in_force, mut waived) = (criteria.waivers_in_force(), BTreeMap::new());
+pub fn apply(evidence: &mut Evidence, procedure: &mut Procedure, criteria: &Criteria) {
+    let in_force = criteria.waivers_in_force();
     for cell in &mut evidence.cells {
         for waiver in in_force.get(cell.id.as_str()).into_iter().flatten() {
             waiver.relax(&mut cell.policy);
             if let Bound::Tolerance(_) = waiver.bound {
-                waived
-                    .entry(cell.id.clone())
-                    .or_insert_with(BTreeSet::new)
-                    .insert(waiver.metric.clone());
+                procedure.terms_of(&cell.id).waived.insert(waiver.metric.clone());
             }
         }
     }
-    waived
 }
 
 impl ReadyRun {
@@ -32,7 +27,7 @@ impl ReadyRun {
             return Vec::new();
         }
         let evidence = Evidence { means: self.evidence.means, cells: self.cell_evidence() };
-        let unwaived = self.decide(&evidence, &Procedure::default());
+        let unwaived = self.decide(&evidence, &self.procedure.without_waivers());
         let places: BTreeMap<&String, usize> =
             unwaived.cells.iter().map(|cell| &cell.id).zip(0..).collect();
         let account = |waiver: &Waiver| {

@@ -4,11 +4,12 @@ use std::time::Instant;
 
 use anyhow::Result;
 
+use super::machine::Conditions;
 use super::probes::Probing;
 use super::{LiveServer, Measured, excuses, slack};
 use crate::config::{Cell, Load};
 use crate::metrics;
-use crate::record::{ClientLoad, Failure, Measurement, Phase, RequestRecord, Values};
+use crate::record::{Activity, ClientLoad, Failure, Measurement, Phase, RequestRecord, Values};
 use crate::server::prometheus;
 
 /// Beyond this, an open loop did not offer the load that it was asked to.
@@ -25,11 +26,10 @@ pub fn measure(
     let began = Instant::now();
     let mut probing = Probing::prepare(server, cell, prompt_set)?;
     let mut requests = probing.warm_up()?;
-    // A server that answers nothing would cost a whole time-out for every further request.
-    let answers = requests.is_empty() || !requests.iter().all(RequestRecord::timed_out);
-    let mut work = || if answers { probing.measure(&requests) } else { Ok(Vec::new()) };
+    let work = || if answers(&requests) { probing.measure(&requests) } else { Ok(Vec::new()) };
+    let work = || Conditions::during(server.server, None, work);
     let profiler = profile.then(|| server.post("/start_profile"));
-    let (measured, activity) = match server.is_gated {
+    let ((measured, conditions), activity) = match server.is_gated {
         true => prometheus::watch(server.server.target(), work),
         false => (work(), Default::default()),
     };
@@ -37,22 +37,44 @@ pub fn measure(
     let profiler_error =
         profiler.and_then(|started| started.and_then(|()| server.post("/stop_profile")).err());
     if server.is_gated {
-        excuses::mark(&mut requests, cell.failure_rate);
+        excuses::mark(&mut Vec::from_iter(&mut requests), cell.failure_rate);
     }
     let mut measurement = sum_up(cell, &requests, probing.client_load())?;
     measurement.values.extend(server.observed(began));
-    let mut warnings = probing.conclude(&mut measurement);
-    warnings.extend(lateness(cell, &measurement));
-    warnings.extend(uncounted(&measurement.values));
-    let mut measured =
-        Measured { warnings, measurement, requests, profiler_error }.with_activity(cell, &activity);
-    cell.policy.derive(&mut measured.measurement.values);
-    Ok(measured)
+    measurement.values.extend(conditions.values(server.server));
+    let warnings = probing.conclude(&mut measurement);
+    Ok(Measured { warnings, measurement, requests, profiler_error }.completed(cell, &activity))
 }
 
-fn sum_up(cell: &Cell, requests: &[RequestRecord], client_load: ClientLoad) -> Result<Measurement> {
+/// A server that answers nothing would cost a whole time-out for every further request.
+pub fn answers(warm_up: &[RequestRecord]) -> bool {
+    warm_up.is_empty() || !warm_up.iter().all(RequestRecord::timed_out)
+}
+
+impl Measured {
+    /// With its warnings, the server's own figures, and what is derived from its values.
+    pub(super) fn completed(mut self, cell: &Cell, activity: &Activity) -> Self {
+        self.warnings.extend(lateness(cell, &self.measurement));
+        self.warnings.extend(uncounted(&self.measurement.values));
+        let mut measured = self.with_activity(cell, activity);
+        cell.policy.derive(&mut measured.measurement.values);
+        measured
+    }
+}
+
+/// Those that the requests alone show.
+pub fn values(cell: &Cell, requests: &[RequestRecord]) -> Values {
     let mut values = metrics::values(requests, &cell.metric_names());
     values.extend(metrics::goodput(requests, &cell.workload.goodput));
+    values
+}
+
+pub fn sum_up(
+    cell: &Cell,
+    requests: &[RequestRecord],
+    client_load: ClientLoad,
+) -> Result<Measurement> {
+    let mut values = values(cell, requests);
     values.extend(metrics::client_values(client_load));
     let slack_ms = slack::client_slack_ms()?.unwrap_or(slack::DEFAULT_MS);
     Ok(Measurement {
@@ -73,6 +95,8 @@ fn failures(requests: &[RequestRecord]) -> Vec<Failure> {
         (Phase::Reference, "when read normally: "),
         (Phase::Cold, "the cold request: "),
         (Phase::Warmup, "in warm-up: "),
+        (Phase::Padding, "around a block: "),
+        (Phase::Disturbed, "in a disturbed block: "),
     ];
     let in_phase = |(phase, prefix)| -> Vec<Failure> {
         let named =

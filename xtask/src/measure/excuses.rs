@@ -12,10 +12,10 @@ use crate::verdict::{FailureCount, Ruling};
 const RUNAWAY_LENGTH: f64 = 1.5;
 
 /// Marks the failures of a kind that the rate covers. A time-out ends its phase, so it never is.
-pub fn mark(requests: &mut [RequestRecord], rate: FailureRate) {
+pub fn mark(requests: &mut [&mut RequestRecord], rate: FailureRate) {
     let length = |record: &RequestRecord| Some(Playback::of(&record.response)?.duration_ms);
     let whole = requests.iter().filter(|record| record.response.is_completed());
-    let usual = median(whole.filter_map(length));
+    let usual = median(whole.filter_map(|record| length(record)));
     for record in requests.iter_mut().filter(|r| r.failure().is_some() && !r.timed_out()) {
         let ran_away =
             length(record).zip(usual).is_some_and(|(own, usual)| own > RUNAWAY_LENGTH * usual);
@@ -36,6 +36,7 @@ pub fn review(
     cell: &Cell,
     measured: &mut Measured,
     place: &str,
+    can_repeat: bool,
 ) -> Option<Excuse> {
     let Measured { measurement, requests, .. } = measured;
     let failed: Vec<&RequestRecord> = requests.iter().filter(|r| r.failure().is_some()).collect();
@@ -57,7 +58,7 @@ pub fn review(
         return None;
     }
     measurement.failures.clear();
-    let again = ruling == Ruling::MeasureAgain && !super::probes::is_timed(cell);
+    let again = ruling == Ruling::MeasureAgain && can_repeat && !super::probes::is_timed(cell);
     let outcome =
         if again { "the cell is measured again" } else { "the figures rest on the others" };
     let note = format!(

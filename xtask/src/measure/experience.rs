@@ -16,7 +16,7 @@ pub struct Experience {
     failures: FailureCount,
     /// By cell, as is the next.
     concessions: BTreeMap<String, Concession>,
-    times_measured: BTreeMap<String, u32>,
+    prompt_sets: BTreeMap<String, u32>,
 }
 
 impl Experience {
@@ -28,28 +28,53 @@ impl Experience {
         cell: &Cell,
         profile: bool,
     ) -> Result<Option<Measured>> {
-        let times = self.times_measured.entry(cell.id.clone()).or_default();
         // A fresh server gets the same prompts every time, and a used one new ones.
-        let prompt_set = if live.server.startup_s().is_some() { 0 } else { *times };
-        *times += 1;
-        if !self.concessions.contains_key(&cell.id) {
-            let measured = measure(live, cell, prompt_set, profile)?;
-            let Some(concession) = Concession::find(live, cell, &measured.requests)? else {
+        let prompt_set =
+            if live.server.startup_s().is_some() { 0 } else { self.new_prompt_set(cell) };
+        loop {
+            let mut measured = measure(live, &self.accepted_form(cell), prompt_set, profile)?;
+            if !self.learns_from(live, cell, &mut measured)? {
                 return Ok(Some(measured));
-            };
-            self.concessions.insert(cell.id.clone(), concession);
+            }
             if probes::is_cold(cell) {
                 return Ok(None);
             }
         }
-        let concession = &self.concessions[&cell.id];
-        let mut measured = measure(live, &concession.apply(cell), prompt_set, profile)?;
-        measured.warnings.push(concession.note());
-        Ok(Some(measured))
+    }
+
+    /// The first is that of a fresh server.
+    pub(super) fn new_prompt_set(&mut self, cell: &Cell) -> u32 {
+        let used = self.prompt_sets.entry(cell.id.clone()).or_default();
+        std::mem::replace(used, *used + 1)
+    }
+
+    pub(super) fn accepted_form(&self, cell: &Cell) -> Cell {
+        self.concessions.get(&cell.id).map_or_else(|| cell.clone(), |it| it.apply(cell))
+    }
+
+    /// Whether the cell was refused, and now has a form in which to measure it again.
+    pub(super) fn learns_from(
+        &mut self,
+        live: &LiveServer,
+        cell: &Cell,
+        measured: &mut Measured,
+    ) -> Result<bool> {
+        if let Some(known) = self.concessions.get(&cell.id) {
+            measured.warnings.push(known.note());
+            return Ok(false);
+        }
+        let found = Concession::find(live, cell, &measured.requests)?;
+        Ok(found.map(|found| self.concessions.insert(cell.id.clone(), found)).is_some())
     }
 
     /// Takes from the measurement the failures that its case allows. `place` says which server it was.
-    pub fn excuse(&mut self, cell: &Cell, measured: &mut Measured, place: &str) -> Option<Excuse> {
-        excuses::review(&mut self.failures, cell, measured, place)
+    pub fn excuse(
+        &mut self,
+        cell: &Cell,
+        measured: &mut Measured,
+        place: &str,
+        can_repeat: bool,
+    ) -> Option<Excuse> {
+        excuses::review(&mut self.failures, cell, measured, place, can_repeat)
     }
 }

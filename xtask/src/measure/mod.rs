@@ -1,10 +1,16 @@
-//! One cell on a server that is ready. It knows nothing of baselines or run folders.
+//! One cell on a server that is ready, or on two in turns. It knows nothing of baselines or run folders.
 
+mod blocks;
 mod cell;
+mod differences;
 mod excuses;
 mod experience;
 mod hang;
+mod interleave;
+mod lane;
+mod machine;
 pub mod probes;
+mod prompts;
 mod server;
 mod server_metrics;
 mod slack;
@@ -14,6 +20,7 @@ use crate::record::{Measurement, RequestRecord};
 
 pub use experience::Experience;
 pub use hang::HangDetector;
+pub use interleave::{Contender, Interleaved, interleave};
 pub use server::LiveServer;
 pub use slack::client_slack_ms;
 

@@ -65,6 +65,21 @@ impl LiveServer<'_> {
             Stop::AtEnd => Meter::requests(&label, plan.prompts.len()),
             Stop::After(duration) => Meter::seconds(&label, duration),
         };
+        let began = Instant::now();
+        self.send_telling(cell, plan, options, &mut |answered| {
+            let seconds = began.elapsed().as_secs() as usize;
+            meter.set(if options.stop == Stop::AtEnd { answered } else { seconds });
+        })
+    }
+
+    /// `progress` is told, now and then, how many have been answered.
+    pub fn send_telling(
+        &self,
+        cell: &Cell,
+        plan: &RequestPlan,
+        options: SendOptions,
+        progress: &mut dyn FnMut(usize),
+    ) -> Result<Sent> {
         let job = Job {
             target: self.server.target(),
             model: self.model,
@@ -73,10 +88,9 @@ impl LiveServer<'_> {
             options,
             ends_at_time_out: self.is_gated,
         };
-        let (began, log_start) = (Instant::now(), self.server.log_length());
+        let log_start = self.server.log_length();
         let mut sent = load::run(&job, &mut |answered| {
-            let seconds = began.elapsed().as_secs() as usize;
-            meter.set(if options.stop == Stop::AtEnd { answered } else { seconds });
+            progress(answered);
             (self.check_stop)()?;
             self.server.check_alive()
         })?;

@@ -22,6 +22,7 @@ const TABLES: &[&[Definition]] = &[
     super::probes::TABLE,
     super::visual::TABLE,
     super::client::TABLE,
+    super::machine::TABLE,
 ];
 
 pub(super) fn definitions() -> impl Iterator<Item = &'static Definition> {

@@ -31,6 +31,16 @@ impl Metric {
         values.get(&self.name).copied().filter(|value| self.is_valid(*value))
     }
 
+    /// Whether it is a speed or a time, and so never zero when healthy.
+    pub(crate) fn is_speed(&self) -> bool {
+        self.floor == 0.0 && self.better != Direction::Neither && self.unit != "MiB"
+    }
+
+    /// The logarithm of its value in `after` over that in `before`.
+    pub(crate) fn log_ratio(&self, before: &Values, after: &Values) -> Option<f64> {
+        Some((self.valid_in(after)? + self.floor).ln() - (self.valid_in(before)? + self.floor).ln())
+    }
+
     pub(crate) fn is_valid(&self, value: f64) -> bool {
         value.is_finite() && value >= 0.0 && value + self.floor > 0.0
     }

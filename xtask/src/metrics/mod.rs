@@ -5,6 +5,7 @@ mod catalogue;
 mod client;
 mod definition;
 mod goodput;
+pub mod machine;
 mod metric;
 mod playback;
 mod probes;

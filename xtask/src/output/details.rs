@@ -7,10 +7,10 @@ use crate::config::Role;
 use crate::history;
 use crate::judge::ReadyRun;
 use crate::record::{
-    CellInfo, Ending, Identity, Measurement, Phase, Purpose, RunFolder, Values, medians,
+    CellInfo, Ending, Identity, Manifest, Measurement, Phase, Purpose, RunFolder, Values, medians,
 };
 use crate::report::history::{Point, Series, State};
-use crate::report::html::{self, CellDetails, Details, Observed, Sweep};
+use crate::report::html::{self, CellDetails, Details, Observed, PairedSeries, Sweep};
 use crate::report::{CellReport, Report};
 use crate::verdict::{Finding, Status};
 
@@ -45,9 +45,38 @@ pub fn gather(folder: &RunFolder, run: &ReadyRun, report: &Report) -> Details {
             ..Observed::default()
         });
         let trends = trends(report, cell, &past);
-        details.cells.insert(info.id.clone(), CellDetails { now, before, before_is_base, trends });
+        details.cells.insert(
+            info.id.clone(),
+            CellDetails { now, before, before_is_base, trends, pairs: pairs(manifest, cell) },
+        );
     }
     details
+}
+
+fn pairs(manifest: &Manifest, cell: &CellReport) -> Vec<PairedSeries> {
+    let id = &cell.outcome.id;
+    let taken_for =
+        |purpose| manifest.measurements_of(id).filter(move |taken| taken.purpose == purpose);
+    let series = |Finding { metric, .. }: &Finding| {
+        let round = |(base, own): (&Measurement, &Measurement)| {
+            let pairing = manifest.pairs.iter().find(|it| it.cell == *id && it.start == own.start);
+            match pairing.and_then(|pairing| pairing.differences.get(&metric.name)) {
+                Some(difference) => Some((difference.change, difference.error)),
+                None => Some((metric.log_ratio(&base.values, &own.values)?, 0.0)),
+            }
+        };
+        let rounds: Vec<_> =
+            taken_for(Purpose::Base).zip(taken_for(Purpose::Candidate)).filter_map(round).collect();
+        (!rounds.is_empty()).then(|| PairedSeries { metric: metric.name.clone(), rounds })
+    };
+    let mut gated: Vec<&Finding> = cell
+        .outcome
+        .findings
+        .iter()
+        .filter(|it| matches!(it.role, Role::Blocking { .. }))
+        .collect();
+    gated.sort_by_key(|finding| !matches!(finding.status, Status::Regressed | Status::Suspect));
+    gated.into_iter().filter_map(series).take(TRENDS_A_CELL).collect()
 }
 
 struct Reader<'a> {

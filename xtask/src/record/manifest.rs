@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{AudioFormat, Measurement, Purpose};
+use super::{AudioFormat, Measurement, Pairing, Purpose};
 use crate::secrets;
 
 /// A cell's workload, setting by setting. Two cells are comparable when these are equal.
@@ -37,12 +37,16 @@ pub struct Manifest {
     pub head: Option<String>,
     pub setup: Setup,
     pub base: Option<BaseBuild>,
+    #[serde(default)]
+    pub procedure: Method,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
     pub cells: Vec<CellInfo>,
     pub progress: Progress,
     pub starts: Vec<Start>,
     pub measurements: Vec<Measurement>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pairs: Vec<Pairing>,
     pub warnings: Vec<String>,
     /// What keeps the parts of a merged run from being one run. Any of these fails it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -55,6 +59,19 @@ pub struct Manifest {
     /// How late the load generator was allowed to be, if not the default.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub client_slack_ms: Option<f64>,
+}
+
+/// How a run measured and decided, by which it is judged again.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Method {
+    /// That of runs which name none. The base is measured only for what the baseline makes a suspect.
+    #[default]
+    ScreenFirst,
+    /// One server at a time. A base is measured in every cell.
+    Restart,
+    /// Both builds are alive, and take turns in short blocks.
+    Interleave,
 }
 
 /// A way in which a verdict is about something else than the whole of its commit's own suite.
@@ -235,7 +252,7 @@ impl Manifest {
     /// As if no base build had been measured. One that is just as slow excuses a pull request, but
     /// neither a release nor a new entry in the baseline.
     pub fn without_base(&self) -> Self {
-        let mut run = Self { base: None, ..self.clone() };
+        let mut run = Self { base: None, pairs: Vec::new(), ..self.clone() };
         run.measurements.retain(|taken| taken.purpose != Purpose::Base);
         let mut seen = BTreeSet::new();
         for taken in &mut run.measurements {

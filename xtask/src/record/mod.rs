@@ -4,6 +4,7 @@ mod fingerprint;
 mod folder;
 mod manifest;
 mod measurement;
+mod pairing;
 mod rendering;
 mod request;
 mod stage;
@@ -12,10 +13,11 @@ mod wav;
 pub use fingerprint::Fingerprint;
 pub use folder::{EARLIER, RunFolder, Saved, set_aside};
 pub use manifest::{
-    BaseBuild, CellInfo, Departure, Identity, Manifest, Profile, Progress, RunKind, SIM, Setup,
-    Shard, Start, hide_secrets_in, is_cell_of,
+    BaseBuild, CellInfo, Departure, Identity, Manifest, Method, Profile, Progress, RunKind, SIM,
+    Setup, Shard, Start, hide_secrets_in, is_cell_of,
 };
 pub use measurement::{ClientLoad, Failure, Measurement, Purpose, Values, medians, tally};
+pub use pairing::{Difference, Pairing};
 pub use rendering::{Clip, Image, Rendering};
 pub use request::{
     AudioChunk, AudioFormat, Cause, Caused, Ending, MAX_TOKENS, Phase, RateSource, RequestRecord,

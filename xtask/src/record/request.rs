@@ -50,6 +50,10 @@ pub enum Phase {
     Reference,
     /// Sent to be hung up on.
     Cancelled,
+    /// Sent before and after a block, to keep up its load.
+    Padding,
+    /// Of a block that other work on the machine disturbed, and that was taken again.
+    Disturbed,
 }
 
 /// Times are in milliseconds since the request was sent.
@@ -155,6 +159,8 @@ impl Phase {
             Self::Cold => "cold",
             Self::Reference => "reference",
             Self::Cancelled => "cancelled",
+            Self::Padding => "padding",
+            Self::Disturbed => "disturbed",
         }
     }
 }

@@ -24,6 +24,10 @@ pub enum Advice {
     RecordBaseline,
     CheckRunner,
     ProtectGain,
+    AddRuns,
+    AddRunsOrInterleave,
+    Interleave,
+    LowerMustDetect,
 }
 
 impl Advice {
@@ -42,10 +46,14 @@ impl Advice {
             Self::GiveMissingFiles => "The baseline has cells that these results lack. Give their files too, or if they are gone for good, start a new baseline with `--version`.",
             Self::RecordNewOutput => "The amount of output changed, so speeds are not comparable. If that is intended, record a new baseline.",
             Self::BenchmarkAgain => "One pass cannot settle this. Run the benchmark again, and check that result.",
-            Self::SendMoreRequests => "More `requests` in these cells, or a quieter runner, would settle it.",
+            Self::SendMoreRequests => "More `requests` in these cells, or a quieter runner, would settle it. `calibrate` says what this one can resolve.",
             Self::CompareWithBase => "Measure these cells again, best with `--against` the base commit.",
             Self::RecordBaseline => "Record a baseline on this hardware, and commit it.",
             Self::CheckRunner => "This change is not the cause, but the base is slower than the baseline. Check the runner, or find the commit with `bisect`.",
+            Self::AddRuns => "To rule out less, add more nights to the baseline.",
+            Self::AddRunsOrInterleave => "To rule out less, add runs to the baseline, or compare `--against` the base commit with `comparison = \"interleave\"`.",
+            Self::Interleave => "To rule out less, set `comparison = \"interleave\"`, or demand it with `must_detect`.",
+            Self::LowerMustDetect => "To rule out less, lower `must_detect`; `calibrate` says what that costs.",
             Self::ProtectGain => "Update the baseline, so that the gain is protected.",
         }
         .to_owned()

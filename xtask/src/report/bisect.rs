@@ -1,5 +1,6 @@
 //! A bisection, as stored in `bisect.json` and as printed.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::Serialize;
@@ -7,7 +8,7 @@ use serde::Serialize;
 use super::figures;
 use crate::console::{one_line, table};
 use crate::metrics::Metric;
-use crate::record::{Failure, Measurement, Values};
+use crate::record::{Failure, Measurement, Pairing, Values};
 use crate::stats::median;
 use crate::verdict::Change;
 
@@ -89,6 +90,9 @@ pub struct Measured {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub distortion: Option<String>,
     pub values: Values,
+    /// If it was interleaved with the step before: the logarithm of its ratio to that, by metric.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub paired: BTreeMap<String, f64>,
 }
 
 pub fn terminal(record: &Bisection) -> String {
@@ -168,11 +172,27 @@ fn conclusion(record: &Bisection) -> String {
 }
 
 impl Bisection {
-    /// A commit's sound values of the cell and metric that are searched on.
+    /// A commit's sound values of the cell and metric that are searched on. An interleaved one is
+    /// put on the scale of the good end, through its partner, so that drift drops out.
     pub fn values(&self, commit: &str, of: &Comparison) -> Vec<f64> {
-        let steps = self.steps.iter().filter(|step| step.commit == commit && step.cell == of.cell);
-        let sound = steps.filter(|step| step.failures.is_empty() && step.distortion.is_none());
-        sound.filter_map(|step| of.metric.valid_in(&step.values)).collect()
+        let mut found: BTreeMap<&str, Vec<f64>> = BTreeMap::new();
+        let mut steps = self.steps.iter().filter(|step| step.cell == of.cell).peekable();
+        while let Some(step) = steps.next() {
+            let Some(partner) = steps.next_if(|next| !next.paired.is_empty()) else {
+                let value = of.metric.valid_in(&step.values).filter(|_| step.is_sound());
+                found.entry(&step.commit).or_default().extend(value);
+                continue;
+            };
+            let values = found.entry(&step.commit).or_default();
+            if step.commit == self.commits[0].commit {
+                values.push(of.good);
+            }
+            let level = median(values.iter().copied()).filter(|_| step.is_sound());
+            let change = partner.paired.get(&of.metric.name).filter(|_| partner.is_sound());
+            let value = level.zip(change).map(|(level, change)| level * change.exp());
+            found.entry(&partner.commit).or_default().extend(value);
+        }
+        found.remove(commit).unwrap_or_default()
     }
 }
 
@@ -184,9 +204,15 @@ impl Comparison {
 }
 
 impl Measured {
-    pub fn new(commit: &str, taken: &Measurement) -> Self {
+    pub fn new(commit: &str, taken: &Measurement, pairing: Option<&Pairing>) -> Self {
         let Measurement { cell, start, failures, distortion, values, .. } = taken.clone();
-        Self { commit: commit.to_owned(), cell, start, failures, distortion, values }
+        let differences = pairing.into_iter().flat_map(|pairing| &pairing.differences);
+        let paired = differences.map(|(metric, it)| (metric.clone(), it.change)).collect();
+        Self { commit: commit.to_owned(), cell, start, failures, distortion, values, paired }
+    }
+
+    fn is_sound(&self) -> bool {
+        self.failures.is_empty() && self.distortion.is_none()
     }
 }
 
@@ -214,7 +240,7 @@ mod tests {
         let step = |value, distortion: Option<&str>| {
             let (values, distortion) =
                 (Values::from([(metric.name.clone(), value)]), distortion.map(Into::into));
-            Measured::new("a", &Measurement { values, distortion, ..Measurement::default() })
+            Measured::new("a", &Measurement { values, distortion, ..Measurement::default() }, None)
         };
         let record = Bisection {
             steps: vec![step(1.0, None), step(9.0, Some("fell behind"))],

@@ -6,6 +6,7 @@
 mod advice;
 pub mod baselines;
 pub mod bisect;
+pub mod calibration;
 mod explanation;
 pub mod figures;
 mod format;

@@ -8,12 +8,18 @@ use serde::{Deserialize, Serialize};
 use super::advice::Advice;
 use crate::config::{PublishedFigure, Role, Waiver};
 use crate::metrics::Direction;
-use crate::record::{AudioFormat, Departure, Profile};
+use crate::record::{AudioFormat, Departure, Method, Profile};
 use crate::verdict::{Breakdown, CellOutcome, Culprit, Finding, Status, Verdict};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     pub verdict: Verdict,
+    /// On a pass, the smallest slowdown that is excluded in every gated speed and time, as a fraction.
+    #[serde(default)]
+    pub ruled_out: Option<f64>,
+    /// The finest tolerance of a metric in which only far more than that is excluded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unresolved_tolerance: Option<f64>,
     pub suite: String,
     pub model: String,
     pub hardware: String,
@@ -73,6 +79,11 @@ pub struct BaselineInfo {
 pub struct BaseInfo {
     pub revision: String,
     pub commit: String,
+    #[serde(default)]
+    pub comparison: Method,
+    /// In how many it was measured.
+    #[serde(default)]
+    pub cells: Option<usize>,
 }
 
 /// The candidate's: the median start-up time, and the highest peaks.

@@ -23,6 +23,9 @@ pub fn render(plan: &Plan, command: &str) -> String {
             .map(|tier| format!("Without --tier or --case, a run takes the {} tier.", tier.name())),
     );
     sections.push(policies(&suite.cells));
+    sections.extend(suite.interleaves.then(|| {
+        "With --against, both builds are alive and take turns in short blocks.".to_owned()
+    }));
     sections.join("\n\n")
 }
 

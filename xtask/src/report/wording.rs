@@ -4,12 +4,43 @@ use similar::TextDiff;
 
 use super::figures::{self, count, short_commit};
 use super::{CellReport, Report, WaiverState, WaiverUse, explanation, name, rows};
-use crate::config::{Bound, Waiver};
-use crate::record::{Failure, RateSource};
-use crate::verdict::{ObjectiveCheck, Status, Verdict};
+use crate::config::{Bound, Role, Waiver};
+use crate::record::{Failure, Method, RateSource};
+use crate::verdict::{Basis, ObjectiveCheck, Status, Verdict};
 
 /// The verdict's one-line explanation.
 pub fn headline(report: &Report) -> String {
+    let claim = report
+        .ruled_out
+        .filter(|_| report.verdict == Verdict::Pass)
+        .map(|size| claim(report, size));
+    Vec::from_iter([summary(report)].into_iter().chain(claim)).join(" ")
+}
+
+fn claim(report: &Report, ruled_out: f64) -> String {
+    let findings = report.cells.iter().flat_map(|cell| &cell.outcome.findings);
+    let mut gated = findings.filter(|found| matches!(found.role, Role::Blocking { .. }));
+    let reference = match &report.base {
+        Some(base) if gated.all(|found| found.basis == Basis::BaseBuild) => {
+            name(&if base.revision == base.commit {
+                short_commit(&base.commit)
+            } else {
+                base.revision.clone()
+            })
+        }
+        _ => "the baseline".to_owned(),
+    };
+    // Rounded up, so that it claims no more than is known.
+    let size = format!("{:.0}%", (100.0 * ruled_out - 1e-9).ceil());
+    match report.unresolved_tolerance.map(figures::percent) {
+        None => format!("No cell is {size} or more slower than {reference}."),
+        Some(tolerance) => format!(
+            "This only rules out that a cell is {size} or more slower than {reference}, far above the tolerance of {tolerance}."
+        ),
+    }
+}
+
+fn summary(report: &Report) -> String {
     let total = count(report.cells.len(), "cell");
     let affected =
         report.cells.iter().filter(|cell| cell.outcome.verdict == report.verdict).count();
@@ -134,7 +165,7 @@ pub fn evidence(cell: &CellReport) -> String {
         1 => format!("{}, measured once", count(outcome.requests, "request")),
         times => format!("{}, measured {times} times", count(outcome.requests, "request")),
     }];
-    let amounts = outcome.findings.iter().filter(|f| f.role == crate::config::Role::Amount);
+    let amounts = outcome.findings.iter().filter(|f| f.role == Role::Amount);
     let amounts: Vec<_> =
         amounts.filter_map(|f| Some(figures::value(f.now?, &f.metric.unit))).collect();
     if !amounts.is_empty() {
@@ -173,7 +204,17 @@ pub fn facts(report: &Report) -> Vec<(&'static str, String)> {
     let mut facts = vec![("Measured", measured), ("Baseline", baseline)];
     facts.extend(report.base.as_ref().map(|base| {
         let commit = name(&short_commit(&base.commit));
-        ("Base build", format!("{}, commit {commit}, on the same machine", name(&base.revision)))
+        let how =
+            if base.comparison == Method::Interleave { "interleaved" } else { "started in turn" };
+        let extent = match base.cells {
+            Some(0) => "not measured".to_owned(),
+            Some(cells) => format!(
+                "{how} on the same machine, in {cells} of {}",
+                count(report.cells.len(), "cell")
+            ),
+            None => "on the same machine".to_owned(),
+        };
+        ("Base build", format!("{}, commit {commit}, {extent}", name(&base.revision)))
     }));
     let server = &report.server;
     let figure =

@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use crate::baseline::Baseline;
+use crate::baseline::{Baseline, Calibration};
 use crate::config::{Policy, PublishedFigure, Waiver};
 use crate::files;
 use crate::record::RunFolder;
@@ -15,6 +15,9 @@ use crate::record::RunFolder;
 pub struct Criteria {
     /// By cell.
     pub policies: BTreeMap<String, Policy>,
+    /// By cell, the slowdown that a pass must rule out.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub must_detect: BTreeMap<String, f64>,
     /// By cell. They are only shown.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub references: BTreeMap<String, Vec<PublishedFigure>>,
@@ -24,6 +27,8 @@ pub struct Criteria {
     #[serde(default)]
     pub today: Date,
     pub baseline: Option<Baseline>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calibration: Option<Calibration>,
     pub max_baseline_age_days: u64,
     pub notes: Vec<String>,
     /// Whether a flag chose the baseline, so that a later `check` keeps it.

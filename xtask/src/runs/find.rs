@@ -63,8 +63,8 @@ pub fn find(paths: &[PathBuf], wanted: Wanted) -> Result<Found> {
             Wanted::RunFolders => false,
         };
         let what = match wanted {
-            _ if path.join(RunFolder::BISECTION).exists() => {
-                "is a bisection, which gives no verdict"
+            _ if let Some(kind) = RunFolder::other_purpose(path) => {
+                &format!("is {kind}, which gives no verdict")
             }
             Wanted::RunFolders => "holds no run folder",
             Wanted::Anything if path.is_dir() => "holds no benchmark results",
@@ -131,8 +131,8 @@ impl Found {
             self.pass_over(folder, "leads to a folder that was already read");
             return false;
         }
-        if folder.join(RunFolder::BISECTION).exists() {
-            self.pass_over(folder, "is a bisection");
+        if let Some(kind) = RunFolder::other_purpose(folder) {
+            self.pass_over(folder, &format!("is {kind}"));
             return false;
         }
         match Sighting::of(folder) {

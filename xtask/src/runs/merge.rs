@@ -100,7 +100,9 @@ fn absorb(whole: &mut StoredRun, part: StoredRun) {
     let (ours, theirs) = (&mut whole.manifest, part.manifest);
     if ours.measurements.is_empty() && !theirs.measurements.is_empty() {
         (ours.hardware, ours.setup, ours.base) = (theirs.hardware, theirs.setup, theirs.base);
+        ours.procedure = theirs.procedure;
         whole.criteria.baseline = part.criteria.baseline;
+        whole.criteria.calibration = part.criteria.calibration;
     } else {
         // The merged run has room for one set-up, which must not seem to be that of every part.
         let changes = differences::of_setup(&ours.setup, &theirs.setup);
@@ -129,11 +131,13 @@ fn absorb(whole: &mut StoredRun, part: StoredRun) {
     ours.cells.extend(theirs.cells);
     ours.starts.extend(theirs.starts);
     ours.measurements.extend(theirs.measurements);
+    ours.pairs.extend(theirs.pairs);
     ours.faults.extend(theirs.faults);
     let new: Vec<String> =
         theirs.warnings.into_iter().filter(|w| !ours.warnings.contains(w)).collect();
     ours.warnings.extend(new);
     whole.criteria.policies.extend(part.criteria.policies);
+    whole.criteria.must_detect.extend(part.criteria.must_detect);
     whole.criteria.references.extend(part.criteria.references);
     whole.folders.extend(part.folders);
 }

@@ -29,6 +29,8 @@ pub struct Launch {
     pub budget: Budget,
     pub log: PathBuf,
     pub gpus: Vec<Gpu>,
+    /// With another server of the gate's. The caller then checks that they are free, before and after.
+    pub shares_gpus: bool,
 }
 
 /// What is known only of a server that the gate started.
@@ -37,13 +39,14 @@ pub struct Started {
     pub sampler: Sampler,
     pub startup: Duration,
     pub after_load: Memory,
-    gpus: Vec<Gpu>,
+    own_gpus: Vec<Gpu>,
 }
 
 impl Started {
     /// Returns once the server is ready, with its address and its first healthy answer.
     pub fn launch(launch: &Launch) -> Result<(Self, Target, Health)> {
-        devices::check_idle(&launch.gpus)?;
+        let own_gpus = if launch.shares_gpus { Vec::new() } else { launch.gpus.clone() };
+        devices::check_idle(&own_gpus)?;
         let port = port::free()?;
         let target = match &launch.api_key {
             Some(key) => Target::loopback(port).with_api_key(key)?,
@@ -53,9 +56,9 @@ impl Started {
         let since = Instant::now();
         let process = spawn(launch, port)?;
         let mut started = Self {
-            sampler: Sampler::start(process.tree(), &launch.gpus),
+            sampler: Sampler::start(process.tree(), &launch.gpus, launch.shares_gpus),
             process,
-            gpus: launch.gpus.clone(),
+            own_gpus,
             startup: Duration::ZERO,
             after_load: Memory::default(),
         };
@@ -133,7 +136,7 @@ impl Started {
     pub fn stop(mut self) -> Vec<String> {
         drop(self.sampler);
         let mut warnings = self.process.stop();
-        warnings.extend(devices::wait_for_release(&self.gpus));
+        warnings.extend(devices::wait_for_release(&self.own_gpus));
         warnings
     }
 }

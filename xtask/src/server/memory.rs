@@ -1,13 +1,14 @@
-//! The server's GPU and host memory, sampled in the background.
+//! The server's memory and its GPUs' vitals, sampled in the background.
 
 use std::fs;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use super::tree::{Process, Tree};
-use crate::devices::{self, Gpu};
+use crate::devices::{self, Gpu, Vitals};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
@@ -31,17 +32,22 @@ pub struct Sampler {
 struct Shared {
     tree: Arc<Tree>,
     gpus: Vec<Gpu>,
+    /// Then the memory in use on them is not this server's alone.
+    shares_gpus: bool,
     samples: Mutex<Vec<(Instant, Memory)>>,
+    vitals: Mutex<Vec<(Instant, Vitals)>>,
     counts_host: AtomicBool,
     is_over: AtomicBool,
 }
 
 impl Sampler {
-    pub fn start(tree: Arc<Tree>, gpus: &[Gpu]) -> Self {
+    pub fn start(tree: Arc<Tree>, gpus: &[Gpu], shares_gpus: bool) -> Self {
         let shared = Arc::new(Shared {
             tree,
             gpus: gpus.to_vec(),
+            shares_gpus,
             samples: Mutex::default(),
+            vitals: Mutex::default(),
             counts_host: true.into(),
             is_over: false.into(),
         });
@@ -76,6 +82,21 @@ impl Sampler {
         within.map(|(_, memory)| self.highest([*memory])).collect()
     }
 
+    pub fn vitals(&self, spans: &[Range<Instant>]) -> Vec<Vitals> {
+        let all = self.shared.vitals.lock().expect("no holder panics");
+        let within = |span: &Range<Instant>| {
+            let [from, to] =
+                [span.start, span.end].map(|edge| all.partition_point(|(at, _)| *at < edge));
+            all[from..to].iter().map(|(_, vitals)| *vitals)
+        };
+        spans.iter().flat_map(within).collect()
+    }
+
+    pub fn cpu_ticks(&self) -> Option<u64> {
+        let is_in_sight = self.shared.counts_host.load(Ordering::SeqCst);
+        is_in_sight.then(|| self.shared.tree.members().iter().map(|process| process.ticks).sum())
+    }
+
     fn highest(&self, samples: impl IntoIterator<Item = Memory>) -> Memory {
         let higher = |a: Option<f64>, b| a.into_iter().chain(b).reduce(f64::max);
         let counts_host = self.shared.counts_host.load(Ordering::SeqCst);
@@ -106,13 +127,19 @@ impl Shared {
             }
             let since = Instant::now();
             self.sample();
+            let (vitals, at) = (devices::vitals(&self.gpus), Instant::now());
+            self.vitals
+                .lock()
+                .expect("no holder panics")
+                .extend(vitals.into_iter().map(|it| (at, it)));
             pause = (since.elapsed() * REST_FACTOR).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
         }
     }
 
     fn sample(&self) -> Memory {
         let at = Instant::now();
-        let used = devices::used_mb(&self.gpus).ok().filter(|used| !used.is_empty());
+        let own = if self.shares_gpus { &[][..] } else { &self.gpus };
+        let used = devices::used_mb(own).ok().filter(|used| !used.is_empty());
         let gpu_mb = used.and_then(|used| used.into_iter().sum());
         let host_mb = self.tree.members().iter().filter_map(share_mb).reduce(|a, b| a + b);
         let memory = Memory { gpu_mb, host_mb };

@@ -1,5 +1,6 @@
 //! Starting, watching and stopping the server under test.
 
+mod cpu;
 mod health;
 mod launch;
 mod log;
@@ -11,6 +12,7 @@ mod supervised;
 mod tree;
 mod watchdog;
 
+pub use cpu::{CpuReading, CpuUse};
 pub use launch::Launch;
 pub use memory::Memory;
 pub use running::Server;

@@ -1,5 +1,6 @@
 //! A server that is ready, whether the gate started it or attached to it.
 
+use std::ops::Range;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -8,6 +9,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use super::health::{self, DYING_TIME, HEALTH_LIMIT};
 use super::launch::{Launch, Started};
 use super::{Memory, log};
+use crate::devices::Vitals;
 use crate::http::Target;
 use crate::interrupt::{self, POLL};
 
@@ -122,6 +124,15 @@ impl Server {
 
     pub fn memory_samples(&self, from: Instant, to: Instant) -> Vec<Memory> {
         self.started.as_ref().map_or(Vec::new(), |started| started.sampler.between(from, to))
+    }
+
+    /// Each GPU's, from every sample that was taken within one of `spans`.
+    pub fn vitals(&self, spans: &[Range<Instant>]) -> Vec<Vitals> {
+        self.started.as_ref().map_or(Vec::new(), |started| started.sampler.vitals(spans))
+    }
+
+    pub(super) fn cpu_ticks(&self) -> Option<u64> {
+        self.started.as_ref()?.sampler.cpu_ticks()
     }
 
     pub fn peak_memory(&self) -> Memory {

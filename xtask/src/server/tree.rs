@@ -15,6 +15,8 @@ pub struct Process {
     parent: i32,
     group: i32,
     started: u64,
+    /// Of CPU time, with that of the children it has waited for.
+    pub ticks: u64,
 }
 
 impl Process {
@@ -34,7 +36,15 @@ impl Process {
             return None;
         }
         let (parent, group) = (fields[1].parse().ok()?, fields[2].parse().ok()?);
-        Some(Self { pid, name: name.to_owned(), parent, group, started: started.parse().ok()? })
+        let ticks = fields[11..15].iter().filter_map(|ticks| ticks.parse::<u64>().ok()).sum();
+        Some(Self {
+            pid,
+            name: name.to_owned(),
+            parent,
+            group,
+            started: started.parse().ok()?,
+            ticks,
+        })
     }
 
     pub fn path(&self, file: &str) -> PathBuf {
@@ -116,7 +126,7 @@ mod tests {
 
     fn parse(name: &str, state: &str, threads: u32) -> Option<Process> {
         let stat =
-            format!("9 ({name}) {state} 7 8 7 0 -1 0 0 0 0 0 0 0 0 0 20 0 {threads} 0 555 0");
+            format!("9 ({name}) {state} 7 8 7 0 -1 0 0 0 0 0 1 2 3 4 20 0 {threads} 0 555 0");
         Process::parse(Pid::from_raw(9).unwrap(), &stat)
     }
 
@@ -124,7 +134,10 @@ mod tests {
     fn a_name_cannot_shift_the_fields() {
         let process = parse("a) Z 1 (b", "S", 1).unwrap();
         assert_eq!(process.name, "a) Z 1 (b");
-        assert_eq!((process.parent, process.group, process.started), (7, 8, 555));
+        assert_eq!(
+            (process.parent, process.group, process.started, process.ticks),
+            (7, 8, 555, 10)
+        );
     }
 
     #[test]

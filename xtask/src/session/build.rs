@@ -45,6 +45,11 @@ impl Build {
         Self::new(plan, "the candidate", String::new(), checkout, folder)
     }
 
+    /// The same build over again, as a base.
+    pub fn copy(&self, folder: &Path) -> Result<Self> {
+        Self::new(self.plan.clone(), "its copy", "base-".to_owned(), self.checkout.clone(), folder)
+    }
+
     /// Another commit's. `tag` starts the names of its files.
     pub fn of_worktree(
         plan: Plan,
@@ -129,6 +134,14 @@ impl Build {
             budget,
             log,
             gpus: gpus.to_vec(),
+            shares_gpus: false,
+        }
+    }
+
+    /// Two commits that are alive at once would write to one cache of compiled graphs.
+    pub fn keep_cache_apart(&self, launch: &mut Launch) {
+        if let Some(cache) = launch.invocation.env.get_mut(VLLM_CACHE).filter(|_| self.is_base()) {
+            cache.push_str("-2");
         }
     }
 

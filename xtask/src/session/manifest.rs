@@ -11,7 +11,7 @@ use crate::git::Repository;
 use crate::measure;
 use crate::project::Project;
 use crate::publish::Ci;
-use crate::record::{CellInfo, Departure, Manifest};
+use crate::record::{CellInfo, Departure, Manifest, Method};
 
 pub fn first_manifest(project: &Project, options: &RunOptions, plan: &Plan) -> Result<Manifest> {
     let (suite, ci, started) = (&plan.suite, Ci::detect(), Timestamp::now());
@@ -25,6 +25,7 @@ pub fn first_manifest(project: &Project, options: &RunOptions, plan: &Plan) -> R
     };
     let local_job = || format!("local {} {}", started.strftime("%FT%T"), std::process::id());
     Ok(Manifest {
+        procedure: Method::Restart,
         attached: options.url.is_some(),
         shard: options.shard.and_then(|shard| shard.describe(&suite.cells)),
         departures: departures(project, options, plan),

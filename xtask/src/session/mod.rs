@@ -5,7 +5,9 @@ mod base;
 mod build;
 mod manifest;
 mod options;
+mod pair;
 mod profile;
+mod second_devices;
 mod server_start;
 mod shard;
 mod steps;
@@ -26,6 +28,8 @@ use crate::record::{Manifest, Progress, RunFolder, RunKind, SIM, Saved, Setup};
 use crate::server::Server;
 use crate::{git, secrets};
 
+use second_devices::SecondDevices;
+
 pub use base::Against;
 pub use build::Build;
 pub use options::RunOptions;
@@ -38,6 +42,9 @@ pub struct Session {
     attached: Option<Target>,
     gpus: Vec<Gpu>,
     lock: DeviceLock,
+    second_devices: Option<Rc<SecondDevices>>,
+    /// From 0 or 1, as drawn: it decides which build of a pair starts first.
+    pairs_begun: usize,
     budget: Budget,
     /// By the name of the build.
     experience: BTreeMap<String, Experience>,
@@ -80,6 +87,8 @@ impl Session {
             attached,
             gpus,
             lock,
+            second_devices: None,
+            pairs_begun: rand::random::<bool>().into(),
             budget,
             experience,
             warned,

@@ -12,31 +12,33 @@ use crate::console::{self, Meter};
 use crate::measure::{HangDetector, LiveServer, Measured, probes};
 use crate::metrics::Metric;
 use crate::publish::job::Group;
-use crate::record::{Measurement, Purpose, Start};
+use crate::record::{Measurement, Method, Purpose, Start};
 use crate::report::figures;
-use crate::server::Server;
+use crate::server::{Launch, Server};
 
-struct Running<'a> {
-    build: &'a Build,
-    server: &'a Server,
-    number: u32,
-    purpose: Purpose,
-    hang: HangDetector,
+pub struct Running<'a> {
+    pub build: &'a Build,
+    pub server: Server,
+    pub number: u32,
+    pub purpose: Purpose,
+    pub hang: HangDetector,
 }
 
 impl Session {
     /// Measures the cells on as few fresh servers as they allow, or on the one attached to.
     pub fn measure(&mut self, build: &Build, cells: &[String], purpose: Purpose) -> Result<()> {
-        let wanted = BTreeSet::from_iter(cells);
-        let chosen =
-            self.candidate.plan.suite.cells.iter().filter(|cell| wanted.contains(&cell.id));
-        let mut due: Vec<Cell> = chosen.cloned().collect();
+        let mut due = self.cells_named(cells);
         while !due.is_empty() {
             for cells in probes::by_server(std::mem::take(&mut due)) {
                 due.extend(self.measure_on_one_server(build, cells, purpose)?);
             }
         }
         Ok(())
+    }
+
+    pub(super) fn cells_named(&self, ids: &[String]) -> Vec<Cell> {
+        let (wanted, all) = (BTreeSet::from_iter(ids), &self.candidate.plan.suite.cells);
+        all.iter().filter(|cell| wanted.contains(&cell.id)).cloned().collect()
     }
 
     /// Returns the cells that are due again.
@@ -56,35 +58,50 @@ impl Session {
             Purpose::Repeat => "suspect cells again",
         };
         let _group = Group::open(&format!("Server {number}, {why}"));
-        let started = Timestamp::now();
-        let server = self.start(build, number, why)?;
-        self.note_start(
-            build,
-            &server,
-            Start { number, started, base: purpose == Purpose::Base, ..Start::default() },
-        );
-
-        let mut running =
-            Running { build, server: &server, number, purpose, hang: HangDetector::default() };
+        let mut running = self.start(build, purpose, why, |_| {})?;
         let mut take = |cell: Cell| Ok((!self.take(&mut running, &cell)?).then_some(cell));
         let again = cells.into_iter().filter_map(|cell| take(cell).transpose()).collect();
-
-        let peak = server.peak_memory();
-        if let Some(start) = self.manifest.starts.last_mut() {
-            (start.peak_gpu_memory_mb, start.peak_host_memory_mb) = (peak.gpu_mb, peak.host_mb);
-        }
-        server.stop().iter().for_each(|warning| self.warn(warning));
+        self.stop(running);
         again
     }
 
-    fn start(&self, build: &Build, number: u32, why: &str) -> Result<Server> {
+    /// `place` may change where the server runs.
+    pub(super) fn start<'a>(
+        &mut self,
+        build: &'a Build,
+        purpose: Purpose,
+        why: &str,
+        place: impl FnOnce(&mut Launch),
+    ) -> Result<Running<'a>> {
+        let (number, started) = (self.manifest.starts.len() as u32 + 1, Timestamp::now());
+        let server = self.launch(build, number, why, place)?;
+        let start = Start { number, started, base: purpose == Purpose::Base, ..Start::default() };
+        self.note_start(build, &server, start);
+        Ok(Running { build, server, number, purpose, hang: HangDetector::default() })
+    }
+
+    pub(super) fn stop(&mut self, Running { server, number, .. }: Running) {
+        let (peak, start) = (server.peak_memory(), &mut self.manifest.starts[number as usize - 1]);
+        (start.peak_gpu_memory_mb, start.peak_host_memory_mb) = (peak.gpu_mb, peak.host_mb);
+        server.stop().iter().for_each(|warning| self.warn(warning));
+    }
+
+    fn launch(
+        &self,
+        build: &Build,
+        number: u32,
+        why: &str,
+        place: impl FnOnce(&mut Launch),
+    ) -> Result<Server> {
         if let Some(target) = &self.attached {
             console::tell(&format!("Pass {number}, {why}, on {}", target.url()));
             return Server::attach(target.clone(), &build.plan.suite.model);
         }
         let log = self.folder.log(&format!("server-{number:02}"));
         let meter = Meter::waiting(&format!("Server {number}, {why}: starting"));
-        let server = Server::start(&build.launch(log, &self.gpus, self.budget));
+        let mut launch = build.launch(log, &self.gpus, self.budget);
+        place(&mut launch);
+        let server = Server::start(&launch);
         drop(meter);
         let server =
             if build.commit.is_some() { server.context(build.name.clone()) } else { server }?;
@@ -113,10 +130,10 @@ impl Session {
 
     /// `false` when the cell is due again. That is for a fresh server, on which it gets the same
     /// prompts and finds none of them cached.
-    fn take(&mut self, running: &mut Running, cell: &Cell) -> Result<bool> {
+    pub(super) fn take(&mut self, running: &mut Running, cell: &Cell) -> Result<bool> {
         let (build, budget) = (running.build, self.budget);
         let live = LiveServer {
-            server: running.server,
+            server: &running.server,
             model: &build.plan.suite.model,
             check_stop: &|| budget.check(),
             is_gated: true,
@@ -130,21 +147,29 @@ impl Session {
             not_sent => not_sent,
         };
         measured.iter().for_each(|measured| running.hang.observe(measured));
-        let stands = measured.map_or(Ok(false), |measured| self.keep(running, cell, measured))?;
+        let stands =
+            measured.map_or(Ok(false), |measured| self.keep(running, cell, measured, true))?;
         self.folder.save_progress(&self.manifest, &mut self.saved)?;
         running.server.check_healthy().map(|()| stands)
     }
 
     /// Saves the requests in any case, and keeps the measurement if it stands.
-    fn keep(&mut self, running: &Running, cell: &Cell, mut measured: Measured) -> Result<bool> {
+    pub(super) fn keep(
+        &mut self,
+        running: &Running,
+        cell: &Cell,
+        mut measured: Measured,
+        can_repeat: bool,
+    ) -> Result<bool> {
         let Running { build, number, purpose, .. } = *running;
         (measured.measurement.start, measured.measurement.purpose) = (number, purpose);
-        console::tell(&summary(cell, &measured.measurement));
+        console::tell(&summary(cell, &measured.measurement, self.manifest.procedure));
         let place = format!("server {number}, of {}", build.name);
         let excuse = self.experience.entry(build.name.clone()).or_default().excuse(
             cell,
             &mut measured,
             &place,
+            can_repeat,
         );
         let Measured { measurement, requests, warnings, .. } = measured;
         self.folder.save_requests(&measurement, &requests)?;
@@ -163,7 +188,7 @@ impl Session {
 }
 
 /// The line that stays once a cell is measured.
-fn summary(cell: &Cell, measurement: &Measurement) -> String {
+fn summary(cell: &Cell, measurement: &Measurement, method: Method) -> String {
     let failed: u32 = measurement.failures.iter().map(|failure| failure.requests).sum();
     let mut parts = vec![format!("{} ok", measurement.completed)];
     parts.extend((failed > 0).then(|| format!("{failed} failed")));
@@ -174,5 +199,10 @@ fn summary(cell: &Cell, measurement: &Measurement) -> String {
     let of_probe = crate::metrics::of_probe(cell.workload.outputs());
     let metrics = of_probe.iter().chain(cell.policy.rules.iter().map(|rule| &rule.metric));
     parts.extend(metrics.filter_map(figure).take(2));
-    format!("  {}: {}", console::one_line(&cell.id), parts.join(", "))
+    let side = match (method, measurement.purpose) {
+        (Method::Interleave, Purpose::Base) => ", base",
+        (Method::Interleave, Purpose::Candidate) => ", candidate",
+        _ => "",
+    };
+    format!("  {}{side}: {}", console::one_line(&cell.id), parts.join(", "))
 }

@@ -8,7 +8,7 @@ use super::build::Build;
 use crate::console;
 use crate::judge::{Flaw, ReadyRun};
 use crate::project::Project;
-use crate::record::{Manifest, Purpose};
+use crate::record::{BaseBuild, Manifest, Method, Purpose};
 use crate::runs::Criteria;
 use crate::verdict::Step;
 
@@ -32,6 +32,9 @@ impl Session {
         let base =
             against.map(|against| self.add_base(project, against, criteria.baseline.is_some()));
         let base = base.transpose()?.flatten();
+        if base.is_some() && self.candidate.plan.suite.interleaves {
+            self.interleave()?;
+        }
         self.save()?;
         let (candidate, base) = (self.candidate.clone(), base.as_ref().map(|(_, build)| build));
         self.settle(&candidate, base, |manifest| ReadyRun::new(manifest, criteria))
@@ -44,20 +47,57 @@ impl Session {
         base: Option<&Build>,
         judge: impl Fn(&Manifest) -> ReadyRun,
     ) -> Result<()> {
-        while let Some(step) = judge(&self.manifest).next_step() {
-            let (cells, turns) = match step {
-                Step::Screen { cells } => (cells, vec![(candidate, Purpose::Screen)]),
-                Step::Repeat { cells } => (cells, vec![(candidate, Purpose::Repeat)]),
-                Step::Compare { cells, base_first } => {
+        loop {
+            let run = judge(&self.manifest);
+            match run.next_step() {
+                None => return Ok(()),
+                Some(Step::Screen { cells }) => self.measure(candidate, &cells, Purpose::Screen)?,
+                Some(Step::Repeat { cells }) => self.measure(candidate, &cells, Purpose::Repeat)?,
+                Some(Step::Compare { cells, base_first }) => {
                     let base = base.context("there is no base build to compare with")?;
-                    let mut turns = vec![(candidate, Purpose::Candidate), (base, Purpose::Base)];
-                    turns.rotate_left(usize::from(base_first));
-                    (cells, turns)
+                    self.round([base, candidate], &cells, base_first, Some(&run))?;
                 }
-            };
-            turns
-                .into_iter()
-                .try_for_each(|(build, purpose)| self.measure(build, &cells, purpose))?;
+            }
+        }
+    }
+
+    /// Measures the cells on fresh servers of a base and a candidate, in the run's way.
+    pub fn round(
+        &mut self,
+        builds: [&Build; 2],
+        cells: &[String],
+        base_first: bool,
+        run: Option<&ReadyRun>,
+    ) -> Result<()> {
+        if self.manifest.procedure == Method::Interleave {
+            return self.measure_pair(builds, cells, run);
+        }
+        let mut turns = [(builds[1], Purpose::Candidate), (builds[0], Purpose::Base)];
+        turns.rotate_left(usize::from(base_first));
+        turns.into_iter().try_for_each(|(build, purpose)| self.measure(build, cells, purpose))
+    }
+
+    /// The candidate against a copy of itself. It stops at a failure, after which no noise means anything.
+    pub fn compare_with_itself(&mut self, criteria: &Criteria, rounds: u32) -> Result<()> {
+        let (candidate, copy) = (self.candidate.clone(), self.candidate.copy(self.folder.path())?);
+        copy.save_stage_config(&self.folder)?;
+        let commit = self.manifest.commit.clone().unwrap_or_default();
+        self.manifest.base =
+            Some(BaseBuild { revision: "itself".to_owned(), commit, setup: copy.setup() });
+        if candidate.plan.suite.interleaves {
+            self.interleave()?;
+        }
+        let cells: Vec<String> = self.manifest.cells.iter().map(|cell| cell.id.clone()).collect();
+        for round in 1..=rounds {
+            console::tell(&format!("Round {round} of {rounds}"));
+            self.round([&copy, &candidate], &cells, round % 2 == 0, None)?;
+            if ReadyRun::new(&self.manifest, criteria)
+                .flaws()
+                .iter()
+                .any(|it| matches!(it, Flaw::Failed { .. }))
+            {
+                break;
+            }
         }
         Ok(())
     }

@@ -67,6 +67,13 @@ impl Estimate {
         self.student().map_or(f64::INFINITY, |student| student.inverse_cdf(0.975)) * self.error
     }
 
+    /// What the true change is most likely below. The 4% of doubt leaves room for looking again
+    /// after each measurement.
+    pub fn upper_bound(self) -> f64 {
+        let reach = self.student().map_or(f64::INFINITY, |student| student.inverse_cdf(0.96));
+        self.change + reach * self.error
+    }
+
     fn student(self) -> Option<StudentsT> {
         StudentsT::new(0.0, 1.0, self.freedom).ok()
     }

@@ -4,6 +4,7 @@ mod change_points;
 mod estimate;
 mod line;
 mod outliers;
+pub mod paired;
 mod sample;
 
 pub use change_points::{LASTING_RUNS, Stretch, course};

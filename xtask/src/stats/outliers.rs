@@ -39,7 +39,7 @@ fn padded_spread(logs: &Sample) -> f64 {
     spread(logs).hypot(LUCK / (logs.sorted().len() as f64).sqrt())
 }
 
-fn spread(logs: &Sample) -> f64 {
+pub(super) fn spread(logs: &Sample) -> f64 {
     let middle = logs.median();
     let distances = Sample::new(logs.sorted().iter().map(|log| (log - middle).abs()));
     MAD_TO_DEVIATION * distances.map_or(0.0, |distances| distances.median())

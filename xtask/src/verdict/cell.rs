@@ -1,16 +1,17 @@
 //! One cell's questions, and where each stands.
 
-use std::collections::BTreeSet;
-
 use super::evidence::{CellEvidence, Confirmation};
 use super::series::Series;
+use super::terms::Terms;
 use super::validity::{self, ObjectiveTest};
 use crate::config::{Role, Rule};
-use crate::record::Purpose;
+use crate::record::{Method, Purpose};
 
 pub struct Cell<'a> {
     pub evidence: &'a CellEvidence,
     pub means: Confirmation,
+    pub method: Method,
+    pub must_detect: Option<f64>,
     /// One for each rule of the policy.
     pub checks: Vec<MetricCheck<'a>>,
     /// The blocking metrics taken together, where there are several.
@@ -23,6 +24,8 @@ pub struct MetricCheck<'a> {
     pub series: Series,
     pub state: CheckState,
     pub is_waived: bool,
+    /// The slowdown that must be ruled out before it stands clear, as a difference of levels.
+    pub sought: Option<f64>,
 }
 
 impl<'a> Cell<'a> {
@@ -30,13 +33,15 @@ impl<'a> Cell<'a> {
     pub fn new(
         evidence: &'a CellEvidence,
         means: Confirmation,
-        waived: Option<&BTreeSet<String>>,
+        method: Method,
+        terms: &Terms,
     ) -> Self {
         let policy = &evidence.policy;
         let check = |rule: &'a Rule| MetricCheck {
-            is_waived: waived.is_some_and(|names| names.contains(&rule.metric.name)),
+            is_waived: terms.waived.contains(&rule.metric.name),
+            sought: None,
             rule,
-            series: Series::of_rule(evidence, rule),
+            series: Series::of_rule(evidence, rule, terms),
             state: CheckState::Clear,
         };
         let checks = policy.rules.iter().map(check).collect();
@@ -45,16 +50,34 @@ impl<'a> Cell<'a> {
             .iter()
             .map(|goal| ObjectiveTest::new(goal, evidence, means))
             .collect();
-        let mut cell = Self { evidence, means, checks, pooled: None, objectives };
+        let mut cell = Self {
+            evidence,
+            means,
+            method,
+            must_detect: terms.must_detect,
+            checks,
+            pooled: None,
+            objectives,
+        };
         let members: Vec<_> = cell
             .blocking()
             .filter(|check| !check.is_waived)
             .filter(|check| check.series.history.is_some() || evidence.reference.is_empty())
             .map(|check| (&check.rule.metric, &check.series))
             .collect();
-        cell.pooled =
-            (members.len() > 1).then(|| (Series::pooled(evidence, &members), CheckState::Clear));
+        // Interleaved, each metric is quiet enough alone.
+        cell.pooled = (members.len() > 1 && !cell.is_interleaved())
+            .then(|| (Series::pooled(evidence, &members), CheckState::Clear));
+        if method != Method::ScreenFirst && evidence.taken_for(Purpose::Screen).next().is_none() {
+            let own = cell.checks.iter_mut().map(|check| &mut check.series);
+            own.chain(cell.pooled.as_mut().map(|(series, _)| series))
+                .for_each(Series::screen_by_first_round);
+        }
         cell
+    }
+
+    pub fn is_interleaved(&self) -> bool {
+        self.method == Method::Interleave && self.means == Confirmation::BaseBuild
     }
 
     pub fn blocking(&self) -> impl Iterator<Item = &MetricCheck<'a>> {
@@ -85,10 +108,10 @@ impl<'a> Cell<'a> {
 
     pub fn open_question(&self) -> Option<Need> {
         if self.evidence.measurements.is_empty() {
-            // With nothing to screen against, the first round is the screen.
-            let only_base =
-                self.means == Confirmation::BaseBuild && self.evidence.reference.is_empty();
-            return Some(if only_base { Need::Round } else { Need::Screen });
+            let first_round_screens =
+                self.method != Method::ScreenFirst || self.evidence.reference.is_empty();
+            let has_base = self.means == Confirmation::BaseBuild;
+            return Some(if has_base && first_round_screens { Need::Round } else { Need::Screen });
         }
         if self.fault().is_some() || self.has_regressed() || self.evidence.distortion().is_some() {
             return None;
@@ -101,7 +124,7 @@ impl<'a> Cell<'a> {
         });
         let retest = self.objectives.iter().any(|test| test.open).then_some(Need::Repeat);
         // Once one question is ready for the base build, its rounds answer the others too.
-        retest.or(needs.max())
+        retest.or(needs.max()).map(|need| if self.is_interleaved() { Need::Round } else { need })
     }
 
     pub fn fault(&self) -> Option<String> {
@@ -112,7 +135,7 @@ impl<'a> Cell<'a> {
     }
 }
 
-/// Ordered as the stages are.
+/// Ordered as the steps are.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Need {
     Screen,

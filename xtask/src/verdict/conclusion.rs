@@ -1,6 +1,7 @@
 //! The verdict that a cell's questions add up to, and its reason.
 
 use super::cell::{Cell, CheckState, MetricCheck};
+use super::claim;
 use super::finding::finding;
 use super::validity::{self, ObjectiveTest};
 use super::{Basis, CellOutcome, Confirmation, Finding, Status, Verdict};
@@ -73,10 +74,11 @@ impl Cell<'_> {
         }
         let suspect = largest(findings, Status::Suspect)
             .map(|suspect| format!("{} looks {}", suspect.metric.name, how_much_worse(suspect)));
+        let shortfall = self.shortfall();
         if self.open_question().is_some() && self.means != Confirmation::SinglePass {
             let test =
                 || self.objectives.iter().find(|test| test.open).map(ObjectiveTest::describe);
-            let question = suspect.or_else(test).unwrap_or("not settled".into());
+            let question = shortfall.or(suspect).or_else(test).unwrap_or("not settled".into());
             let why = if settled { "at another cell's regression" } else { "early" };
             return Some(format!("{question}; measuring stopped {why}"));
         }
@@ -89,7 +91,24 @@ impl Cell<'_> {
         } else {
             "the runs are too noisy to confirm it".into()
         };
-        suspect.map(|suspect| format!("{suspect}, but {why}"))
+        shortfall.or(suspect.map(|suspect| format!("{suspect}, but {why}")))
+    }
+
+    /// For a cell in which nothing looks worse, but too little is ruled out.
+    fn shortfall(&self) -> Option<String> {
+        let unsettled = || self.blocking().filter(|check| check.state != CheckState::Clear);
+        let looks_worse = |check: &MetricCheck| {
+            check.series.contrast().is_some_and(|it| check.series.exceeds(it, 1.0))
+        };
+        let short = unsettled()
+            .filter_map(|check| Some((claim::shortfall(check)?, &check.rule.metric.name)));
+        let ((bound, sought), name) = short.max_by(|a, b| a.0.0.total_cmp(&b.0.0))?;
+        let (bound, sought) = (100.0 * bound, 100.0 * sought);
+        (!unsettled().any(looks_worse)).then(|| {
+            format!(
+                "{name} could be up to {bound:.1}% slower, and a pass must rule out {sought:.1}%"
+            )
+        })
     }
 
     fn gap_in_baseline(&self) -> Option<String> {

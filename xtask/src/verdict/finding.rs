@@ -54,7 +54,7 @@ pub fn finding(cell: &Cell, check: &MetricCheck) -> Option<Finding> {
         reference_runs: contrast.reference_runs as u32,
         now: Some(value(contrast.reference + contrast.estimate.change)),
         change: Some(change(metric, contrast)),
-        detectable: gated.then(|| detectable(metric, series, contrast, cell.means)),
+        detectable: gated.then(|| detectable(check, contrast, cell.means)),
         ..finding
     })
 }
@@ -98,9 +98,14 @@ fn change(metric: &Metric, contrast: Contrast) -> Change {
     Change { estimate: at(0.0), low: ends.0.min(ends.1), high: ends.0.max(ends.1) }
 }
 
-/// The screen is the narrow door: what it lets pass is never looked at again.
-fn detectable(metric: &Metric, series: &Series, contrast: Contrast, means: Confirmation) -> f64 {
+/// The screen is the narrow door: what it lets pass is never looked at again, unless it must be.
+fn detectable(check: &MetricCheck, contrast: Contrast, means: Confirmation) -> f64 {
+    let (metric, series) = (&check.rule.metric, &check.series);
+    if let Some(sought) = check.sought.filter(|_| check.state != CheckState::Doubtful) {
+        return sought.max(series.tolerance).exp_m1();
+    }
     let bar = if means == Confirmation::SinglePass { DETECTABLE_IN_ONE_PASS } else { DETECTABLE };
-    let error = series.at_screen().unwrap_or(contrast).estimate.error;
+    let error =
+        series.at_screen().filter(|_| series.paired.is_none()).unwrap_or(contrast).estimate.error;
     (ratio(metric, series.tolerance.max(bar * error)) - 1.0).abs()
 }

@@ -4,6 +4,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::baseline::MetricNoise;
 use crate::stats::{Scatter, high_fence};
 
 /// From this many runs on, a baseline speaks for its own noise.
@@ -90,6 +91,13 @@ pub fn is_thin(runs: usize, jobs: usize) -> bool {
 impl Noise {
     pub fn assumed(nature: Nature) -> Self {
         Self { start: Scatter::assumed(nature.start, ASSUMPTION_WEIGHT), job: nature.unseen_job }
+    }
+
+    pub fn calibrated(measured: &MetricNoise) -> Self {
+        Self {
+            start: Scatter::assumed(measured.start.max(MIN_NOISE), measured.rounds.into()),
+            job: 0.0,
+        }
     }
 
     fn learnt(levels: &[f64], jobs: f64, nature: Nature) -> Self {

@@ -7,10 +7,12 @@ use std::f64::consts::SQRT_2;
 use super::evidence::CellEvidence;
 use super::noise::{AMOUNT, History, Nature, Noise, SPEED, mean};
 use super::outcome::Basis;
+use super::pairs::Pairs;
+use super::terms::Terms;
 use crate::config::{Role, Rule};
 use crate::metrics::{Direction, Metric};
 use crate::record::{Measurement, Purpose, Values};
-use crate::stats::{Estimate, high_fence};
+use crate::stats::{Estimate, high_fence, paired};
 
 /// Below this many requests, which of them happened to be slow can decide a median. With more,
 /// their spread mostly reflects the prompts, which every run shares.
@@ -19,6 +21,9 @@ pub const FEW_REQUESTS: u32 = 8;
 const BASE_BAR: f64 = 2.0;
 /// A median's standard error over a mean's, for normal data.
 const MEDIAN_ERROR: f64 = 1.25;
+/// A slowdown is obvious when it is beyond this many times its tolerance, this many standard errors
+/// of one measurement, and this difference of levels, in each of two measurements or more.
+const OBVIOUS: (f64, f64, f64) = (1.5, 8.0, 0.2);
 /// A ratio of 10^43. One that overflowed could not be stored in the verdict.
 const WIDEST_DIFFERENCE: f64 = 100.0;
 
@@ -33,6 +38,12 @@ pub struct Series {
     pub rounds: Vec<(f64, f64)>,
     /// The standard error that a handful of requests adds to one measurement; 0 with enough.
     pub sampling: f64,
+    /// What the blocks of each round showed, if every round was interleaved.
+    pub paired: Option<Pairs>,
+    /// Between starts in turn, if `calibrate` measured it.
+    calibrated: Option<Noise>,
+    /// Whether the candidate's half of the first round is also the first of `starts`.
+    first_round_screens: bool,
     nature: Nature,
 }
 
@@ -60,7 +71,7 @@ impl Contrast {
 }
 
 impl Series {
-    pub fn of_rule(cell: &CellEvidence, rule: &Rule) -> Self {
+    pub fn of_rule(cell: &CellEvidence, rule: &Rule, terms: &Terms) -> Self {
         let metric = &rule.metric;
         let tolerance = match (rule.role, metric.better) {
             (Role::Amount | Role::Informs, _) => 0.0,
@@ -71,7 +82,17 @@ impl Series {
         };
         let nature = if metric.better == Direction::Neither { AMOUNT } else { SPEED };
         let sampling = cell.of_candidate().next().and_then(|first| sampling_error(metric, first));
-        Self::read(cell, nature, tolerance, sampling.unwrap_or(0.0), |values| level(metric, values))
+        let series = Self::read(cell, nature, tolerance, sampling.unwrap_or(0.0), |values| {
+            level(metric, values)
+        });
+        let calibrated = terms.noise.get(&metric.name).map(Noise::calibrated);
+        match Pairs::read(cell, metric, terms)
+            .filter(|paired| paired.pairs.len() == series.rounds.len())
+        {
+            // The blocks' own error covers the luck of few requests.
+            Some(paired) => Self { paired: Some(paired), sampling: 0.0, ..series },
+            None => Self { calibrated, ..series },
+        }
     }
 
     /// The mean of several metrics, each weighted by its precision. Most slowdowns move them all,
@@ -83,9 +104,14 @@ impl Series {
         let weighted = || members.iter().zip(&shares);
         let tolerance = weighted().map(|((_, series), share)| share * series.tolerance).sum();
         let sampling = weighted().map(|((_, series), share)| share * series.sampling).sum();
-        Self::read(cell, SPEED, tolerance, sampling, |values| {
+        let calibrated: Option<Vec<Noise>> =
+            members.iter().map(|(_, series)| series.calibrated).collect();
+        let noisiest =
+            calibrated.into_iter().flatten().max_by(|a, b| a.start().total_cmp(&b.start()));
+        let series = Self::read(cell, SPEED, tolerance, sampling, |values| {
             weighted().map(|((metric, _), share)| Some(share * level(metric, values)?)).sum()
-        })
+        });
+        Self { calibrated: noisiest, ..series }
     }
 
     fn read(
@@ -109,8 +135,28 @@ impl Series {
             starts: starts.filter_map(|start| level(&start.values)).collect(),
             rounds: rounds.collect(),
             sampling,
+            paired: None,
+            calibrated: None,
+            first_round_screens: false,
             nature,
         }
+    }
+
+    pub fn screen_by_first_round(&mut self) {
+        if let Some((_, candidate)) = self.rounds.first() {
+            self.starts.insert(0, *candidate);
+            self.first_round_screens = true;
+        }
+    }
+
+    /// With only the round that was its screen, and with only the others.
+    pub fn split_at_screen(&self) -> Option<(Self, Self)> {
+        let part = |rounds: &[(f64, f64)]| Self {
+            rounds: rounds.to_vec(),
+            first_round_screens: false,
+            ..self.clone()
+        };
+        self.first_round_screens.then(|| (part(&self.rounds[..1]), part(&self.rounds[1..])))
     }
 
     pub fn noise(&self) -> Noise {
@@ -153,6 +199,15 @@ impl Series {
     /// Rests on the rounds alone: the starts that raised the suspicion were picked for being slow.
     pub fn against_base(&self) -> Option<Contrast> {
         let (bases, candidates): (Vec<f64>, Vec<f64>) = self.rounds.iter().copied().unzip();
+        if let Some(Pairs { pairs, luck, .. }) = &self.paired {
+            return Some(Contrast {
+                basis: Basis::BaseBuild,
+                reference: mean(&bases),
+                reference_runs: pairs.len(),
+                runs: pairs.len(),
+                estimate: paired::combined(pairs, *luck)?,
+            });
+        }
         let fences = (self.fence(&bases), self.fence(&candidates));
         let steady = self.rounds.iter().filter(|round| round.0 <= fences.0 && round.1 <= fences.1);
         let (bases, changes): (Vec<f64>, Vec<f64>) =
@@ -162,7 +217,7 @@ impl Series {
         }
         // A round's difference carries the noise of two starts.
         let per_start: Vec<f64> = changes.iter().map(|change| change / SQRT_2).collect();
-        let start = self.noise().start_given(&per_start);
+        let start = self.calibrated.unwrap_or(self.noise()).start_given(&per_start);
         let error = start.deviation() * SQRT_2 / (changes.len() as f64).sqrt();
         Some(Contrast {
             basis: Basis::BaseBuild,
@@ -196,10 +251,37 @@ impl Series {
     }
 
     /// The same, and not by the luck of a handful of requests either.
-    pub fn surely_exceeds(&self, mut contrast: Contrast, bar: f64) -> bool {
+    pub fn surely_exceeds(&self, contrast: Contrast, bar: f64) -> bool {
+        self.exceeds(self.with_sampling(contrast), bar)
+    }
+
+    pub fn with_sampling(&self, mut contrast: Contrast) -> Contrast {
         let sampling = self.sampling / (contrast.runs as f64).sqrt();
         contrast.estimate.error = contrast.estimate.error.hypot(sampling);
-        self.exceeds(contrast, bar)
+        contrast
+    }
+
+    /// Whether no accident could explain it: against the base if there are rounds, else the baseline.
+    pub fn is_obvious(&self) -> bool {
+        let alone =
+            |round: &(f64, f64)| Self { rounds: vec![*round], ..self.clone() }.against_base();
+        let each: Vec<Option<Estimate>> = match &self.paired {
+            Some(Pairs { pairs, luck, .. }) => {
+                pairs.iter().map(|pair| paired::combined(&[*pair], *luck)).collect()
+            }
+            None if self.rounds.is_empty() => self
+                .starts
+                .iter()
+                .map(|start| Some(self.starts_against_baseline(&[*start])?.estimate))
+                .collect(),
+            None => self.rounds.iter().map(|round| Some(alone(round)?.estimate)).collect(),
+        };
+        let (tolerances, errors, least) = OBVIOUS;
+        let is_far = |it: Estimate| {
+            it.change
+                > least.max(tolerances * self.tolerance).max(errors * it.error.hypot(self.sampling))
+        };
+        each.len() > 1 && each.into_iter().all(|estimate| estimate.is_some_and(is_far))
     }
 
     /// Whether the requests are too few and too unlike each other to resolve the tolerance.
@@ -226,6 +308,14 @@ fn sampling_error(metric: &Metric, measurement: &Measurement) -> Option<f64> {
     if !(1..FEW_REQUESTS).contains(&measurement.completed) {
         return None;
     }
+    Some(
+        MEDIAN_ERROR * request_spread(metric, measurement)?
+            / f64::from(measurement.completed).sqrt(),
+    )
+}
+
+/// The standard deviation between requests, as a share of their mean.
+pub fn request_spread(metric: &Metric, measurement: &Measurement) -> Option<f64> {
     let spread = |series: &str| {
         let get = |statistic: &str| measurement.values.get(&format!("{statistic}_{series}"));
         let middle = get("mean").or(get("median"))?;
@@ -235,6 +325,5 @@ fn sampling_error(metric: &Metric, measurement: &Measurement) -> Option<f64> {
     };
     // A throughput has no spread of its own, and follows the requests' durations.
     let own = metric.name.split_once('_').and_then(|(_, series)| spread(series));
-    let spread = own.or_else(|| spread("e2el_ms"))?.max(0.0);
-    Some(MEDIAN_ERROR * spread / f64::from(measurement.completed).sqrt())
+    Some(own.or_else(|| spread("e2el_ms"))?.max(0.0))
 }

@@ -1,4 +1,4 @@
-//! The staged decision: screen, repeat the suspects, compare the survivors with the base build.
+//! The decision: screen, repeat the suspects, compare the survivors with the base build.
 //!
 //! Thresholds are in standard errors. They are set by simulation: see `examples/calibrate`.
 
@@ -6,7 +6,9 @@ use super::cell::{Cell, CheckState, Need};
 use super::evidence::Confirmation;
 use super::series::{Contrast, Series};
 use super::validity;
+use super::{claim, paired};
 use crate::config::Role;
+use crate::record::Method;
 
 struct Thresholds {
     /// To be a suspect at the screen.
@@ -52,9 +54,10 @@ const AMOUNT_TOLERANCE: f64 = 0.10;
 const AMOUNT_BAR: f64 = 4.0;
 
 pub fn decide(cell: &mut Cell) {
-    let (means, rounds_begun) = (cell.means, cell.rounds_begun());
-    let trust = trust(cell);
+    let (means, rounds_begun, trust) = (cell.means, cell.rounds_begun(), trust(cell));
+    let is_quick = cell.method != Method::ScreenFirst;
     let speed = |series: &Series, pooled: bool| match (means, pooled) {
+        _ if is_quick && series.is_obvious() => CheckState::Confirmed,
         (Confirmation::BaseBuild, true) => with_base(series, &POOLED_WITH_BASE, trust),
         (Confirmation::BaseBuild, false) => with_base(series, &SINGLE_WITH_BASE, trust),
         (_, true) => without_base(series, &POOLED),
@@ -62,8 +65,10 @@ pub fn decide(cell: &mut Cell) {
     };
     // A cell's only blocking metric is its own pool.
     let lone = cell.pooled.is_none();
+    claim::seek(cell);
     for check in &mut cell.checks {
         check.state = match check.rule.role {
+            Role::Blocking { .. } if check.series.paired.is_some() => paired::state(check),
             Role::Blocking { .. } => speed(&check.series, lone),
             Role::Amount => amount(&check.series, means, rounds_begun),
             Role::Advisory { .. } | Role::Informs => CheckState::Clear,
@@ -72,6 +77,7 @@ pub fn decide(cell: &mut Cell) {
     if let Some((series, state)) = &mut cell.pooled {
         *state = speed(series, true);
     }
+    claim::demand(cell);
 }
 
 /// Whether the screen alone showed it as worse.
@@ -85,13 +91,15 @@ enum Trust {
     Full,
     /// The base build would be a suspect too, so being one says nothing against the candidate.
     BaseIsSlow,
-    /// The amount of output is not the baseline's, so only the base build can vouch for speed.
+    /// The amount of output or the way of measuring is not the baseline's, so only the base build can vouch for speed.
     None,
 }
 
 fn trust(cell: &Cell) -> Trust {
     let mut amounts = cell.checks.iter().filter(|check| check.rule.role == Role::Amount);
-    if amounts.any(|check| check.series.against_baseline().is_some_and(has_moved)) {
+    if cell.is_interleaved()
+        || amounts.any(|check| check.series.against_baseline().is_some_and(has_moved))
+    {
         Trust::None
     } else if cell.pooled.as_ref().is_some_and(|(pooled, _)| pooled.is_base_slow()) {
         Trust::BaseIsSlow
@@ -127,6 +135,13 @@ fn with_base(series: &Series, thresholds: &Thresholds, trust: Trust) -> CheckSta
     let unscreened = || rounds(series, thresholds.confirm + UNSCREENED, MIN_ROUNDS + 1);
     if trust == Trust::None || series.history.is_none() {
         return unscreened();
+    }
+    if let Some((first, later)) = series.split_at_screen() {
+        // The baseline may be stale, so the first round can raise a suspicion of its own. Having
+        // raised the baseline's, it has no part in confirming that.
+        let shows = first.against_base().is_none_or(|base| first.exceeds(base, thresholds.screen));
+        let of_base = if shows { unscreened() } else { CheckState::Clear };
+        return of_base.max(with_base(&later, thresholds, trust));
     }
     let Some(stored) = suspicion(series, thresholds) else {
         // Rounds held for another metric's sake can still show this one up.

@@ -24,6 +24,8 @@ pub struct Cell {
     pub timeout: Duration,
     pub failure_rate: FailureRate,
     pub policy: Policy,
+    /// The slowdown that a pass must rule out, as a fraction.
+    pub must_detect: Option<f64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -16,6 +16,12 @@ pub struct Suite {
     /// What a run takes when it names no tier or case; without one, every cell.
     pub default_tier: Option<Tier>,
     pub max_baseline_age: Duration,
+    /// Whether two builds are compared while both are alive.
+    pub interleaves: bool,
+    /// For the second of them, in place of sharing the first's.
+    pub second_devices: Vec<u32>,
+    /// The suite's own, for imported cells, which no case describes.
+    pub must_detect: Option<f64>,
     pub cells: Vec<Cell>,
     pub waivers: Vec<Waiver>,
     pub rules: Rules,

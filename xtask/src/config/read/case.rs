@@ -105,6 +105,10 @@ fn cell(source: Source, suite: &SuiteKeys, case: &CaseKeys, id: String, at: Poin
         timeout: duration(source, &case.timeout, DEFAULT_TIMEOUT)?,
         failure_rate: failure_rate(source, case, workload.outputs())?,
         policy: rules::read(source, suite, Some((case, &workload)))?.policy(workload.shape()),
+        must_detect: rules::must_detect(
+            source,
+            case.must_detect.as_ref().or(suite.must_detect.as_ref()),
+        )?,
         workload,
     })
 }

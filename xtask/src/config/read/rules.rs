@@ -1,10 +1,10 @@
 //! The tolerances and objectives that a suite and its cases write down.
 
 use anyhow::{Result, bail, ensure};
-use toml::Value;
+use toml::{Spanned, Value};
 
 use super::derived;
-use super::threshold::{objective, role};
+use super::threshold::{objective, role, slowdown};
 use crate::config::keys::{ByMetric, CaseKeys, SuiteKeys};
 use crate::config::model::derived::Catalogue;
 use crate::config::source::Source;
@@ -51,6 +51,10 @@ pub fn read(
         }
     }
     Ok(rules)
+}
+
+pub fn must_detect(source: Source, key: Option<&Spanned<Value>>) -> Result<Option<f64>> {
+    Ok(key.map(|key| source.read(key, slowdown)).transpose()?.flatten())
 }
 
 /// A suite's metric applies to the cases that can produce it, but there must be one.

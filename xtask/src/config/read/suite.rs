@@ -8,7 +8,7 @@ use toml::Spanned;
 use super::limits::ConfigLimits;
 use super::values::duration;
 use super::{case, rules, server, waiver};
-use crate::config::keys::SuiteKeys;
+use crate::config::keys::{ComparisonName, SuiteKeys};
 use crate::config::source::Source;
 use crate::config::{DEFAULT_MAX_BASELINE_AGE, Suite, unknown};
 use crate::files;
@@ -83,6 +83,9 @@ fn read(
         server: server::read(source, keys)?,
         default_tier: keys.default_tier,
         max_baseline_age: duration(source, &keys.max_baseline_age, DEFAULT_MAX_BASELINE_AGE)?,
+        interleaves: keys.comparison == Some(ComparisonName::Interleave),
+        second_devices: keys.second_devices.clone().unwrap_or_default(),
+        must_detect: rules::must_detect(source, keys.must_detect.as_ref())?,
         cells,
         rules: rules::read(source, keys, None)?,
     })

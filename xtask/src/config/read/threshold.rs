@@ -24,6 +24,16 @@ pub fn role(value: &Value) -> Result<Role> {
     }
 }
 
+pub fn slowdown(value: &Value) -> Result<Option<f64>> {
+    const FORMS: &str = r#"write `must_detect` as a percentage above 0, such as "5%", or "off""#;
+    let text = value.as_str().context(FORMS)?.trim();
+    if text == "off" {
+        return Ok(None);
+    }
+    let percent = number(text.strip_suffix('%').context(FORMS)?)?;
+    Ok(Some(percent.filter(|percent| *percent > 0.0).context(FORMS)? / 100.0))
+}
+
 pub fn objective(metric: Metric, value: &Value) -> Result<Option<Objective>> {
     use Comparison::{Above, AtLeast, AtMost, Below};
     const FORMS: &str = r#"write an objective in the metric's unit, as "< 1", "<= 250", "> 20" or ">= 0.99", or "off""#;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::RunFolder;
 use crate::files;
-use crate::record::{Manifest, Measurement, Start};
+use crate::record::{Manifest, Measurement, Pairing, Start};
 
 pub const FILE_NAME: &str = "journal.jsonl";
 /// Up to this many measurements, the manifest itself is kept up to date.
@@ -20,6 +20,8 @@ const SAVED_WHOLE: usize = 8;
 pub struct Saved {
     starts: usize,
     measurements: usize,
+    #[serde(default)]
+    pairs: usize,
     warnings: usize,
 }
 
@@ -28,13 +30,20 @@ struct Entry {
     after: Saved,
     starts: Vec<Start>,
     measurements: Vec<Measurement>,
+    #[serde(default)]
+    pairs: Vec<Pairing>,
     warnings: Vec<String>,
 }
 
 impl Saved {
     pub fn all_of(manifest: &Manifest) -> Self {
-        let Manifest { starts, measurements, warnings, .. } = manifest;
-        Self { starts: starts.len(), measurements: measurements.len(), warnings: warnings.len() }
+        let Manifest { starts, measurements, pairs, warnings, .. } = manifest;
+        Self {
+            starts: starts.len(),
+            measurements: measurements.len(),
+            pairs: pairs.len(),
+            warnings: warnings.len(),
+        }
     }
 }
 
@@ -54,6 +63,7 @@ impl RunFolder {
             after: saved,
             starts: manifest.starts[saved.starts..].to_vec(),
             measurements: manifest.measurements[saved.measurements..].to_vec(),
+            pairs: manifest.pairs[saved.pairs..].to_vec(),
             warnings: manifest.warnings[saved.warnings..].to_vec(),
         };
         files::append_json_line(&self.path.join(FILE_NAME), &entry)
@@ -62,9 +72,10 @@ impl RunFolder {
     pub(super) fn replay_journal(&self, manifest: &mut Manifest) -> Result<()> {
         let path = self.path.join(FILE_NAME);
         let entries = if path.exists() { files::read_whole_json_lines(&path)? } else { Vec::new() };
-        for Entry { after, starts, measurements, warnings } in entries {
+        for Entry { after, starts, measurements, pairs, warnings } in entries {
             extend(&mut manifest.starts, after.starts, starts);
             extend(&mut manifest.measurements, after.measurements, measurements);
+            extend(&mut manifest.pairs, after.pairs, pairs);
             extend(&mut manifest.warnings, after.warnings, warnings);
         }
         Ok(())

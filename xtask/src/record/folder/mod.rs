@@ -28,6 +28,7 @@ impl RunFolder {
     pub const VERDICT: &str = "verdict.json";
     pub const CRITERIA: &str = "criteria.json";
     pub const BISECTION: &str = "bisect.json";
+    pub const CALIBRATION: &str = "calibration.json";
     /// Those that hold a run's own files and nothing that could be judged.
     pub const SUBFOLDERS: [&str; 4] = ["requests", "audio", "logs", "profile"];
 
@@ -79,6 +80,12 @@ impl RunFolder {
 
     pub fn is_at(path: &Path) -> bool {
         path.join(MANIFEST).is_file()
+    }
+
+    /// What the folder is, if its measurements were not taken for a verdict.
+    pub fn other_purpose(path: &Path) -> Option<&'static str> {
+        let kinds = [(Self::BISECTION, "a bisection"), (Self::CALIBRATION, "a calibration")];
+        kinds.into_iter().find(|(file, _)| path.join(file).exists()).map(|(_, kind)| kind)
     }
 
     pub fn manifest_path(&self) -> PathBuf {

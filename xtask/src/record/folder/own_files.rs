@@ -18,8 +18,14 @@ use crate::record::{Manifest, Phase, Progress};
 pub const EARLIER: &str = ".earlier-run";
 
 /// What a pipeline posts or acts on.
-const CONCLUSIONS: [&str; 5] =
-    [RunFolder::VERDICT, "report.md", "report.html", "junit.xml", RunFolder::BISECTION];
+const CONCLUSIONS: [&str; 6] = [
+    RunFolder::VERDICT,
+    "report.md",
+    "report.html",
+    "junit.xml",
+    RunFolder::BISECTION,
+    RunFolder::CALIBRATION,
+];
 const LOGGED_COMMANDS: [&str; 4] = ["prepare", "version", "torch", "identify"];
 
 impl RunFolder {
@@ -50,11 +56,12 @@ impl RunFolder {
         let message = format!(
             "the command that was to write here stopped before it began; an earlier run's results are in {EARLIER}"
         );
-        let (starts, measurements, profile) = Default::default();
+        let (starts, measurements, pairs, profile) = Default::default();
         self.save_manifest(&Manifest {
             progress: Progress::Error { message },
             starts,
             measurements,
+            pairs,
             profile,
             ..manifest
         })

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::changes::{self, Layout};
 use super::details::CellDetails;
 use super::page::{Tone, block, code, list, prose};
-use super::{latency, playback, stages, trend};
+use super::{latency, pairs, playback, stages, trend};
 use crate::report::figures::count;
 use crate::report::rows::{self, Row};
 use crate::report::{CellReport, explanation, wording};
@@ -50,6 +50,11 @@ pub fn section(cell: &CellReport, details: Option<&CellDetails>) -> Markup {
 fn charts(cell: &CellReport, details: &CellDetails) -> Markup {
     html! {
         div.charts {
+            @for series in &details.pairs {
+                @for finding in cell.outcome.findings.iter().filter(|found| found.metric.name == series.metric) {
+                    (pairs::chart(series, finding))
+                }
+            }
             (latency::distributions(details))
             (stages::charts(cell))
             @if let Some(chart) = playback::chart(&details.now) { (chart) }

@@ -21,6 +21,13 @@ pub struct CellDetails {
     pub before_is_base: bool,
     /// The baseline's runs and then this one, for some of the gated metrics.
     pub trends: Vec<Series>,
+    pub pairs: Vec<PairedSeries>,
+}
+
+pub struct PairedSeries {
+    pub metric: String,
+    /// The logarithm of candidate over base, and its standard error if the builds were interleaved.
+    pub rounds: Vec<(f64, f64)>,
 }
 
 #[derive(Default)]

@@ -6,6 +6,7 @@ mod details;
 mod history;
 mod latency;
 mod page;
+mod pairs;
 mod playback;
 mod plot;
 mod stages;
@@ -21,7 +22,7 @@ use crate::verdict::Verdict;
 use changes::Layout;
 use page::{Tone, block, code, list, prose};
 
-pub use details::{CellDetails, Details, Observed, Sweep};
+pub use details::{CellDetails, Details, Observed, PairedSeries, Sweep};
 pub use history::history;
 
 const OVERVIEW_ROWS: usize = 12;

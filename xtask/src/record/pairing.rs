@@ -1,0 +1,36 @@
+//! One cell, measured on two live servers in alternating blocks: what the blocks showed.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::stats::Estimate;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Pairing {
+    pub cell: String,
+    /// The candidate's server start.
+    pub start: u32,
+    pub blocks: u32,
+    /// How many more were set aside, since other work on the machine disturbed them.
+    pub disturbed: u32,
+    /// Whether each build had devices of its own.
+    pub apart: bool,
+    /// By metric.
+    pub differences: BTreeMap<String, Difference>,
+}
+
+/// The logarithm of the candidate's value over the base's.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Difference {
+    pub change: f64,
+    /// The standard error that the blocks show, and its degrees of freedom.
+    pub error: f64,
+    pub freedom: f64,
+}
+
+impl From<Estimate> for Difference {
+    fn from(Estimate { change, error, freedom }: Estimate) -> Self {
+        Self { change, error, freedom }
+    }
+}

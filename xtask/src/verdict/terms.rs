@@ -1,0 +1,18 @@
+//! What is known of one cell beside its evidence.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::baseline::MetricNoise;
+use crate::record::Pairing;
+
+#[derive(Debug, Clone, Default)]
+pub struct Terms {
+    /// The metrics whose tolerance is a waiver's bound. Each is judged alone, so that its bound
+    /// widens nothing else.
+    pub waived: BTreeSet<String>,
+    pub must_detect: Option<f64>,
+    /// By metric, from `calibrate`.
+    pub noise: BTreeMap<String, MetricNoise>,
+    /// By the candidate's start.
+    pub pairs: BTreeMap<u32, Pairing>,
+}
