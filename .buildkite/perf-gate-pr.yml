@@ -3,7 +3,7 @@
 
 # EDIT: the suite, the queues, how many jobs share the cells, and how many machines the pool has.
 env:
-  PERF_GATE_SUITE: ${PERF_GATE_SUITE:-qwen3-tts}
+  PERF_GATE_SUITE: ${PERF_GATE_SUITE:-qwen3-tts-pr}
 gpu: &gpu
   agents: { queue: gpu }
   parallelism: 3

@@ -34,7 +34,9 @@ fn every_shipped_suite_plans_without_a_warning() {
 fn the_main_shipped_suites_plan_without_any_data() {
     let plan = format!("plan --config {}", repository().join("perf-gate.toml").display());
     Project::empty().run(&plan).exits(0).says("qwen3-omni-scenarios");
-    for suite in ["qwen3-tts", "qwen3-tts-bundled", "qwen3-omni", "qwen3-omni-no-chunk"] {
+    for suite in
+        ["qwen3-tts", "qwen3-tts-pr", "qwen3-tts-bundled", "qwen3-omni", "qwen3-omni-no-chunk"]
+    {
         Project::empty().run(&format!("{plan} --suite {suite}")).exits(0);
     }
     let scenarios = Project::empty().run(&format!("{plan} --suite qwen3-omni-scenarios"));

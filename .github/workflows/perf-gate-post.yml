@@ -20,7 +20,7 @@ jobs:
       matrix:
         # EDIT: the same list as in perf-gate-pr.yml. No other suite is posted.
         target:
-          - { suite: qwen3-tts, runner: gpu }
+          - { suite: qwen3-tts-pr, runner: gpu }
     # A skipped or cancelled run has no result.
     if: >-
       github.event.workflow_run.event == 'pull_request'

@@ -16,7 +16,7 @@ jobs:
       matrix:
         # EDIT: each suite and the label of its runners. perf-gate-post.yml has the same list.
         target:
-          - { suite: qwen3-tts, runner: gpu }
+          - { suite: qwen3-tts-pr, runner: gpu }
     # Without the repository variable, nothing waits for a runner that does not exist. A fork's
     # pull request may not see variables, so there the label alone decides.
     if: >-

@@ -11,7 +11,7 @@ fn a_slow_pull_request_fails_against_its_base_and_is_posted_by_the_second_workfl
     let head = world.propose("acme", &steady_suite("--slowdown 4").replace("60%", "900%"));
     let job = world.pull_request_job(&head).fails();
     let job = job.says("\n::error title=perf-gate regressed for s on sim (simulated)::1 of 1 cell");
-    let job = job.says("::group::Server 1, all cells\n");
+    let job = job.says("::group::Server 1, the candidate\n");
     assert_eq!(job.log.matches("::group::").count(), job.log.matches("::endgroup::").count());
     assert!(job.summary().contains("**regressed**"));
     let outputs = ["verdict", "exit-status", "suite", "hardware"].map(|it| job.output(it).unwrap());

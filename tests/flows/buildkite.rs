@@ -21,7 +21,7 @@ fn three_shards_of_a_pull_request_make_one_annotation_and_one_comment() {
     world.step("pr", "Pin").play().exits(0);
     for index in 0..3 {
         let ran = world.step("pr", "Measure").parallel_job(index).play().exits(1);
-        ran.says("--- Server 1, all cells\n").says("\n+++ Result\n");
+        ran.says("--- Server 1, the candidate\n").says("\n+++ Result\n");
         // A shard that starts later is still judged by the same base.
         world.origin.edit("perf-gate.toml", "0%'", "00%'");
         world.origin.commit("loosen");

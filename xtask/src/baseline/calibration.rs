@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::record::{Identity, Method};
+use crate::record::{Identity, Method, MetricNoise};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Calibration {
@@ -24,18 +24,4 @@ pub struct Calibration {
 pub struct CellNoise {
     pub workload: Identity,
     pub metrics: BTreeMap<String, MetricNoise>,
-}
-
-/// Standard deviations of logarithms, so 0.02 is about 2%.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct MetricNoise {
-    /// From one request to the next, where that could be told.
-    pub request: Option<f64>,
-    /// From one server start to the next.
-    pub start: f64,
-    /// Of the difference between two builds in one round, from all causes.
-    pub round: f64,
-    pub rounds: u32,
-    /// How far apart they are, if starts fall into clusters.
-    pub clusters: Option<f64>,
 }

@@ -8,7 +8,7 @@ mod store;
 mod update;
 mod version;
 
-pub use calibration::{Calibration, CellNoise, MetricNoise};
+pub use calibration::{Calibration, CellNoise};
 pub use model::{Baseline, BaselinePass, CellRuns};
 pub use store::{BaselineFolder, Store};
 pub use update::BaselineUpdate;

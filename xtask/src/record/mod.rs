@@ -4,6 +4,7 @@ mod fingerprint;
 mod folder;
 mod manifest;
 mod measurement;
+mod noise;
 mod pairing;
 mod rendering;
 mod request;
@@ -17,6 +18,7 @@ pub use manifest::{
     Setup, Shard, Start, hide_secrets_in, is_cell_of,
 };
 pub use measurement::{ClientLoad, Failure, Measurement, Purpose, Values, medians, tally};
+pub use noise::MetricNoise;
 pub use pairing::{Difference, Pairing};
 pub use rendering::{Clip, Image, Rendering};
 pub use request::{

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::figures::{count, name, percent};
 use super::wording::SIMULATED;
-use crate::baseline::{Calibration, MetricNoise};
+use crate::baseline::Calibration;
 use crate::console::table;
-use crate::record::Method;
+use crate::record::{Method, MetricNoise};
 
 /// What the suggested settings spend on confirming a slowdown.
 const ROUNDS: usize = 4;

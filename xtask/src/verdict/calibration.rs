@@ -6,7 +6,7 @@ use super::cell::{Cell, MetricCheck};
 use super::noise::mean;
 use super::paired::{MAX_PAIRS, PAIRS_TO_CONFIRM};
 use super::series::request_spread;
-use crate::baseline::MetricNoise;
+use crate::record::MetricNoise;
 use crate::stats::paired::cluster_gap;
 
 /// A few rounds cannot show that starts vary less than this.

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::baseline::MetricNoise;
+use crate::record::MetricNoise;
 use crate::stats::{Scatter, high_fence};
 
 /// From this many runs on, a baseline speaks for its own noise.

@@ -7,8 +7,7 @@ use super::evidence::{CellEvidence, Confirmation, Evidence, Step};
 use super::outcome::{CellOutcome, Outcome, Verdict};
 use super::terms::Terms;
 use super::{calibration, claim, notes, paired, single_pass, steps};
-use crate::baseline::MetricNoise;
-use crate::record::{Method, Pairing};
+use crate::record::{Method, MetricNoise, Pairing};
 
 #[derive(Debug, Clone, Default)]
 pub struct Procedure {

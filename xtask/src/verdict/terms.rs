@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::baseline::MetricNoise;
-use crate::record::Pairing;
+use crate::record::{MetricNoise, Pairing};
 
 #[derive(Debug, Clone, Default)]
 pub struct Terms {
