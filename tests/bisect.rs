@@ -54,6 +54,19 @@ fn bisect(project: &Project, good: &str, flags: &str) -> Ran {
 }
 
 #[test]
+fn an_interleaving_suite_measures_each_commit_beside_the_good_end() {
+    let (project, commits) = repository("ffxfssss");
+    project.edit(
+        "perf-gate.toml",
+        "simulated = true",
+        "simulated = true\ncomparison = 'interleave'",
+    );
+    bisect(&project, &commits[0], "").exits(0).says("first bad commit is").says("Change 4 (Test)");
+    let steps = project.json("out/bisect.json")["steps"].as_array().unwrap().clone();
+    assert!(steps.chunks(2).all(|pair| pair[1]["paired"]["median_audio_ttfp_ms"].is_f64()));
+}
+
+#[test]
 fn finds_the_planted_commit_among_16_past_broken_ones() {
     let (project, commits) = repository("ffffffffxffsessss");
     project.write("serve.sh", "work in progress");

@@ -58,9 +58,12 @@ class Connection(socketserver.BaseRequestHandler):
             inner.shutdown(socket.SHUT_WR)
 
     def take_chunks(self, inner: socket.socket) -> None:
+        # llama-server drops a connection after a stream, which a client would learn too late here.
+        header = b"Connection: close\r\n"
         with suppress(OSError):
             while data := inner.recv(1 << 20):
                 now = time.monotonic()
+                data, header = data.replace(b"\r\n", b"\r\n" + header, 1), b""
                 self.held.put((now + self.server.share * (now - self.asked), data))
         self.held.put((0.0, b""))
 

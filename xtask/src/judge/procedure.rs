@@ -22,15 +22,13 @@ pub fn of(manifest: &Manifest, criteria: &mut Criteria) -> Procedure {
     let fits =
         (&calibration.suite, &calibration.hardware, calibration.simulated, calibration.comparison)
             == (&manifest.suite, &manifest.hardware, manifest.simulated, manifest.procedure);
-    let mut used = 0;
-    for info in manifest.cells.iter().filter(|_| fits) {
-        if let Some(cell) =
-            calibration.cells.get(&info.id).filter(|it| it.workload == info.workload)
-        {
-            procedure.terms_of(&info.id).noise.clone_from(&cell.metrics);
-            used += 1;
-        }
-    }
+    let noise_of = |info: &'_ CellInfo| {
+        let (id, cell) = calibration.cells.get_key_value(&info.id)?;
+        (fits && cell.workload == info.workload).then_some((id, &cell.metrics))
+    };
+    let fitting: Vec<_> = manifest.cells.iter().filter_map(noise_of).collect();
+    let used = fitting.len();
+    procedure.learn(fitting, calibration.cells.values().map(|cell| &cell.metrics));
     let (day, all) = (calibration.date.strftime("%F"), manifest.cells.len());
     criteria.notes.push(match all - used {
         0 => format!("The noise between starts is what `calibrate` measured on {day}."),

@@ -7,16 +7,38 @@ use super::noise::mean;
 use super::paired::{MAX_PAIRS, PAIRS_TO_CONFIRM};
 use super::series::request_spread;
 use crate::record::MetricNoise;
+use crate::stats::median;
 use crate::stats::paired::cluster_gap;
 
 /// A few rounds cannot show that starts vary less than this.
 const MIN_START_NOISE: f64 = 0.003;
 /// A slowdown of this many standard errors is confirmed nine times in ten, and as often ruled out
 /// where there is none.
-const CAUGHT: f64 = 4.6;
+const CAUGHT: f64 = 5.0;
 const RULED_OUT: f64 = 3.3;
 
-pub fn noise_of(cell: &Cell) -> BTreeMap<String, MetricNoise> {
+pub type ByMetric = BTreeMap<String, MetricNoise>;
+
+/// What the gate assumes of a cell. Among many cells some look quiet by luck, and would cause the
+/// false alarms, so none is believed to be quieter than the typical one.
+pub fn believed(own: &ByMetric, typical: &BTreeMap<String, f64>) -> ByMetric {
+    let raised = |(metric, noise): (&String, &MetricNoise)| {
+        let start = typical.get(metric).map_or(noise.start, |it| it.max(noise.start));
+        (metric.clone(), MetricNoise { start, ..*noise })
+    };
+    own.iter().map(raised).collect()
+}
+
+/// By metric, the median cell's noise between starts.
+pub fn typical<'a>(cells: impl IntoIterator<Item = &'a ByMetric>) -> BTreeMap<String, f64> {
+    let mut starts: BTreeMap<&String, Vec<f64>> = BTreeMap::new();
+    for (metric, noise) in cells.into_iter().flatten() {
+        starts.entry(metric).or_default().push(noise.start);
+    }
+    starts.into_iter().filter_map(|(metric, all)| Some((metric.clone(), median(all)?))).collect()
+}
+
+pub fn noise_of(cell: &Cell) -> ByMetric {
     let named =
         |check: &MetricCheck| Some((check.rule.metric.name.clone(), of_metric(cell, check)?));
     cell.blocking().filter_map(named).collect()

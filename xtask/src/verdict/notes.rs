@@ -77,6 +77,7 @@ fn thin_baseline(evidence: &Evidence, findings: &[&Finding]) -> Option<String> {
 fn fine_tolerances(findings: &[&Finding]) -> Option<String> {
     let gated: Vec<(f64, f64)> = findings
         .iter()
+        .filter(|finding| finding.basis == Basis::Baseline)
         .filter_map(|finding| match finding.role {
             Role::Blocking { tolerance } => Some((tolerance, finding.detectable?)),
             _ => None,

@@ -3,13 +3,15 @@
 
 use super::cell::{CheckState, MetricCheck, Need};
 
-/// In standard errors.
-const CONFIRM: f64 = 3.1;
+/// In standard errors. It is high because each metric of each cell is tested after every pair.
+const CONFIRM: f64 = 3.5;
 /// Fewer cannot show that starts vary more than was assumed.
 pub const PAIRS_TO_CONFIRM: usize = 3;
 pub const MAX_PAIRS: usize = 10;
 /// A lone pair in which the candidate wins by this many standard errors may have had a slow base.
 const TOO_GOOD: f64 = 2.5;
+/// A pair is plainly slower when it is beyond the tolerance by this many errors of its requests.
+const PLAIN: f64 = 2.0;
 /// More requests are worth their time while their error is above this share of the starts' luck.
 const REQUESTS_MATTER: f64 = 0.5;
 
@@ -40,7 +42,7 @@ pub fn state(check: &MetricCheck) -> CheckState {
 pub fn is_short_of_requests(check: &MetricCheck) -> bool {
     let Some(paired) = &check.series.paired else { return false };
     paired.pairs.last().is_some_and(|latest| {
-        let is_plain = latest.change - CONFIRM * latest.error > check.series.tolerance;
+        let is_plain = latest.change - PLAIN * latest.error > check.series.tolerance;
         latest.error > REQUESTS_MATTER * paired.luck.deviation() && !is_plain
     })
 }

@@ -10,8 +10,8 @@ use crate::stats::{Estimate, Scatter};
 
 /// Until `calibrate` has measured it: how much starts vary, and how many pairs that belief is worth.
 const START_NOISE: (f64, f64) = (0.015, 6.0);
-/// The same for the difference within one block, since a few blocks can agree by luck.
-const BLOCK_NOISE: (f64, f64) = (0.04, 2.0);
+/// The same for the difference in one request, since a few blocks can agree by luck.
+const REQUEST_NOISE: (f64, f64) = (0.04, 2.0);
 
 #[derive(Debug, Clone)]
 pub struct Pairs {
@@ -30,9 +30,11 @@ impl Pairs {
         let pair = |taken: &Measurement| {
             let pairing = terms.pairs.get(&taken.start)?;
             let seen = pairing.differences.get(&metric.name)?;
-            let assumed = BLOCK_NOISE.0 / f64::from(pairing.blocks.max(1)).sqrt();
+            // A block's requests share a queue, so they count for more than one and less than all.
+            let independent = (f64::from(pairing.blocks) * f64::from(taken.completed)).sqrt();
+            let assumed = REQUEST_NOISE.0 / independent.max(1.0).sqrt();
             let error = Scatter::assumed(seen.error, seen.freedom)
-                + Scatter::assumed(assumed, BLOCK_NOISE.1);
+                + Scatter::assumed(assumed, REQUEST_NOISE.1);
             Some(Estimate {
                 change: sign * seen.change,
                 error: error.deviation(),

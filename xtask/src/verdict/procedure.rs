@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::calibration::ByMetric;
 use super::cell::{Cell, CheckState, Need};
 use super::evidence::{CellEvidence, Confirmation, Evidence, Step};
 use super::outcome::{CellOutcome, Outcome, Verdict};
 use super::terms::Terms;
 use super::{calibration, claim, notes, paired, single_pass, steps};
-use crate::record::{Method, MetricNoise, Pairing};
+use crate::record::{Method, Pairing};
 
 #[derive(Debug, Clone, Default)]
 pub struct Procedure {
@@ -23,6 +24,18 @@ impl Procedure {
 
     pub(crate) fn terms_of(&mut self, cell: &str) -> &mut Terms {
         self.terms.entry(cell.to_owned()).or_default()
+    }
+
+    /// Uses the noise of `fitting` cells, out of `all` that `calibrate` measured.
+    pub(crate) fn learn<'a>(
+        &mut self,
+        fitting: impl IntoIterator<Item = (&'a String, &'a ByMetric)>,
+        all: impl IntoIterator<Item = &'a ByMetric>,
+    ) {
+        let typical = calibration::typical(all);
+        for (cell, noise) in fitting {
+            self.terms_of(cell).noise = calibration::believed(noise, &typical);
+        }
     }
 
     pub(crate) fn without_waivers(&self) -> Self {
@@ -92,7 +105,7 @@ impl Procedure {
     }
 
     /// By metric, for rounds in which both builds were the same.
-    pub(crate) fn noise_of(&self, cell: &CellEvidence) -> BTreeMap<String, MetricNoise> {
+    pub(crate) fn noise_of(&self, cell: &CellEvidence) -> ByMetric {
         calibration::noise_of(&self.read(cell, Confirmation::BaseBuild))
     }
 

@@ -19,6 +19,8 @@ use crate::stats::{Estimate, high_fence, paired};
 pub const FEW_REQUESTS: u32 = 8;
 /// A base build this many standard deviations above the baseline is slow.
 const BASE_BAR: f64 = 2.0;
+/// One this many below it shows that the baseline is stale.
+const STALE_BAR: f64 = 3.0;
 /// A median's standard error over a mean's, for normal data.
 const MEDIAN_ERROR: f64 = 1.25;
 /// A slowdown is obvious when it is beyond this many times its tolerance, this many standard errors
@@ -234,6 +236,12 @@ impl Series {
         self.against_base().zip(self.history.as_ref()).is_some_and(|(base, history)| {
             let noise = BASE_BAR * history.noise.start();
             base.reference - history.level > self.tolerance.max(noise.min(base.estimate.change))
+        })
+    }
+
+    pub fn has_base_outrun_baseline(&self) -> bool {
+        self.against_base().zip(self.history.as_ref()).is_some_and(|(base, history)| {
+            history.level - base.reference > self.tolerance.max(STALE_BAR * history.noise.start())
         })
     }
 

@@ -39,10 +39,10 @@ impl Procedure {
 
     /// A fresh procedure that knows the noise of `rounds`, in which both builds were the same.
     pub fn calibrated_on(&self, rounds: &Evidence) -> Self {
+        let measured = |cell: &CellEvidence| (cell.id.clone(), self.noise_of(cell));
+        let noise = BTreeMap::from_iter(rounds.cells.iter().map(measured));
         let mut next = Self::new(self.method);
-        for cell in &rounds.cells {
-            next.terms_of(&cell.id).noise = self.noise_of(cell);
-        }
+        next.learn(&noise, noise.values());
         next
     }
 }

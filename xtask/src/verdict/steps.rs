@@ -86,9 +86,11 @@ pub fn looked_worse(series: &Series) -> bool {
 }
 
 /// What a comparison with the stored baseline is worth today.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Trust {
     Full,
+    /// Rounds may begin before any repeat, so being a suspect counts only if it survived those.
+    OnceScreened,
     /// The base build would be a suspect too, so being one says nothing against the candidate.
     BaseIsSlow,
     /// The amount of output or the way of measuring is not the baseline's, so only the base build can vouch for speed.
@@ -139,9 +141,11 @@ fn with_base(series: &Series, thresholds: &Thresholds, trust: Trust) -> CheckSta
     if let Some((first, later)) = series.split_at_screen() {
         // The baseline may be stale, so the first round can raise a suspicion of its own. Having
         // raised the baseline's, it has no part in confirming that.
-        let shows = first.against_base().is_none_or(|base| first.exceeds(base, thresholds.screen));
+        let bar =
+            if first.has_base_outrun_baseline() { thresholds.screen } else { thresholds.confirm };
+        let shows = first.against_base().is_none_or(|base| first.exceeds(base, bar));
         let of_base = if shows { unscreened() } else { CheckState::Clear };
-        return of_base.max(with_base(&later, thresholds, trust));
+        return of_base.max(with_base(&later, thresholds, trust.max(Trust::OnceScreened)));
     }
     let Some(stored) = suspicion(series, thresholds) else {
         // Rounds held for another metric's sake can still show this one up.
@@ -149,10 +153,14 @@ fn with_base(series: &Series, thresholds: &Thresholds, trust: Trust) -> CheckSta
             series.against_base().is_some_and(|base| series.exceeds(base, thresholds.repeat));
         return if shown { unscreened() } else { CheckState::Clear };
     };
-    let plain = stored.runs > 1 && stored.score() > PLAIN;
-    if series.rounds.is_empty() && series.starts.len() < STARTS_BEFORE_ROUNDS && !plain {
+    let is_plain = stored.runs > 1 && stored.score() > PLAIN;
+    let is_screened = is_plain || series.starts.len() >= STARTS_BEFORE_ROUNDS;
+    if series.rounds.is_empty() && !is_screened {
         CheckState::Open(Need::Repeat)
-    } else if trust == Trust::BaseIsSlow || series.is_base_slow() {
+    } else if trust == Trust::BaseIsSlow
+        || series.is_base_slow()
+        || (trust == Trust::OnceScreened && !is_screened)
+    {
         unscreened()
     } else {
         rounds(series, thresholds.confirm, MIN_ROUNDS)
