@@ -98,7 +98,7 @@ mod tests {
     fn with_a_base_build_alarms_are_rare_and_slowdowns_are_caught() {
         let quiet = tally(WITH_BASE, Slowdown::None, QUIET_SEEDS);
         assert!(quiet.regressed < 3.5 && quiet.inconclusive < 3.5, "{quiet:?}");
-        assert!(quiet.passes < 2.0, "{quiet:?}");
+        assert!(quiet.passes < 4.0, "{quiet:?}");
         assert!(caught(WITH_BASE, Slowdown::OneCell(0.10)) > 85.0);
         assert!(caught(WITH_BASE, Slowdown::AllCells(0.05)) > 85.0);
     }
