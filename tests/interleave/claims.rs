@@ -65,3 +65,21 @@ fn an_obvious_slowdown_against_the_baseline_takes_two_starts() {
     project.run("--out out").exits(1);
     assert_eq!(project.measurements("out").len(), 2);
 }
+
+#[test]
+fn a_budget_that_ends_before_the_base_is_measured_is_no_pass() {
+    let project = builds(STEADY_CASE, "--startup-delay 5m", "");
+    restart(&project);
+    project.run("baseline record --runs 3").exits(0);
+    project.run(&format!("{GATE} --budget 4s")).exits(3).says("inconclusive");
+}
+
+#[test]
+fn rows_that_a_server_has_seen_are_not_sent_to_it_again() {
+    let case = format!("{STEADY_CASE}\nmust_detect = '0.1%'\ndataset_path = 'rows.jsonl'");
+    let project = builds(&case, "--speed 8", "--speed 8");
+    let row = |word| format!("{{\"prompt\": \"Say {word}.\"}}\n");
+    project.write("rows.jsonl", ["one", "two", "three", "four"].map(row).concat());
+    project.run(GATE).exits(3);
+    assert!(pairs(&project).iter().all(|pair| pair["blocks"] == 3));
+}

@@ -59,3 +59,18 @@ fn a_slower_build_that_spins_while_idle_is_caught() {
     project.run(GATE).exits(1);
     assert_no_server_is_left(&project);
 }
+
+#[test]
+fn a_probe_has_the_machine_to_itself() {
+    let probe = "[[suite.s.case]]\nname = 'p'\nkind = 'cancel'\nbackend = 'openai-audio-speech'\n\
+                 requests = 1\nwarmup = 0\ndefault_tolerance = 'off'";
+    let project = builds(&format!("{STEADY_CASE}\n{probe}"), "", "");
+    project.run(GATE);
+    let starts = |case: &str| {
+        let taken = project.measurements("out");
+        let of_case = taken.iter().filter(|it| it["cell"] == format!("{case}/c1"));
+        Vec::from_iter(of_case.map(|it| it["start"].clone()))
+    };
+    let (plain, probed) = (starts("c"), starts("p"));
+    assert!(probed.len() >= 2 && probed.iter().all(|start| !plain.contains(start)), "{probed:?}");
+}

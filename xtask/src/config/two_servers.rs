@@ -51,8 +51,8 @@ impl Plan {
             );
         }
         ensure!(
-            !self.runs_vllm() || !self.memory_claims().is_empty(),
-            "suite `{name}`: the server's bundled memory fractions do not fit twice; give it a \
+            [self, other].iter().all(|plan| !plan.runs_vllm() || !plan.memory_claims().is_empty()),
+            "suite `{name}`: the server's bundled memory fractions do not fit twice; give both builds a \
              `stage_config` whose `gpu_memory_utilization` adds up to {ROOM} on each GPU, {OR_ELSE}"
         );
         Ok(())

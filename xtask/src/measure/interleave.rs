@@ -116,6 +116,9 @@ impl<'a> Duel<'a> {
                 return Ok(pairing);
             }
             plan = self.prompts.measured()?;
+            if !has_new_failure && !self.prompts.are_new(&plan) {
+                return Ok(pairing);
+            }
         }
     }
 
@@ -154,6 +157,7 @@ impl<'a> Duel<'a> {
         progress: &mut dyn FnMut(usize),
     ) -> Result<[Option<Attempt>; 2]> {
         let plan = block.plan(whole, &self.prompts.padding(block.padding())?);
+        self.prompts.note_sent(&plan);
         let mut attempts = [None, None];
         for side in if base_first { [0, 1] } else { [1, 0] } {
             let idle = self.lanes[1 - side].server();

@@ -1,5 +1,7 @@
 //! The prompts of an interleaved cell. None is sent to a server twice, if the dataset has enough.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::{Experience, LiveServer};
@@ -7,16 +9,20 @@ use crate::config::Cell;
 use crate::record::Phase;
 use crate::workload::{Prompt, RequestPlan};
 
+/// Built-in prompts coincide now and then.
+const MAX_REPEATED: f64 = 0.1;
+
 pub struct Prompts<'a> {
     live: &'a LiveServer<'a>,
     cell: &'a Cell,
     experience: &'a mut Experience,
+    sent: BTreeSet<String>,
     pub warnings: Vec<String>,
 }
 
 impl<'a> Prompts<'a> {
     pub fn new(live: &'a LiveServer<'a>, cell: &'a Cell, experience: &'a mut Experience) -> Self {
-        Self { live, cell, experience, warnings: Vec::new() }
+        Self { live, cell, experience, sent: BTreeSet::new(), warnings: Vec::new() }
     }
 
     /// The warm-up, and the first pass.
@@ -30,6 +36,16 @@ impl<'a> Prompts<'a> {
     pub fn measured(&mut self) -> Result<RequestPlan> {
         let set = self.experience.new_prompt_set(self.cell);
         Ok(self.live.plan(self.cell, Phase::Measured, set)?.0)
+    }
+
+    pub fn note_sent(&mut self, plan: &RequestPlan) {
+        self.sent.extend(plan.prompts.iter().map(|prompt| prompt.text.clone()));
+    }
+
+    /// Otherwise a server's caches would answer, and hide a slowdown of the work that they save.
+    pub fn are_new(&self, plan: &RequestPlan) -> bool {
+        let repeated = plan.prompts.iter().filter(|prompt| self.sent.contains(&prompt.text));
+        repeated.count() as f64 <= MAX_REPEATED * plan.prompts.len() as f64
     }
 
     /// Drawn as for a warm-up, so that none is a prompt that is yet to be measured.

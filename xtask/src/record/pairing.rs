@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::Purpose;
 use crate::stats::Estimate;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -14,8 +15,8 @@ pub struct Pairing {
     pub blocks: u32,
     /// How many more were set aside, since other work on the machine disturbed them.
     pub disturbed: u32,
-    /// Whether each build had devices of its own.
-    pub apart: bool,
+    /// Which build had them, if the two did not share their devices.
+    pub on_second_devices: Option<Purpose>,
     /// By metric.
     pub differences: BTreeMap<String, Difference>,
 }

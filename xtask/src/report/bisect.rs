@@ -188,8 +188,11 @@ impl Bisection {
                 values.push(of.good);
             }
             let level = median(values.iter().copied()).filter(|_| step.is_sound());
-            let change = partner.paired.get(&of.metric.name).filter(|_| partner.is_sound());
-            let value = level.zip(change).map(|(level, change)| level * change.exp());
+            let change = partner.paired.get(&of.metric.name);
+            let scaled = level.zip(change).map(|(level, change)| level * change.exp());
+            // Blocks do not show every metric, such as memory.
+            let value =
+                scaled.or(of.metric.valid_in(&partner.values)).filter(|_| partner.is_sound());
             found.entry(&partner.commit).or_default().extend(value);
         }
         found.remove(commit).unwrap_or_default()

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result};
 
 use super::{StoredRun, differences};
-use crate::record::{Manifest, Progress, Shard};
+use crate::record::{Manifest, Method, Progress, Shard};
 use crate::report::figures::short_commit;
 
 /// `parts` are of one suite.
@@ -118,6 +118,10 @@ fn absorb(whole: &mut StoredRun, part: StoredRun) {
         }
         (_, progress) => progress,
     };
+    // A shard that could not interleave must not relax what the others had to rule out.
+    if theirs.procedure == Method::Interleave {
+        ours.procedure = Method::Interleave;
+    }
     ours.started = ours.started.min(theirs.started);
     ours.head = ours.head.take().or(theirs.head);
     ours.dirty |= theirs.dirty;

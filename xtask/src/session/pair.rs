@@ -13,7 +13,7 @@ use super::server_start::Running;
 use crate::config::Cell;
 use crate::devices;
 use crate::judge::ReadyRun;
-use crate::measure::{Contender, Interleaved, LiveServer, interleave, probes};
+use crate::measure::{Contender, Interleaved, LiveServer, interleave};
 use crate::publish::job::Group;
 use crate::record::{Measurement, Method, Pairing, Purpose};
 use crate::server::{CpuUse, Launch};
@@ -38,19 +38,22 @@ impl Session {
         run: Option<&ReadyRun>,
     ) -> Result<()> {
         builds[1].plan.check_fits_beside(&builds[0].plan)?;
-        for cells in probes::by_server(self.cells_named(cells)) {
+        // A probe cannot be cut into blocks, and needs the machine and its memory to itself.
+        let (probes, plain): (Vec<Cell>, Vec<Cell>) =
+            self.cells_named(cells).into_iter().partition(|cell| cell.workload.probe.is_some());
+        let mut alone = [(); 2].map(|()| Vec::from_iter(probes.iter().map(|cell| cell.id.clone())));
+        if !plain.is_empty() {
             let _group = Group::open("Both builds, interleaved");
             let mut pair = self.start_pair(builds)?;
-            let mut again = [Vec::new(), Vec::new()];
-            let work = cells
+            let work = plain
                 .iter()
-                .try_for_each(|cell| self.take_on_both(&mut pair, cell, run, &mut again));
-            pair.into_iter().for_each(|running| self.stop(running));
+                .try_for_each(|cell| self.take_on_both(&mut pair, cell, run, &mut alone));
+            self.stop(pair);
             devices::wait_for_release(&self.gpus).iter().for_each(|warning| self.warn(warning));
             work?;
-            for ((build, cells), purpose) in builds.into_iter().zip(again).zip(PURPOSES) {
-                self.measure(build, &cells, purpose)?;
-            }
+        }
+        for side in [self.pairs_begun % 2, 1 - self.pairs_begun % 2] {
+            self.measure(builds[side], &alone[side], PURPOSES[side])?;
         }
         self.pairs_begun += 1;
         Ok(())
@@ -79,19 +82,18 @@ impl Session {
         Ok(pair)
     }
 
-    /// A probe cannot be cut into blocks, so it is taken whole on each. What does not stand joins
-    /// `again`, for servers of its own.
+    /// What does not stand joins `alone`, for servers of its own.
     fn take_on_both(
         &mut self,
         pair: &mut [Running; 2],
         cell: &Cell,
         run: Option<&ReadyRun>,
-        again: &mut [Vec<String>; 2],
+        alone: &mut [Vec<String>; 2],
     ) -> Result<()> {
         let is_hung = pair.iter().any(|running| running.hang.failure_of(cell).is_some());
         let first = self.pairs_begun % 2;
         let stands = match self.manifest.procedure {
-            Method::Interleave if cell.workload.probe.is_some() || is_hung => {
+            Method::Interleave if is_hung => {
                 let mut stands =
                     [self.take(&mut pair[first], cell)?, self.take(&mut pair[1 - first], cell)?];
                 stands.rotate_left(first);
@@ -100,7 +102,7 @@ impl Session {
             Method::Interleave => [self.take_in_blocks(pair, cell, run)?; 2],
             Method::Restart | Method::ScreenFirst => [false; 2],
         };
-        again
+        alone
             .iter_mut()
             .zip(stands)
             .for_each(|(cells, stands)| cells.extend((!stands).then(|| cell.id.clone())));
@@ -115,7 +117,9 @@ impl Session {
         run: Option<&ReadyRun>,
     ) -> Result<bool> {
         let Interleaved { measured, pairing, cpu } = self.run_blocks(pair, cell, run)?;
-        let is_fair = self.check_idleness(cpu)?;
+        // A failure stands, however busy it left its server.
+        let has_failed = measured.iter().any(|it| !it.measurement.failures.is_empty());
+        let is_fair = has_failed || self.check_idleness(cpu)?;
         if is_fair {
             for (running, measured) in pair.iter_mut().zip(measured) {
                 running.hang.observe(&measured);
@@ -134,9 +138,14 @@ impl Session {
         cell: &Cell,
         run: Option<&ReadyRun>,
     ) -> Result<Interleaved> {
-        let (budget, apart) = (self.budget, self.second_devices.is_some());
-        let placed =
-            |pairing: &Pairing| Pairing { start: pair[1].number, apart, ..pairing.clone() };
+        let budget = self.budget;
+        let on_second_devices =
+            self.second_devices.as_ref().map(|_| PURPOSES[1 - self.pairs_begun % 2]);
+        let placed = |pairing: &Pairing| Pairing {
+            start: pair[1].number,
+            on_second_devices,
+            ..pairing.clone()
+        };
         let wants_more = |mut so_far: [Measurement; 2], pairing: &Pairing| {
             for (taken, running) in so_far.iter_mut().zip(pair) {
                 (taken.start, taken.purpose) = (running.number, running.purpose);

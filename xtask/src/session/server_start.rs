@@ -61,7 +61,7 @@ impl Session {
         let mut running = self.start(build, purpose, why, |_| {})?;
         let mut take = |cell: Cell| Ok((!self.take(&mut running, &cell)?).then_some(cell));
         let again = cells.into_iter().filter_map(|cell| take(cell).transpose()).collect();
-        self.stop(running);
+        self.stop([running]);
         again
     }
 
@@ -80,10 +80,19 @@ impl Session {
         Ok(Running { build, server, number, purpose, hang: HangDetector::default() })
     }
 
-    pub(super) fn stop(&mut self, Running { server, number, .. }: Running) {
-        let (peak, start) = (server.peak_memory(), &mut self.manifest.starts[number as usize - 1]);
-        (start.peak_gpu_memory_mb, start.peak_host_memory_mb) = (peak.gpu_mb, peak.host_mb);
-        server.stop().iter().for_each(|warning| self.warn(warning));
+    pub(super) fn stop<const N: usize>(&mut self, all: [Running; N]) {
+        let servers = all.map(|Running { server, number, .. }| {
+            let (peak, start) =
+                (server.peak_memory(), &mut self.manifest.starts[number as usize - 1]);
+            (start.peak_gpu_memory_mb, start.peak_host_memory_mb) = (peak.gpu_mb, peak.host_mb);
+            server
+        });
+        // Together, since a cancelled job has only seconds.
+        let warnings = std::thread::scope(|scope| {
+            let stopping = servers.map(|server| scope.spawn(|| server.stop()));
+            stopping.map(|thread| thread.join().expect("stopping does not panic"))
+        });
+        warnings.concat().iter().for_each(|warning| self.warn(warning));
     }
 
     fn launch(

@@ -16,10 +16,9 @@ const PLAIN: f64 = 2.0;
 const REQUESTS_MATTER: f64 = 0.5;
 
 pub fn state(check: &MetricCheck) -> CheckState {
-    let (series, pairs) = (&check.series, check.series.rounds.len());
-    // On two sets of devices, only a swap cancels what sets them apart.
-    let is_balanced = pairs % 2 == 0 || series.paired.as_ref().is_none_or(|it| !it.apart);
-    let Some(base) = series.against_base().filter(|_| is_balanced) else {
+    let series = &check.series;
+    let pairs = series.paired.as_ref().map_or(0, |paired| paired.balanced.len());
+    let Some(base) = series.against_base().filter(|_| pairs > 0) else {
         return CheckState::Open(Need::Round);
     };
     let is_spent = pairs >= MAX_PAIRS;

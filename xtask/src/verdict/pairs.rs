@@ -19,8 +19,8 @@ pub struct Pairs {
     pub pairs: Vec<Estimate>,
     /// What the luck of two starts adds to a pair.
     pub luck: Scatter,
-    /// Whether each build had devices of its own.
-    pub apart: bool,
+    /// Those that can decide: on two sets of devices, only a swap cancels what sets them apart.
+    pub balanced: Vec<Estimate>,
 }
 
 impl Pairs {
@@ -45,11 +45,34 @@ impl Pairs {
             cell.taken_for(Purpose::Candidate).map(pair).collect::<Option<_>>()?;
         let (start, weight) =
             terms.noise.get(&metric.name).map_or(START_NOISE, |it| (it.start, it.rounds.into()));
-        let apart = terms.pairs.values().any(|pairing| pairing.apart);
+        let placed = cell
+            .taken_for(Purpose::Candidate)
+            .map(|taken| terms.pairs[&taken.start].on_second_devices);
+        let balanced = balanced(&Vec::from_iter(placed.zip(pairs.iter().copied())));
         (!pairs.is_empty()).then(|| Self {
             pairs,
             luck: Scatter::assumed(SQRT_2 * start, weight),
-            apart,
+            balanced,
         })
+    }
+}
+
+fn balanced(pairs: &[(Option<Purpose>, Estimate)]) -> Vec<Estimate> {
+    let placed = |wanted| pairs.iter().filter(move |(on, _)| *on == wanted).map(|(_, pair)| *pair);
+    let swapped = placed(Some(Purpose::Base)).zip(placed(Some(Purpose::Candidate)));
+    placed(None).chain(swapped.flat_map(<[Estimate; 2]>::from)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pair_on_two_sets_of_devices_counts_only_with_its_swap() {
+        let pair = |on, change| (Some(on), Estimate { change, error: 0.0, freedom: 1.0 });
+        let all =
+            [pair(Purpose::Base, 0.1), pair(Purpose::Base, 0.2), pair(Purpose::Candidate, -0.1)];
+        assert!(balanced(&all[..2]).is_empty());
+        assert!(balanced(&all).iter().map(|pair| pair.change).eq([0.1, -0.1]));
     }
 }

@@ -201,7 +201,8 @@ impl Series {
     /// Rests on the rounds alone: the starts that raised the suspicion were picked for being slow.
     pub fn against_base(&self) -> Option<Contrast> {
         let (bases, candidates): (Vec<f64>, Vec<f64>) = self.rounds.iter().copied().unzip();
-        if let Some(Pairs { pairs, luck, .. }) = &self.paired {
+        if let Some(Pairs { pairs, luck, balanced }) = &self.paired {
+            let pairs = if balanced.is_empty() { pairs } else { balanced };
             return Some(Contrast {
                 basis: Basis::BaseBuild,
                 reference: mean(&bases),

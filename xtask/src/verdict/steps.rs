@@ -8,7 +8,7 @@ use super::series::{Contrast, Series};
 use super::validity;
 use super::{claim, paired};
 use crate::config::Role;
-use crate::record::Method;
+use crate::record::{Method, Purpose};
 
 struct Thresholds {
     /// To be a suspect at the screen.
@@ -63,11 +63,15 @@ pub fn decide(cell: &mut Cell) {
         (_, true) => without_base(series, &POOLED),
         (_, false) => without_base(series, &SINGLE),
     };
+    let awaits_base = is_quick
+        && means == Confirmation::BaseBuild
+        && cell.evidence.taken_for(Purpose::Base).next().is_none();
     // A cell's only blocking metric is its own pool.
     let lone = cell.pooled.is_none();
     claim::seek(cell);
     for check in &mut cell.checks {
         check.state = match check.rule.role {
+            Role::Blocking { .. } if awaits_base => CheckState::Open(Need::Round),
             Role::Blocking { .. } if check.series.paired.is_some() => paired::state(check),
             Role::Blocking { .. } => speed(&check.series, lone),
             Role::Amount => amount(&check.series, means, rounds_begun),

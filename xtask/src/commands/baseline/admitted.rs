@@ -13,7 +13,7 @@ use crate::judge::{Filing, Flaw, ReadyRun};
 use crate::project::Project;
 use crate::record::{Manifest, Shard};
 use crate::runs::{self, Criteria, Source, StoredRun, Wanted};
-use crate::verdict::{Status, Verdict};
+use crate::verdict::{CellOutcome, Status, Verdict};
 use crate::{console, files};
 
 /// Runs of one suite and hardware. Only one of them is in memory at a time.
@@ -100,16 +100,16 @@ impl<'a> Admitted<'a> {
 fn is_regression(run: &StoredRun, baseline: &Baseline) -> bool {
     let criteria = Criteria { baseline: Some(baseline.clone()), ..run.criteria.clone() };
     let outcome = |manifest: &Manifest| ReadyRun::new(manifest, &criteria).outcome();
+    let alone = outcome(&run.manifest.without_base()).cells;
     // Rounds with the base replace the repeats that would have confirmed it.
-    let is_slow_like_base = || {
-        let findings = outcome(&run.manifest).cells.into_iter().flat_map(|cell| cell.findings);
-        findings.into_iter().any(|finding| finding.status == Status::BaseSlowToo)
+    let is_shown_by_rounds = |(alone, cell): (&CellOutcome, CellOutcome)| {
+        let is_base_slow =
+            cell.findings.iter().any(|finding| finding.status == Status::BaseSlowToo);
+        is_base_slow || (cell.verdict, alone.verdict) == (Verdict::Regressed, Verdict::Inconclusive)
     };
-    outcome(&run.manifest.without_base())
-        .cells
-        .iter()
-        .any(|cell| cell.verdict == Verdict::Regressed)
-        || run.manifest.base.is_some() && is_slow_like_base()
+    alone.iter().any(|cell| cell.verdict == Verdict::Regressed)
+        || run.manifest.base.is_some()
+            && alone.iter().zip(outcome(&run.manifest).cells).any(is_shown_by_rounds)
 }
 
 fn shard_key(manifest: &Manifest) -> Option<ShardKey> {
