@@ -1,6 +1,7 @@
 //! What a pass says was ruled out, and `must_detect`, with either `comparison`.
 
 use super::*;
+use crate::sign_off;
 use crate::support::steady_suite;
 
 fn restart(project: &Project) {
@@ -53,7 +54,10 @@ fn a_branch_that_is_slower_than_main_is_caught_though_it_beats_the_baseline() {
             restart(&project);
         }
         project.run("baseline record --runs 3").exits(0);
-        project.run(GATE).exits(1).says("worse than the base build");
+        project.run(GATE).exits(1).says("worse than the base build").says("a waiver");
+        let waiver = sign_off::waiver("900%", "2999-01-01");
+        sign_off::append(&project, &waiver);
+        project.run(GATE).exits(0);
     }
 }
 

@@ -15,7 +15,8 @@ impl ReadyRun {
         let advice = self.choose_advice(report)?;
         let record = self.record_command();
         let command = match advice {
-            FixFailures | FixOrAcceptOnBase | FixOrRecord | SendMoreRequests | CompareWithBase => {
+            FixFailures | FixOrAcceptOnBase | FixOrRecord | FixOrWaive | SendMoreRequests
+            | CompareWithBase => {
                 report.troubled_cells().first().and_then(|cell| cell.reproduce.clone())
             }
             RecordNewOutput | RecordBaseline | ProtectGain => Some(record.clone()),
@@ -41,6 +42,7 @@ impl ReadyRun {
         let lacks_cells = report.cells.iter().any(|cell| cell.outcome.measurements == 0);
         Some(match report.verdict {
             Verdict::Failed if !report.faults.is_empty() => Advice::GiveEachShard,
+            Verdict::Regressed if self.manifest.base.is_some() => Advice::FixOrWaive,
             Verdict::Regressed if !self.criteria.is_from_revision && is_ours => Advice::FixOrRecord,
             Verdict::Regressed if !self.criteria.is_from_revision => Advice::FixOrUpdate,
             Verdict::Inconclusive if self.manifest.progress == Progress::OutOfBudget => {

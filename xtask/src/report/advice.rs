@@ -15,6 +15,7 @@ pub enum Advice {
     FixOrAcceptOnBase,
     FixOrUpdate,
     FixOrRecord,
+    FixOrWaive,
     RaiseBudget,
     GiveMissingFiles,
     RecordNewOutput,
@@ -42,6 +43,7 @@ impl Advice {
             Self::FixOrRecord => {
                 return format!("Fix the slowdown, or accept it in this change with {}. To see it again:", name(record));
             }
+            Self::FixOrWaive => "Fix the slowdown. It is against the base build, so a new baseline does not accept it; a waiver on the base branch does.",
             Self::RaiseBudget => "The time budget ran out first. Run again with a larger `--budget`.",
             Self::GiveMissingFiles => "The baseline has cells that these results lack. Give their files too, or if they are gone for good, start a new baseline with `--version`.",
             Self::RecordNewOutput => "The amount of output changed, so speeds are not comparable. If that is intended, record a new baseline.",
