@@ -172,6 +172,8 @@ fn a_recording_that_is_killed_leaves_a_folder_that_says_so() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_signal_to_the_gate_and_its_watchdog_together_leaves_no_server() {
+    // Under `nohup` the gate would inherit an ignored signal, and rightly carry on. A handled one is reset.
+    signal_hook::flag::register(signal_hook::consts::SIGHUP, std::sync::Arc::default()).unwrap();
     for signal in [Signal::HUP, Signal::KILL] {
         let script =
             format!("echo $$ > server.pid; echo $PPID > watchdog.pid; {SIM} {HANGS_UNDER_LOAD}");
