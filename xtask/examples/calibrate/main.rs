@@ -2,21 +2,18 @@
 //!
 //! `cargo run --release --example calibrate [RUNS [FIRST_SEED]]`
 
+mod seeds;
 mod trial;
 mod world;
 
 use std::ops::Range;
-use std::{env, thread};
+use std::thread;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use perf_gate::decision::Means;
 
 use trial::{Decider, Setting, tally};
 use world::Slowdown;
-
-const RUNS: u64 = 2000;
-/// Tune the gate's bars on seeds below this one, so that the published table stays a fair test.
-const FIRST_SEED: u64 = 3_000_000;
 
 const WITH_BASE: Setting = Setting::new(Decider::Gate(Means::BaseBuild));
 const WITHOUT_BASE: Setting = Setting::new(Decider::Gate(Means::Repeats));
@@ -47,13 +44,8 @@ const SLOWDOWNS: [(&str, Slowdown); 5] = [
 ];
 
 fn main() -> Result<()> {
-    let argument = |position, default| {
-        let number = env::args().nth(position).map_or(Ok(default), |text| text.parse::<u64>());
-        number.context("usage: calibrate [RUNS [FIRST_SEED]]")
-    };
-    let (runs, first) = (argument(1, RUNS)?, argument(2, FIRST_SEED)?);
-    ensure!(runs > 0, "RUNS must be at least 1");
-    let seeds = first..first.saturating_add(runs);
+    let seeds = seeds::from_arguments("calibrate")?;
+    let (runs, first) = (seeds.end - seeds.start, seeds.start);
     println!(
         "Simulated: {runs} unchanged gate runs a row, from seed {first}. Figures in percent.\n"
     );
@@ -85,6 +77,7 @@ fn row(setting: Setting, seeds: &Range<u64>) -> String {
 /// The table's promises on few runs, with bounds that leave room for the sampling error.
 #[cfg(test)]
 mod tests {
+    use super::seeds::FIRST_SEED;
     use super::*;
 
     const QUIET_SEEDS: Range<u64> = FIRST_SEED..FIRST_SEED + 100;

@@ -2,20 +2,19 @@
 //!
 //! `cargo run --release --example interleaved [RUNS [FIRST_SEED]]`
 
+#[path = "../calibrate/seeds.rs"]
+mod seeds;
 mod trial;
 mod world;
 
 use std::ops::Range;
-use std::{env, thread};
+use std::thread;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 
 use trial::{Setting, tally};
 use world::Noise;
 
-const RUNS: u64 = 2000;
-/// Tune the gate's bars on seeds below this one, so that the published table stays a fair test.
-const FIRST_SEED: u64 = 3_000_000;
 /// False claims are counted at each, and the table gives the worst.
 const SLOWDOWNS: [f64; 5] = [0.02, 0.03, 0.04, 0.05, 0.10];
 
@@ -41,12 +40,8 @@ const ROWS: [(&str, Setting); 9] = [
 ];
 
 fn main() -> Result<()> {
-    let argument = |position, default| {
-        let number = env::args().nth(position).map_or(Ok(default), |text| text.parse::<u64>());
-        number.context("usage: interleaved [RUNS [FIRST_SEED]]")
-    };
-    let (runs, first) = (argument(1, RUNS)?, argument(2, FIRST_SEED)?);
-    ensure!(runs > 0, "RUNS must be at least 1");
+    let seeds = seeds::from_arguments("interleaved")?;
+    let (runs, first) = (seeds.end - seeds.start, seeds.start);
     println!("Simulated: {runs} gate runs a figure, from seed {first}. Figures in percent.\n");
     println!(
         "| Comparison | False alarms | Inconclusive | Cost, passes | 5%: caught / green | \
@@ -54,7 +49,7 @@ fn main() -> Result<()> {
     );
     println!("| --- |{}", " ---: |".repeat(6));
     for (name, setting) in ROWS {
-        println!("| {name} | {} |", row(setting, &(first..first.saturating_add(runs))));
+        println!("| {name} | {} |", row(setting, &seeds));
     }
     Ok(())
 }
@@ -76,6 +71,7 @@ fn row(setting: Setting, seeds: &Range<u64>) -> String {
 /// The table's promises on few runs, with bounds that leave room for the sampling error.
 #[cfg(test)]
 mod tests {
+    use super::seeds::FIRST_SEED;
     use super::*;
 
     const SEEDS: Range<u64> = FIRST_SEED..FIRST_SEED + 40;

@@ -102,11 +102,10 @@ impl<'a> Builds<'a> {
     }
 
     pub fn save(&mut self) -> Result<()> {
-        let Manifest { starts, measurements, pairs, .. } = &self.session.manifest;
+        let Manifest { starts, measurements, .. } = &self.session.manifest;
         for taken in &measurements[self.record.steps.len()..] {
             let commit = starts[taken.start as usize - 1].commit.as_deref().unwrap_or_default();
-            let pairing =
-                pairs.iter().find(|it| (it.start, &it.cell) == (taken.start, &taken.cell));
+            let pairing = self.session.manifest.pairing_of(taken);
             self.record.steps.push(Measured::new(commit, taken, pairing));
         }
         files::write_json(&self.session.folder.path().join(RunFolder::BISECTION), &self.record)

@@ -43,10 +43,7 @@ pub fn bisect(project: &Project, options: &BisectOptions) -> Result<Bisection> {
     if session.manifest.dirty {
         session.warn("Only commits are measured; this checkout's uncommitted changes are in none.");
     }
-    let interleaves = session.candidate.plan.suite.interleaves;
-    let detected = session
-        .detect_setup(project)
-        .and_then(|()| if interleaves { session.interleave() } else { Ok(()) });
+    let detected = session.detect_setup(project).and_then(|()| session.interleave_if_asked());
     let mut builds = Builds::new(project, repository, session, commits);
 
     let work = detected.and_then(|()| find(&mut builds));

@@ -58,12 +58,12 @@ fn pairs(manifest: &Manifest, cell: &CellReport) -> Vec<PairedSeries> {
     let taken_for =
         |purpose| manifest.measurements_of(id).filter(move |taken| taken.purpose == purpose);
     let series = |Finding { metric, .. }: &Finding| {
-        let round = |(base, own): (&Measurement, &Measurement)| {
-            let pairing = manifest.pairs.iter().find(|it| it.cell == *id && it.start == own.start);
-            match pairing.and_then(|pairing| pairing.differences.get(&metric.name)) {
-                Some(difference) => Some((difference.change, difference.error)),
-                None => Some((metric.log_ratio(&base.values, &own.values)?, 0.0)),
-            }
+        let round = |(base, own): (&Measurement, &Measurement)| match manifest
+            .pairing_of(own)
+            .and_then(|pairing| pairing.differences.get(&metric.name))
+        {
+            Some(difference) => Some((difference.change, difference.error)),
+            None => Some((metric.log_ratio(&base.values, &own.values)?, 0.0)),
         };
         let rounds: Vec<_> =
             taken_for(Purpose::Base).zip(taken_for(Purpose::Candidate)).filter_map(round).collect();

@@ -236,6 +236,11 @@ impl Progress {
 }
 
 impl Manifest {
+    /// What the blocks showed, if this is the candidate's half of an interleaved pair.
+    pub fn pairing_of(&self, taken: &Measurement) -> Option<&Pairing> {
+        self.pairs.iter().find(|it| it.start == taken.start && it.cell == taken.cell)
+    }
+
     /// In all its free text. Reports and baselines are made from a manifest, so they inherit this.
     pub fn hide_secrets(&mut self) {
         self.setup.hide_secrets();

@@ -23,8 +23,11 @@ const PURPOSES: [Purpose; 2] = [Purpose::Base, Purpose::Candidate];
 const SPINNING: f64 = 0.4;
 
 impl Session {
-    /// From now on, two builds are compared while both are alive.
-    pub fn interleave(&mut self) -> Result<()> {
+    /// From now on, two builds are compared while both are alive, if the suite says so.
+    pub fn interleave_if_asked(&mut self) -> Result<()> {
+        if !self.candidate.plan.suite.interleaves {
+            return Ok(());
+        }
         self.second_devices = SecondDevices::claim(&self.candidate.plan, &self.gpus)?.map(Rc::new);
         self.manifest.procedure = Method::Interleave;
         Ok(())

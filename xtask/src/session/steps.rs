@@ -32,8 +32,8 @@ impl Session {
         let base =
             against.map(|against| self.add_base(project, against, criteria.baseline.is_some()));
         let base = base.transpose()?.flatten();
-        if base.is_some() && self.candidate.plan.suite.interleaves {
-            self.interleave()?;
+        if base.is_some() {
+            self.interleave_if_asked()?;
         }
         self.save()?;
         let (candidate, base) = (self.candidate.clone(), base.as_ref().map(|(_, build)| build));
@@ -84,9 +84,7 @@ impl Session {
         let commit = self.manifest.commit.clone().unwrap_or_default();
         self.manifest.base =
             Some(BaseBuild { revision: "itself".to_owned(), commit, setup: copy.setup() });
-        if candidate.plan.suite.interleaves {
-            self.interleave()?;
-        }
+        self.interleave_if_asked()?;
         let cells: Vec<String> = self.manifest.cells.iter().map(|cell| cell.id.clone()).collect();
         for round in 1..=rounds {
             console::tell(&format!("Round {round} of {rounds}"));
