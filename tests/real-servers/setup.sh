@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs llama-server, Piper and their models under target/real-servers. Finished steps are skipped.
+# Installs llama-server, Piper, whisper-server and their models under target/real-servers.
+# Finished steps are skipped.
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -9,12 +10,16 @@ export DO_NOT_TRACK=1 HF_HUB_DISABLE_TELEMETRY=1
 main() {
   mkdir -p "$prefix/finished"
   cd -P "$prefix"
-  once install_llama 'llama.cpp=9222=cpu*'
-  once install_python_packages piper-tts==1.8.0 gguf==0.19.0 huggingface_hub
+  once install_from_conda llama 'llama.cpp=9222=cpu*'
+  # It brings its own ggml, so it cannot share llama.cpp's folder.
+  once install_from_conda whisper whisper.cpp=1.8.3
+  once install_python_packages piper-tts==1.8.0 gguf==0.19.0 safetensors==0.8.0 huggingface_hub \
+    jiwer==4.0.0 zhon==2.1.1 zhconv==1.4.3
   once convert_model HuggingFaceTB/SmolLM2-135M-Instruct
+  once convert_whisper openai/whisper-tiny
   once download_voice en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx
   once download_voice en/en_GB/cori/high/en_GB-cori-high.onnx
-  echo "llama-server and Piper are ready in $PWD"
+  echo "llama-server, Piper and whisper-server are ready in $PWD"
 }
 
 # Runs a step unless it has already finished with these arguments, so a changed pin runs it again.
@@ -27,14 +32,15 @@ once() {
   touch "$stamp"
 }
 
-install_llama() {
+# install_from_conda FOLDER PACKAGE
+install_from_conda() {
   if ! command -v micromamba >/dev/null; then
-    echo "error: micromamba is not on PATH. It installs llama-server from conda-forge;" \
+    echo "error: micromamba is not on PATH. It installs $2 from conda-forge;" \
       "install it and run this script again." >&2
     exit 1
   fi
-  rm -rf llama
-  micromamba create --yes --quiet --prefix "$PWD/llama" --override-channels --channel conda-forge "$@"
+  rm -rf "$1"
+  micromamba create --yes --quiet --prefix "$PWD/$1" --override-channels --channel conda-forge "$2"
 }
 
 install_python_packages() {
@@ -55,6 +61,16 @@ convert_model() {
   llama/bin/llama-quantize smollm2-f16.gguf smollm2-q8_0.gguf Q8_0 >quantize.log 2>&1 ||
     { cat quantize.log >&2; exit 1; }
   rm -r checkpoint quantize.log
+}
+
+# conda-forge's build uses no AVX, and is then far faster with 8-bit weights than with f16.
+convert_whisper() {
+  python/bin/hf download --quiet "$1" --local-dir whisper-checkpoint config.json vocab.json \
+    preprocessor_config.json model.safetensors >/dev/null
+  python/bin/python "$here/to_ggml.py" whisper-checkpoint whisper-f16.bin
+  whisper/bin/whisper-quantize whisper-f16.bin whisper-q8_0.bin q8_0 >quantize.log 2>&1 ||
+    { cat quantize.log >&2; exit 1; }
+  rm -r whisper-checkpoint whisper-f16.bin quantize.log
 }
 
 download_voice() {
