@@ -2,6 +2,8 @@
 
 import argparse
 import json
+import random
+import re
 import select
 import socket
 import threading
@@ -14,8 +16,8 @@ from pathlib import Path
 import onnxruntime
 from piper import PiperConfig, PiperVoice, SynthesisConfig
 
-# Without noise in the phonemes' lengths, a text always gives the same amount of audio.
-STEADY_LENGTH = SynthesisConfig(noise_w_scale=0.0)
+WORDS_PER_GARBLED = 5
+SYLLABLE = re.compile(r"[aeiouy]+(?<![^aeiouy]e\b)", re.IGNORECASE)
 
 
 def main() -> None:
@@ -23,10 +25,18 @@ def main() -> None:
     parser.add_argument("--voice", type=Path, required=True, help="an .onnx file beside its .json")
     parser.add_argument("--port", type=int, required=True)
     parser.add_argument("--threads", type=int, default=0, help="default: one for each core")
+    parser.add_argument("--garble", action="store_true", help="say nonsense for one word in five")
+    parser.add_argument("--speed", type=float, default=1.0, help="2 asks for twice the pace")
+    parser.add_argument("--seed", type=int, help="make every start of the server sound the same")
     arguments = parser.parse_args()
     if not arguments.voice.is_file():
         parser.error(f"there is no voice at {arguments.voice}; run setup.sh")
-    Server(arguments.port, load_voice(arguments.voice, arguments.threads)).serve_forever()
+    if not arguments.speed > 0:
+        parser.error("--speed must be above 0")
+    if arguments.seed is not None:
+        onnxruntime.set_seed(arguments.seed)
+    voice = load_voice(arguments.voice, arguments.threads)
+    Server(arguments.port, voice, arguments.speed, arguments.garble).serve_forever()
 
 
 def load_voice(path: Path, threads: int) -> PiperVoice:
@@ -41,9 +51,14 @@ def load_voice(path: Path, threads: int) -> PiperVoice:
 class Server(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self, port: int, voice: PiperVoice) -> None:
+    def __init__(self, port: int, voice: PiperVoice, speed: float, garbles: bool) -> None:
         super().__init__(("127.0.0.1", port), Handler)
         self.voice = voice
+        self.garbles = garbles
+        # Without noise in the phonemes' lengths, a text always gives the same amount of audio.
+        self.style = SynthesisConfig(
+            noise_w_scale=0.0, length_scale=voice.config.length_scale / speed
+        )
         # One sentence is synthesised at a time, so concurrent requests queue.
         self.engine = threading.Lock()
         self.running: set[Handler] = set()
@@ -76,7 +91,7 @@ class Handler(BaseHTTPRequestHandler):
             return
         try:
             with self.counted_as_running():
-                self.stream_speech(text)
+                self.stream_speech(garbled(text) if self.server.garbles else text)
             self.send_chunk(b"")
         except ConnectionError:
             self.close_connection = True
@@ -96,7 +111,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("X-Audio-Sample-Rate", str(voice.config.sample_rate))
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
-        sentences = iter(voice.synthesize(text, STEADY_LENGTH))
+        sentences = iter(voice.synthesize(text, self.server.style))
         while True:
             with self.server.engine:
                 if self.client_has_left():
@@ -136,6 +151,21 @@ def input_text(body: bytes) -> str:
         case {"input": str(text)} if text.strip():
             return text
     raise ValueError("`input` must be text that is not blank")
+
+
+def garbled(text: str) -> str:
+    """Seeded by the text, so that a prompt always loses the same words."""
+    chance, words = random.Random(text), text.split()
+    for at in range(chance.randrange(WORDS_PER_GARBLED), len(words), WORDS_PER_GARBLED):
+        words[at] = re.sub(r"[A-Za-z]+", lambda word: nonsense(word[0], chance), words[at])
+    return " ".join(words)
+
+
+def nonsense(word: str, chance: random.Random) -> str:
+    """It has about the word's syllables, so the amount of audio does not give it away."""
+    count = max(1, len(SYLLABLE.findall(word)))
+    syllables = (chance.choice("bdgkmvz") + chance.choice("aiou") for _ in range(count))
+    return "".join(syllables) + chance.choice("bgkp")
 
 
 if __name__ == "__main__":
