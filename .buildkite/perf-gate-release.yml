@@ -4,7 +4,7 @@
 
 # EDIT: the suites, the queues, and how many machines the pool has.
 gpu: &gpu
-  matrix: [qwen3-tts]
+  matrix: [qwen3-tts, qwen3-tts-scored]
   agents: { queue: gpu }
   concurrency: 3
   concurrency_group: perf-gate/gpu

@@ -18,10 +18,11 @@ fn every_shipped_suite_plans_without_a_warning() {
     let config = repository().join("perf-gate.toml");
     let suites: toml::Table = std::fs::read_to_string(&config).unwrap().parse().unwrap();
     let project = Project::empty();
-    project.seed_tts("data/seed-tts/en", 50);
+    project.seed_tts("data/seed-tts/en", 120);
     project.seed_tts("data/seed-tts/zh", 50);
     project.seed_tts("data/seed-tts-design/en", 50);
-    project.world_sense("data/worldsense", 25);
+    project.world_sense("data/worldsense", 110);
+    project.daily_omni("data/daily-omni", 220);
     for suite in suites["suite"].as_table().unwrap().keys() {
         let command = format!("plan --config {} --suite {suite}", config.display());
         let mut plan = project.command(&command);

@@ -65,7 +65,7 @@ fn a_config_with_every_key_keeps_its_server_and_its_rules() {
         .says("Every key")
         .says(r#"MODE=fast serve org/model {port} RUN_FOLDER/stage-config.yaml 420 --overrides '{"1":{"max_num_seqs":4}}'"#)
         .says("a run takes the pr tier")
-        .says("speech: median_audio_ttfp_ms 6%, median_audio_rtf 6%, p90_audio_ttfp_ms 20% advisory, p95_audio_rtf <= 0.5\n")
+        .says("speech: median_audio_ttfp_ms 6%, median_audio_rtf 6%, median_audio_audible_ms 6%, mean_audio_stutter_ms 20%, p90_audio_ttfp_ms 20% advisory, p95_audio_rtf <= 0.5\n")
         .says("rows: median_ttft_ms 12%, median_tpot_ms 8%, output_throughput 8%\n");
     plan("inline").says("10 cells").never_says("stages.yaml");
 }

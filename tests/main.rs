@@ -30,6 +30,7 @@ mod init;
 mod inputs;
 mod interleave;
 mod limits;
+mod listening;
 mod load;
 mod mistakes;
 mod probes;

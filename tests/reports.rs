@@ -46,7 +46,8 @@ fn page_text(html: &str) -> String {
     let body = body.replace(" open>", " open=''>").replace('\u{ffff}', "");
     let document = roxmltree::Document::parse(&body).unwrap();
     for node in document.descendants().filter(|node| node.is_element()) {
-        assert!(!node.has_tag_name("script") && !node.has_attribute("src"), "{node:?}");
+        let is_inside = node.attribute("src").is_none_or(|it| it.starts_with("data:audio/wav;"));
+        assert!(!node.has_tag_name("script") && is_inside, "{node:?}");
         let is_number = |value: &str| !value.contains("NaN") && !value.contains("inf");
         let mut geometry =
             node.attributes().filter(|a| ["d", "points", "x", "y"].contains(&a.name()));

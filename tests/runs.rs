@@ -39,6 +39,7 @@ fn store(project: &Project, name: &str, day: u8, times: &[f64], change: impl Fn(
     let again = |(start, time): (u32, &f64), mut taken: Value| {
         (taken["start"], taken["completed"], taken["values"][TTFP]) =
             (json!(start), json!(40), json!(time));
+        taken["values"]["median_audio_audible_ms"] = json!(100);
         taken["purpose"] = json!(if start == 1 { "screen" } else { "repeat" });
         taken
     };

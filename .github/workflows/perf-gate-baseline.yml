@@ -26,6 +26,7 @@ jobs:
         # EDIT: each suite and the label of its runners.
         target:
           - { suite: qwen3-tts, runner: gpu }
+          - { suite: qwen3-tts-scored, runner: gpu }
     # Without the repository variable, nothing waits for a runner that does not exist.
     if: vars.PERF_GATE_RUNNERS == 'true'
     runs-on: [self-hosted, "${{ matrix.target.runner }}"]

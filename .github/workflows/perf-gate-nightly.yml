@@ -4,7 +4,7 @@ name: perf-gate nightly
 env:
   # EDIT: each suite and the label of its runners, and how many jobs share a suite's cells.
   TARGETS: >-
-    [{ "suite": "qwen3-tts", "runner": "gpu" }]
+    [{ "suite": "qwen3-tts", "runner": "gpu" }, { "suite": "qwen3-tts-scored", "runner": "gpu" }]
   SHARDS: 3
 
 on:

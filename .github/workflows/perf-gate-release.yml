@@ -27,6 +27,7 @@ jobs:
         # EDIT: each suite and the label of its runners. Sign-off refuses if a required one is absent.
         target:
           - { suite: qwen3-tts, runner: gpu }
+          - { suite: qwen3-tts-scored, runner: gpu }
     # Without the repository variable, nothing waits for a runner that does not exist.
     if: vars.PERF_GATE_RUNNERS == 'true'
     runs-on: [self-hosted, "${{ matrix.target.runner }}"]

@@ -109,11 +109,11 @@ fn daily_omni_sends_video_then_audio_then_the_question() {
 fn own_rows_carry_media_fields_and_lengths() {
     let rows = r#"{"prompt": "a \"b\"", "image": ["p.JPG", "p.JPG"], "output_tokens": 3, "extra_body": {"top_p": 0.5}}
 
-        {"prompt": "c", "image_files": "http://127.0.0.1:1/\"q\".png", "audio": null, "answer": "B"}"#;
+        {"prompt": "c", "image_files": "http://127.0.0.1:1/\"q\".png", "audio": null, "source": "B"}"#;
     let keys = "requests = 2\nwarmup = 0\nshuffle = false\noutput_tokens = 5\nextra_body = { top_p = 0.9 }";
     let project = own_rows(keys, rows);
     project.write("data/p.JPG", "photo");
-    project.run("plan").exits(0).says("ignoring `answer`");
+    project.run("plan").exits(0).says("ignoring `source`");
     let bodies = sent(&project);
     assert_eq!(media(&bodies[0]), [item("image/jpeg", "photo"), item("image/jpeg", "photo")]);
     assert_eq!(

@@ -9,6 +9,7 @@ case "$1 $2" in
   "annotate --style") { echo "$3 $4 $5"; cat; } > "$BUILD/annotation-${5//\//-}" ;;
   "meta-data set") echo "$4" > "$BUILD/data-$3" ;;
   "meta-data get") cat "$BUILD/data-$3" ;;
+  "pipeline upload") echo "$3: $PERF_GATE_SUITE, then ${PERF_GATE_FURTHER_SUITES-the usual}." ;;
   "secret get") cat "$BUILD/secret-$3" ;;
   "artifact download")
     if [ "$5" = --build ] && [ "$6" != "$BUILDKITE_BUILD_ID" ]; then BUILD=$BUILD/build-$6; fi
@@ -99,6 +100,7 @@ impl Step {
 /// As `pipeline upload` does. Any other lone `$` would be expanded too early.
 fn interpolate(script: &str) -> String {
     let script = script.replace("${PERF_GATE_SUITE}", "s").replace("{{matrix}}", "s");
+    let script = script.replace("${PERF_GATE_FURTHER_SUITES-qwen3-tts-scored}", "qwen3-tts-scored");
     assert!(!script.replace("$$", "").contains('$'), "{script}");
     script.replace("$$", "$")
 }

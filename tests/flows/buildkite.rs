@@ -59,6 +59,12 @@ fn a_night_without_a_baseline_is_undecided() {
 }
 
 #[test]
+fn a_night_loads_itself_once_more_for_the_scored_suite() {
+    let ran = World::of(Project::new(&three_cells(""))).step("nightly", "Add").play().exits(0);
+    assert_eq!(ran.stdout, ".buildkite/perf-gate-nightly.yml: qwen3-tts-scored, then .\n");
+}
+
+#[test]
 fn the_history_has_tonight_and_the_scheduled_builds_before_it() {
     let world = World::of(Project::new(&steady_suite("")));
     for (index, build) in ["", "build-earlier/", "build-by-hand/"].into_iter().enumerate() {

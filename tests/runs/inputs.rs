@@ -155,5 +155,5 @@ fn a_rise_from_zero_is_given_in_its_unit() {
     project.run("baseline update nights --replace").exits(0);
     store(&project, "stalls", 20, &[100.0], stall);
     project.run("check stalls --out out-checked");
-    assert!(project.read("out-checked/report.md").contains("| 0 s | 0.900 s | +0.900 s |"));
+    assert!(project.read("out-checked/report.md").contains("| 0 s | 0.900 s | +0.900 s \\[+0."));
 }

@@ -14,13 +14,27 @@ impl Project {
         self.write(&format!("{folder}/meta.lst"), (0..rows).map(row).collect::<String>());
     }
 
+    /// The questions are all about one video. Every other one is about counting, with the answer B.
+    pub fn daily_omni(&self, folder: &str, questions: usize) {
+        self.write(&format!("{folder}/Videos/v/v_video.mp4"), "video");
+        self.write(&format!("{folder}/Videos/v/v_audio.wav"), "wav");
+        let question = |n: usize| {
+            let (kind, answer) = [("Counting", "B"), ("Order", "A")][n % 2];
+            json!({"Question": n.to_string(), "Choice": ["A. a", "B. b"], "Answer": answer, "video_id": "v", "Type": kind})
+        };
+        self.write(
+            &format!("{folder}/qa.json"),
+            json!(Vec::from_iter((0..questions).map(question))).to_string(),
+        );
+    }
+
     /// Each video has two questions, one of each domain.
     pub fn world_sense(&self, folder: &str, videos: usize) {
         let video = |n| {
             self.write(&format!("{folder}/videos/v{n}.mp4"), format!("video {n}"));
             let task = |domain| {
                 let question = format!("{domain} {n}?");
-                json!({"question": question, "candidates": ["A. yes", "B. no"], "task_domain": domain})
+                json!({"question": question, "candidates": ["A. yes", "B. no"], "answer": "B", "task_domain": domain})
             };
             let tasks = json!({"domain": "Music", "task0": task("Recognition"), "task1": task("Reasoning")});
             (format!("v{n}"), tasks)

@@ -36,6 +36,8 @@ mod load;
 
 mod server;
 
+mod score;
+
 mod baseline;
 
 mod verdict;

@@ -89,8 +89,11 @@ impl Draft {
             baseline.forget(cells.filter(|id| replaced.insert((*id).to_owned())));
         }
         let is_kept = |cell: &str, metric: &str| {
+            let names = || policies.get(cell).into_iter().flat_map(Policy::metric_names);
             is_usual(metric)
-                || policies.get(cell).is_some_and(|policy| policy.metric_names().contains(&metric))
+                || names().any(|name| name == metric)
+                || metric.contains(metrics::STANDARD_ERROR)
+                    && names().any(|name| metrics::standard_error_of(name) == metric)
         };
         let passes = Addition::all_of(manifest, is_kept);
         let notices = passes.into_iter().flat_map(|pass| baseline.add(pass)).collect();

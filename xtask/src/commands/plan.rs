@@ -10,7 +10,7 @@ use crate::baseline::Baseline;
 use crate::config::{Plan, Selection};
 use crate::project::Project;
 use crate::session::Build;
-use crate::{console, judge, report, workload};
+use crate::{console, judge, report, score, workload};
 
 /// Validates every suite, and describes the chosen one. Starts nothing.
 pub fn run(project: &Project, flags: SuiteFlags) -> Result<Exit> {
@@ -24,6 +24,7 @@ pub fn run(project: &Project, flags: SuiteFlags) -> Result<Exit> {
             let mut plan = Plan::new(&config.root, each, selection)?;
             plan.check_command()?;
             plan.check_fits_beside(&plan)?;
+            score::check_url(config, &plan.suite)?;
             match workload::open(&plan.root, &mut plan.suite.cells, &plan.suite.server.env) {
                 Ok(warnings) => plan.warnings.extend(warnings),
                 // Among several suites none was selected, and this machine may never run this one.

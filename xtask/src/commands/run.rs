@@ -46,7 +46,7 @@ pub fn run(project: &Project, flags: RunFlags) -> Result<Exit> {
     let options = RunOptions { budget: flags.budget, shard, ..flags.measure.options(project)? };
     let mut plan = options.plan(project)?;
     let source = CriteriaSource::read(project, &plan.suite.name, &flags.baseline.choice())?;
-    source.bind(&mut plan.suite.cells);
+    source.bind(&mut plan.suite);
     let against =
         flags.against.as_deref().map(|revision| Against::resolve(project, revision)).transpose()?;
     plan.suite.interleaves |= source.demands_interleaving();

@@ -12,7 +12,7 @@ use toml::{Spanned, Value};
 
 use super::stage::Platform;
 use super::{Backend, Length, Locale, Modality, Tier};
-use crate::metrics::ProbeKind;
+use crate::metrics::{ProbeKind, Score};
 
 pub type Key<T> = Option<Spanned<T>>;
 pub type Command = Spanned<Vec<Spanned<String>>>;
@@ -57,6 +57,7 @@ pub struct SuiteKeys {
     pub torch_command: Option<Command>,
     pub env: Option<BTreeMap<String, Spanned<String>>>,
     pub api_key_env: Option<String>,
+    pub transcriber: Key<TranscriberKeys>,
     pub default_tier: Option<Tier>,
     pub seed: Option<u64>,
     pub derived: Option<ByDerivedName>,
@@ -78,6 +79,7 @@ pub struct CaseKeys {
     pub endpoint: Key<String>,
     pub tiers: Option<Vec<Tier>>,
     pub kind: Key<ProbeKind>,
+    pub score: Key<Score>,
     pub duration: Key<String>,
     pub pause: Key<String>,
     pub concurrency: Key<Axis<u32>>,
@@ -148,6 +150,7 @@ impl SuiteKeys {
             torch_command: self.torch_command.or(parent.torch_command),
             env: self.env.or(parent.env),
             api_key_env: self.api_key_env.or(parent.api_key_env),
+            transcriber: self.transcriber.or(parent.transcriber),
             default_tier: self.default_tier.or(parent.default_tier),
             seed: self.seed.or(parent.seed),
             derived: self.derived.or(parent.derived),
@@ -199,6 +202,19 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for AxisVisitor<T> {
         }
         Ok(values)
     }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TranscriberKeys {
+    pub model: Spanned<String>,
+    pub url: Key<String>,
+    pub command: Option<Command>,
+    pub stop_command: Option<Command>,
+    pub env: Key<BTreeMap<String, Spanned<String>>>,
+    pub startup_timeout: Key<String>,
+    pub api_key_env: Option<String>,
+    pub language: Option<String>,
 }
 
 #[derive(Clone, Deserialize)]

@@ -29,6 +29,7 @@ pub use model::published::PublishedFigure;
 pub use model::rules::Rules;
 pub use model::server::{PLAIN_VLLM, Placeholders, ServerSpec};
 pub use model::suite::{DEFAULT_MAX_BASELINE_AGE, Suite};
+pub use model::transcriber::TranscriberSpec;
 pub use model::visual::{Picture, Visual};
 pub use model::waiver::{Bound, Waiver};
 pub use plan::{Plan, Selection};

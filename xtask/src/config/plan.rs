@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::stage::{self, StageConfig};
-use super::{Cell, Role, Suite, Tier, unknown};
+use super::{Cell, Role, Suite, Tier, TranscriberSpec, unknown};
 use crate::{files, metrics};
 
 /// What the command line narrows or swaps.
@@ -44,6 +44,11 @@ impl Plan {
             load_stages(root, &suite).with_context(|| format!("suite `{}`", suite.name))?;
         let mut warnings = stages.as_ref().map_or(Vec::new(), |stages| stages.warnings.clone());
         warnings.extend(suite.server.fit_to_simulator(root));
+        suite
+            .transcriber
+            .iter_mut()
+            .filter(|_| suite.server.simulated)
+            .for_each(TranscriberSpec::fit_to_simulator);
         let command = suite.server.template(stages.as_ref().map(|stages| stages.schema));
         warnings.extend(suite.cells.iter().flat_map(|cell| cell_warnings(cell, stages.as_ref())));
         warnings.extend(BTreeSet::from_iter(

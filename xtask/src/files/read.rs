@@ -20,6 +20,7 @@ pub enum Kind {
     Results,
     Picture,
     Event,
+    Clip,
 }
 
 pub fn text(path: &Path, kind: Kind) -> Result<String> {
@@ -85,6 +86,7 @@ impl Kind {
             Self::Results => ("a file of results", 1024),
             Self::Picture => ("a picture", 64),
             Self::Event => ("a CI event", 64),
+            Self::Clip => ("a clip", 5),
         }
     }
 }

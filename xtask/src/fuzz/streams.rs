@@ -91,7 +91,7 @@ pub fn decode<'a>(
 ) -> Response {
     let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(content_type))]);
     let mut decoder = Decoder::new(workload);
-    decoder.keep_audio();
+    *decoder.recording() = Some(Box::default());
     let fed = decoder
         .begin(&Head { status: StatusCode::OK, headers })
         .and_then(|()| reads.into_iter().try_for_each(|read| decoder.feed(1.0, read)));
@@ -111,7 +111,9 @@ pub fn speak(pieces: &[impl AsRef<[u8]>]) -> Response {
 pub fn heard(response: &Response) -> Heard {
     let frames = response.audio_chunks.iter().map(|chunk| chunk.samples).sum();
     match &response.ending {
-        Ending::Completed => Ok((response.audio_format, frames, response.recording.clone())),
+        Ending::Completed => {
+            Ok((response.audio_format, frames, response.wav(usize::MAX).map(Result::unwrap)))
+        }
         ending => Err(ending.clone()),
     }
 }

@@ -24,6 +24,7 @@ use hyper::{HeaderMap, Method, StatusCode, Uri};
 use tokio::runtime::{Builder, Runtime};
 use tokio_rustls::TlsConnector;
 
+use crate::interrupt::POLL;
 use crate::protocol::Body;
 use crate::workload::Piece;
 
@@ -36,6 +37,23 @@ pub fn block_on<F: Future>(future: F) -> F::Output {
         Builder::new_current_thread().enable_all().build().expect("the OS can give an event queue")
     });
     RUNTIME.block_on(future)
+}
+
+/// As [`block_on`], for at most `limit`, and only while `check_stop` allows.
+pub fn wait_for<T>(
+    work: impl Future<Output = Result<T>>,
+    limit: Duration,
+    check_stop: impl Fn() -> Result<()>,
+) -> Result<T> {
+    block_on(async {
+        let mut work = std::pin::pin!(within(limit, work));
+        loop {
+            check_stop()?;
+            if let Ok(done) = tokio::time::timeout(POLL, &mut work).await {
+                return done;
+            }
+        }
+    })
 }
 
 /// Where a server listens.
@@ -133,7 +151,10 @@ impl Target {
     /// A whole, untimed exchange on a connection of its own.
     pub async fn fetch(&self, method: Method, path: &str, json: Option<Bytes>) -> Result<Reply> {
         let content = json.map(|json| Body::new("application/json", json));
-        let request = self.request(method, path, content)?;
+        self.exchange(self.request(method, path, content)?).await
+    }
+
+    pub async fn exchange(&self, request: Request) -> Result<Reply> {
         Connection::open(self).await?.fetch(request, LARGEST_REPLY).await
     }
 

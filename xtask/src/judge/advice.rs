@@ -3,11 +3,12 @@
 use super::ReadyRun;
 use crate::baseline;
 use crate::config::Role;
+use crate::metrics::{self, Aspect};
 use crate::project::{command_line, flag};
 use crate::record::{Method, Progress, RunKind};
-use crate::report::{Advice, NextStep, Report};
+use crate::report::{Advice, NextStep, Report, is_slowdown};
 use crate::runs::Criteria;
-use crate::verdict::{Status, Verdict};
+use crate::verdict::{Finding, Status, Verdict};
 
 impl ReadyRun {
     pub(super) fn advise(&self, report: &Report) -> Option<NextStep> {
@@ -19,12 +20,16 @@ impl ReadyRun {
             | CompareWithBase => {
                 report.troubled_cells().first().and_then(|cell| cell.reproduce.clone())
             }
-            RecordNewOutput | RecordBaseline | ProtectGain => Some(record.clone()),
+            RecordNewOutput | Listen | RecordBaseline | ProtectGain => Some(record.clone()),
             Retry | GiveEachShard | FixOrUpdate | RaiseBudget | GiveMissingFiles
             | BenchmarkAgain | CheckRunner | AddRuns | AddRunsOrInterleave | Interleave
             | LowerMustDetect => None,
         };
-        Some(NextStep { advice: Some(advice), text: advice.text(&record), command })
+        Some(NextStep {
+            advice: Some(advice),
+            text: advice.text(is_slowdown(report), &record),
+            command,
+        })
     }
 
     /// The command that measures one cell alone.
@@ -49,6 +54,7 @@ impl ReadyRun {
                 Advice::RaiseBudget
             }
             Verdict::Inconclusive if !is_ours && lacks_cells => Advice::GiveMissingFiles,
+            Verdict::Inconclusive if findings().any(sounds_different) => Advice::Listen,
             Verdict::Inconclusive if has(Status::Moved) => Advice::RecordNewOutput,
             Verdict::Inconclusive if !is_ours => Advice::BenchmarkAgain,
             Verdict::Inconclusive if self.manifest.base.is_some() => Advice::SendMoreRequests,
@@ -88,4 +94,8 @@ impl ReadyRun {
             flags,
         )
     }
+}
+
+fn sounds_different(finding: &Finding) -> bool {
+    finding.status == Status::Moved && metrics::aspect_of(&finding.metric.name) == Aspect::Character
 }

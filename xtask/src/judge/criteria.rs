@@ -93,13 +93,19 @@ impl<'a> CriteriaSource<'a> {
 
     /// The revision may name a percentile that the checkout does not, or allow fewer failures, so
     /// its cells say what is worked out and what is measured again.
-    pub fn bind(&self, cells: &mut [Cell]) {
+    /// Nor can a change drop its score, or choose who transcribes it.
+    pub fn bind(&self, suite: &mut Suite) {
         let theirs = self.suite.as_ref().map(Suite::cells_by_id).unwrap_or_default();
-        for cell in cells {
+        if let Some(transcriber) = self.suite.as_ref().and_then(Suite::transcriber_in_use) {
+            let transcriber = suite.transcriber.insert(transcriber.clone());
+            suite.server.simulated.then(|| transcriber.fit_to_simulator());
+        }
+        for cell in &mut suite.cells {
             let Some(binding) = theirs.get(cell.id.as_str()) else { continue };
             cell.failure_rate = binding.failure_rate;
             if describes(binding, &cell.workload.identity()) {
                 cell.policy = binding.policy.clone();
+                cell.workload.score = binding.workload.score.or(cell.workload.score);
             }
         }
     }

@@ -13,6 +13,7 @@ mod machine;
 mod notes;
 mod procedure;
 mod report;
+mod unrecorded;
 mod waivers;
 
 use crate::baseline::BaselinePass;
@@ -65,6 +66,7 @@ impl ReadyRun {
         let evidence = Evidence { means, cells: Vec::new() };
         let mut run = Self { manifest, criteria, evidence, procedure };
         run.evidence.cells = run.cell_evidence();
+        run.criteria.notes.extend(unrecorded::excuse(&mut run.evidence));
         waivers::apply(&mut run.evidence, &mut run.procedure, &run.criteria);
         run
     }
@@ -78,8 +80,10 @@ impl ReadyRun {
     pub fn wants_more_requests(&self, so_far: &[Measurement; 2], pairing: &Pairing) -> bool {
         self.evidence.cells.iter().find(|cell| cell.id == pairing.cell).is_some_and(|cell| {
             let measurements = [&cell.measurements[..], so_far].concat();
-            self.procedure
-                .wants_more_requests(&CellEvidence { measurements, ..cell.clone() }, pairing)
+            // Speech is scored only once both servers have stopped.
+            let policy = cell.policy.clone().without_scores();
+            let cell = CellEvidence { measurements, policy, ..cell.clone() };
+            self.procedure.wants_more_requests(&cell, pairing)
         })
     }
 

@@ -27,6 +27,7 @@ pub fn changes_to_suite(ours: &Suite, theirs: &Suite) -> Vec<String> {
     changes
         .extend((ours.default_tier != theirs.default_tier).then(|| "the default tier".to_owned()));
     changes.extend((ours.interleaves != theirs.interleaves).then(|| "the `comparison`".to_owned()));
+    changes.extend((ours.transcriber != theirs.transcriber).then(|| "the transcriber".to_owned()));
     let ours = ours.cells_by_id();
     let change = |cell: &Cell| {
         let Some(ours) = ours.get(cell.id.as_str()) else {
@@ -34,6 +35,7 @@ pub fn changes_to_suite(ours: &Suite, theirs: &Suite) -> Vec<String> {
         };
         let parts = [
             (ours.tiers != cell.tiers, "tiers"),
+            (ours.workload.score != cell.workload.score, "`score`"),
             (ours.policy != cell.policy, "tolerances or objectives"),
             (ours.must_detect != cell.must_detect, "`must_detect`"),
             (ours.failure_rate != cell.failure_rate, "`max_failure_rate`"),

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::ReadyRun;
-use crate::config::{Bound, Waiver};
+use super::{ReadyRun, unrecorded};
+use crate::config::{Bound, Role, Waiver};
 use crate::report::{WaiverState, WaiverUse};
 use crate::runs::Criteria;
 use crate::verdict::{CellOutcome, Evidence, Outcome, Procedure, Status};
@@ -14,7 +14,9 @@ pub fn apply(evidence: &mut Evidence, procedure: &mut Procedure, criteria: &Crit
         for waiver in in_force.get(cell.id.as_str()).into_iter().flatten() {
             waiver.relax(&mut cell.policy);
             if let Bound::Tolerance(_) = waiver.bound {
-                procedure.terms_of(&cell.id).waived.insert(waiver.metric.clone());
+                let names = cell.policy.metric_names().into_iter();
+                let covered = names.filter(|name| waiver.covers(name)).map(str::to_owned);
+                procedure.terms_of(&cell.id).waived.extend(covered);
             }
         }
     }
@@ -26,7 +28,8 @@ impl ReadyRun {
         if self.criteria.waivers.is_empty() {
             return Vec::new();
         }
-        let evidence = Evidence { means: self.evidence.means, cells: self.cell_evidence() };
+        let mut evidence = Evidence { means: self.evidence.means, cells: self.cell_evidence() };
+        unrecorded::excuse(&mut evidence);
         let unwaived = self.decide(&evidence, &self.procedure.without_waivers());
         let places: BTreeMap<&String, usize> =
             unwaived.cells.iter().map(|cell| &cell.id).zip(0..).collect();
@@ -45,7 +48,7 @@ impl ReadyRun {
 fn state(waiver: &Waiver, cell: &mut CellOutcome, unwaived: &CellOutcome) -> WaiverState {
     let blocks = |cell: &CellOutcome| match waiver.bound {
         Bound::Tolerance(_) => cell.findings.iter().any(|found| {
-            found.metric.name == waiver.metric
+            waiver.covers(&found.metric.name)
                 && matches!(found.status, Status::Regressed | Status::Suspect)
         }),
         Bound::Objective(_) => cell
@@ -60,7 +63,8 @@ fn state(waiver: &Waiver, cell: &mut CellOutcome, unwaived: &CellOutcome) -> Wai
         return WaiverState::Unused;
     }
     if let Bound::Tolerance(_) = waiver.bound {
-        let own = cell.findings.iter_mut().filter(|found| found.metric.name == waiver.metric);
+        let own = cell.findings.iter_mut().filter(|found| waiver.covers(&found.metric.name));
+        let own = own.filter(|found| matches!(found.role, Role::Blocking { .. }));
         own.for_each(|finding| finding.status = Status::Waived);
     }
     WaiverState::Used

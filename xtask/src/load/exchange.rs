@@ -1,5 +1,6 @@
 //! One streamed request, from the moment it is due to its last byte.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -11,7 +12,7 @@ use super::pool::Pool;
 use crate::config::Cell;
 use crate::http::{Connection, Request, Seen, Target};
 use crate::protocol::{Body, Decoder, Part};
-use crate::record::{Cause, Ending, Response};
+use crate::record::{Cause, Ending, Recorder, Response};
 
 /// How long a server's reset may trail its closing of the connection.
 const RESET_PATIENCE: Duration = Duration::from_millis(500);
@@ -37,6 +38,7 @@ pub struct Client {
     pub reading: Reading,
     pub pool: Pool,
     pub lag: LagMonitor,
+    pub recorder: Option<Arc<Recorder>>,
 }
 
 pub struct Answered {
@@ -62,9 +64,8 @@ struct Exchange<'a> {
 /// An error is the client's own; what the server does wrong is in the response.
 pub async fn send(client: &Client, body: &Body, keeps_audio: bool) -> Result<Answered> {
     let mut decoder = Decoder::new(&client.cell.workload);
-    if keeps_audio {
-        decoder.keep_audio();
-    }
+    let recorder = client.recorder.as_ref().filter(|recorder| keeps_audio && recorder.admit());
+    *decoder.recording() = recorder.map(|_| Box::default());
     let (sent, doubt) = (Instant::now(), Duration::ZERO);
     let mut exchange = Exchange { client, decoder, sent, arrival: sent, doubt };
     let ((ending, cause), unfinished) = match limited(&client.cell, exchange.run(body)).await? {
@@ -76,6 +77,7 @@ pub async fn send(client: &Client, body: &Body, keeps_audio: bool) -> Result<Ans
     let ended = if ending == Ending::Completed { arrival } else { Instant::now() };
     let mut response = decoder.finish(ms_between(sent, ended), ending);
     response.cause = response.cause.or(cause);
+    recorder.into_iter().for_each(|recorder| recorder.save(&mut response.recording));
     Ok(Answered { sent, ended, response, doubt, unfinished })
 }
 
@@ -191,6 +193,9 @@ impl Exchange<'_> {
             Ok(())
         };
         connection.read(take).await?;
+        if let Some(recorder) = &self.client.recorder {
+            recorder.save(self.decoder.recording());
+        }
         let (framer, seen) = (&connection.framer, connection.socket().seen);
         if framer.is_done() {
             // A close has no time of its own.

@@ -1,11 +1,12 @@
 //! One phase of a cell, as the load generator is given it and returns it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::exchange::Reading;
 use crate::config::Cell;
 use crate::http::{Connection, Target};
-use crate::record::{ClientLoad, RequestRecord};
+use crate::record::{ClientLoad, Recorder, RequestRecord};
 use crate::workload::RequestPlan;
 
 pub struct Job<'a> {
@@ -16,6 +17,8 @@ pub struct Job<'a> {
     pub options: SendOptions,
     /// Whether to send no more after a time-out: on a hung server each further request costs as much.
     pub ends_at_time_out: bool,
+    /// Without one, no audio is kept.
+    pub recorder: Option<Arc<Recorder>>,
 }
 
 /// How a plan's requests are sent and read.

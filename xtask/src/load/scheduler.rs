@@ -98,7 +98,7 @@ impl Schedule {
         let began = Instant::now();
         let (reading, lag) = (job.options.reading, LagMonitor::new(began));
         Self {
-            client: Client { target, cell, reading, pool, lag },
+            client: Client { target, cell, reading, pool, lag, recorder: job.recorder.clone() },
             phase: job.plan.phase,
             ends_at_time_out: job.ends_at_time_out,
             stop,
@@ -175,7 +175,10 @@ impl Schedule {
         let answered = if client.cell.workload.visual.is_some() {
             Box::pin(visual::send(client, &request.body)).await?
         } else {
-            let keeps_audio = matches!(self.phase, Phase::Warmup | Phase::Cold) && index < RECORDED;
+            let keeps_audio = match self.phase {
+                Phase::Warmup | Phase::Cold => index < RECORDED,
+                phase => phase == Phase::Measured,
+            };
             exchange::send(client, &request.body, keeps_audio).await?
         };
         let ended = answered.ended;

@@ -66,6 +66,7 @@ impl Measured {
 pub fn values(cell: &Cell, requests: &[RequestRecord]) -> Values {
     let mut values = metrics::values(requests, &cell.metric_names());
     values.extend(metrics::goodput(requests, &cell.workload.goodput));
+    values.extend(cell.workload.score.into_iter().flat_map(|score| score.values(requests)));
     values
 }
 

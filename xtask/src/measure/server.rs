@@ -1,6 +1,7 @@
 //! A server that is ready, as something to send requests to.
 
 use std::cell::LazyCell;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -8,13 +9,12 @@ use hyper::{Method, StatusCode};
 
 use crate::config::{Backend, Cell, Dataset};
 use crate::console::{self, Meter};
-use crate::http::{block_on, within};
-use crate::interrupt::POLL;
+use crate::http::wait_for;
 use crate::load::{self, Job, SendOptions, Sent, Stop, Tokenizer};
-use crate::record::{Cause, Ending, Phase, Values};
-use crate::secrets;
+use crate::record::{Cause, Ending, Phase, Recorder, Values};
 use crate::server::Server;
 use crate::workload::{self, PromptContext, RequestPlan};
+use crate::{score, secrets};
 
 /// Stopping writes the traces, which can run to gigabytes.
 const ROUTE_LIMIT: Duration = Duration::from_secs(30 * 60);
@@ -27,6 +27,8 @@ pub struct LiveServer<'a> {
     pub check_stop: &'a dyn Fn() -> Result<()>,
     /// Only a cell that will be judged is worth reading `/metrics` and counting every prompt for.
     pub is_gated: bool,
+    /// Without one, no audio is kept.
+    pub recorder: Option<Arc<Recorder>>,
 }
 
 impl LiveServer<'_> {
@@ -87,6 +89,7 @@ impl LiveServer<'_> {
             plan,
             options,
             ends_at_time_out: self.is_gated,
+            recorder: self.recorder.clone(),
         };
         let log_start = self.server.log_length();
         let mut sent = load::run(&job, &mut |answered| {
@@ -94,6 +97,7 @@ impl LiveServer<'_> {
             (self.check_stop)()?;
             self.server.check_alive()
         })?;
+        score::hold_to_prompts(&cell.workload, &plan.prompts, &mut sent.records);
         let why_dropped = LazyCell::new(|| self.why_dropped(cell, log_start));
         // A server may echo what it was sent, the API key included.
         for response in sent.records.iter_mut().map(|record| &mut record.response) {
@@ -134,16 +138,8 @@ impl LiveServer<'_> {
 
     /// Asks the profiler to start or to stop.
     pub fn post(&self, route: &str) -> Result<()> {
-        let reply = block_on(async {
-            let fetch = self.server.target().fetch(Method::POST, route, None);
-            let mut reply = std::pin::pin!(within(ROUTE_LIMIT, fetch));
-            loop {
-                (self.check_stop)()?;
-                if let Ok(reply) = tokio::time::timeout(POLL, &mut reply).await {
-                    return reply;
-                }
-            }
-        });
+        let fetch = self.server.target().fetch(Method::POST, route, None);
+        let reply = wait_for(fetch, ROUTE_LIMIT, self.check_stop);
         let status = reply.with_context(|| format!("{route} failed"))?.status;
         ensure!(status != StatusCode::NOT_FOUND, "the server has no {route}");
         ensure!(status.is_success(), "{route} answered {status}");

@@ -3,7 +3,7 @@
 use super::Direction::Lower;
 use super::definition::Definition;
 use super::definition::Formula::EachRequest;
-use super::{Metric, Outputs, Statistic, wildcard};
+use super::{Aspect, Metric, Outputs, Statistic, wildcard};
 
 /// A metric found by name.
 #[derive(Debug, Clone)]
@@ -19,10 +19,19 @@ const TABLES: &[&[Definition]] = &[
     super::server::TABLE,
     super::request::TABLE,
     super::streaming::TABLE,
+    super::listening::TABLE,
+    super::scores::TABLE,
     super::probes::TABLE,
     super::visual::TABLE,
     super::client::TABLE,
     super::machine::TABLE,
+];
+
+/// Metrics that are gated by default, each after the coarser one that it refines.
+const REFINEMENTS: [(&str, &str); 3] = [
+    ("median_audio_ttfp_ms", "median_audio_audible_ms"),
+    ("mean_audio_underrun_s", "mean_audio_stutter_ms"),
+    ("wer", "capped_wer"),
 ];
 
 pub(super) fn definitions() -> impl Iterator<Item = &'static Definition> {
@@ -44,6 +53,31 @@ pub fn look_up(name: &str) -> Option<Entry> {
     Some(named(series, true)?.entry(name, Some(statistic)))
 }
 
+pub fn aspect_of(name: &str) -> Aspect {
+    let stem = stem(name);
+    definitions().find(|known| known.name == stem).map_or(Aspect::Plain, |known| known.aspect)
+}
+
+/// For a metric that sound results may lack, since they are older than it or were not scored: a
+/// value that they have if they could have had that one.
+pub fn witness(name: &str) -> Option<String> {
+    let stem = stem(name);
+    let is_in = |table: &[Definition]| table.iter().any(|known| known.name == stem);
+    let of_listening = is_in(super::listening::TABLE).then(|| format!("mean_{stem}"));
+    of_listening.or(is_in(super::scores::TABLE).then(|| stem.to_owned()))
+}
+
+/// The coarser metric whose tolerance and waivers this one shares, unless it has its own.
+pub fn forerunner(name: &str) -> Option<&'static str> {
+    REFINEMENTS.iter().find(|(_, finer)| *finer == name).map(|(coarser, _)| *coarser)
+}
+
+/// Without its statistic and its subtask.
+fn stem(name: &str) -> &str {
+    let overall = super::subtask::split(name).map_or(name, |(overall, _)| overall);
+    Statistic::split(overall).map_or(overall, |(_, series)| series)
+}
+
 /// The usual names that a cell with these outputs can have, to suggest in place of a wrong one.
 pub fn names(outputs: Outputs) -> Vec<String> {
     let spell = |definition: &Definition| {
@@ -63,6 +97,13 @@ impl Entry {
 
     pub fn why_unmeasured(&self) -> Option<&'static str> {
         self.definition.why_unmeasured()
+    }
+}
+
+impl Metric {
+    /// Whether a change from `before` is best told in percent, and not in the metric's own unit.
+    pub(crate) fn suits_percent(&self, before: f64) -> bool {
+        before >= self.floor && matches!(aspect_of(&self.name), Aspect::Plain | Aspect::Onset)
     }
 }
 
@@ -90,7 +131,8 @@ pub fn of_probe(outputs: Outputs) -> Vec<Metric> {
 
 /// Subtasks share the cell's time and memory, so only figures of single requests can be split.
 pub(super) fn look_up_subtask(overall: &str, subtask: &str) -> Option<Entry> {
-    let mut entry = look_up(overall).filter(|_| Statistic::split(overall).is_some())?;
+    let is_of_requests = Statistic::split(overall).is_some() || aspect_of(overall) == Aspect::Score;
+    let mut entry = look_up(overall).filter(|_| is_of_requests)?;
     entry.metric.name = super::subtask::join(overall, subtask);
     Some(entry)
 }

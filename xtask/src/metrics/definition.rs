@@ -23,6 +23,7 @@ pub struct Outputs {
     pub video: bool,
     /// Each request is held to limits, so there is a goodput.
     pub limits: bool,
+    pub score: Option<Score>,
 }
 
 impl Outputs {
@@ -34,6 +35,7 @@ impl Outputs {
         limits: true,
         stages: true,
         probe: None,
+        score: None,
     };
 }
 
@@ -48,6 +50,21 @@ pub(super) enum Needs {
     Video,
     ImageOrVideo,
     Limits,
+    Score(Score),
+}
+
+/// What a metric is about, where that changes how it is judged or shown.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Aspect {
+    /// The server's speed and cost, and amounts of output.
+    Plain,
+    /// When the sound starts.
+    Onset,
+    Stutter,
+    /// What the sound is like.
+    Character,
+    /// Whether the output is right.
+    Score,
 }
 
 #[derive(Debug)]
@@ -57,6 +74,7 @@ pub(super) struct Definition {
     pub unit: &'static str,
     pub better: Direction,
     pub floor: f64,
+    pub aspect: Aspect,
     needs: Needs,
     pub formula: Formula,
 }
@@ -73,7 +91,7 @@ pub(super) enum Formula {
     FromServer(fn(&crate::record::Activity) -> Figures),
     /// One number for the cell.
     Total(fn(&Batch) -> Option<f64>),
-    /// Not from the answers alone: observed on the server's process, or counted against limits.
+    /// Not from the answers alone: observed on the server's process, or held against limits or references.
     Observed,
     /// The server gives a constant in its place, for this reason. Configs may still name it.
     Unmeasured(&'static str),
@@ -91,6 +109,7 @@ impl Needs {
             Self::Video => outputs.video,
             Self::ImageOrVideo => outputs.image || outputs.video,
             Self::Limits => outputs.limits,
+            Self::Score(score) => outputs.score == Some(score),
         }
     }
 }
@@ -102,12 +121,17 @@ pub(super) const fn define(
     needs: Needs,
     formula: Formula,
 ) -> Definition {
-    Definition { name, unit, better, floor: 0.0, needs, formula }
+    Definition { name, unit, better, floor: 0.0, aspect: Aspect::Plain, needs, formula }
 }
 
 impl Definition {
     pub const fn floor(mut self, floor: f64) -> Self {
         self.floor = floor;
+        self
+    }
+
+    pub const fn about(mut self, aspect: Aspect) -> Self {
+        self.aspect = aspect;
         self
     }
 
@@ -132,6 +156,14 @@ pub enum ProbeKind {
     SlowConsumer,
     Cancel,
     Cold,
+}
+
+/// A case's `score`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Score {
+    Wer,
+    Accuracy,
 }
 
 /// Whether the cell's probe leaves a meaning to a metric that its outputs would allow.

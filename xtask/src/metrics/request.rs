@@ -1,5 +1,6 @@
 //! Text and speech metrics, as `vllm bench serve --omni` defines them.
 
+use super::Aspect::Stutter;
 use super::Direction::{Higher, Lower, Neither};
 use super::Playback;
 use super::definition::Formula::{EachRequest, Observed, Pooled, Total};
@@ -24,7 +25,7 @@ pub(super) const TABLE: &[Definition] = &[
     define("audio_ttfp_ms", "ms", Lower, Audio, EachRequest(|r| Some(Playback::of(&r.response)?.first_ms))),
     define("audio_rtf", "", Lower, Audio, EachRequest(|r| audio_rtf(&r.response))),
     define("audio_duration_s", "s", Neither, Audio, EachRequest(|r| audio_duration_s(&r.response))),
-    define("audio_underrun_s", "s", Lower, Audio, EachRequest(|r| Some(Playback::of(&r.response)?.underrun_ms() / 1000.0))).floor(0.1),
+    define("audio_underrun_s", "s", Lower, Audio, EachRequest(|r| Some(Playback::of(&r.response)?.underrun_ms() / 1000.0))).floor(0.1).about(Stutter),
     define("playback_start_ms", "ms", Lower, Audio, EachRequest(|r| Some(Playback::of(&r.response)?.start_ms()))),
     define("audio_continuity_ok_rate", "", Higher, Audio, Total(|b| b.share(is_continuous))).floor(0.05),
 

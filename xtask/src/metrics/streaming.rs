@@ -1,5 +1,6 @@
 //! How evenly a stream's audio came: its gaps, its stalls and its last event.
 
+use super::Aspect::Stutter;
 use super::Direction::{Lower, Neither};
 use super::Playback;
 use super::definition::Formula::{EachRequest, Pooled};
@@ -14,7 +15,7 @@ const SAME_CHUNK_MS: f64 = 5.0;
 #[rustfmt::skip]
 pub(super) const TABLE: &[Definition] = &[
     define("audio_chunk_gap_ms", "ms", Lower, Audio, Pooled(|r| chunk_gaps_ms(&r.response))),
-    define("audio_stalls", "", Lower, Audio, EachRequest(|r| stalls(&r.response))).floor(1.0),
+    define("audio_stalls", "", Lower, Audio, EachRequest(|r| stalls(&r.response))).floor(1.0).about(Stutter),
     define("terminal_audio_s", "s", Neither, Audio, EachRequest(|r| terminal_audio_s(&r.response))).floor(0.1),
 ];
 

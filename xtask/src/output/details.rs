@@ -2,17 +2,19 @@
 
 use std::collections::BTreeMap;
 
+use super::clips::ClipReader;
 use crate::baseline::BaselinePass;
 use crate::config::Role;
 use crate::history;
 use crate::judge::ReadyRun;
+use crate::metrics::Score;
 use crate::record::{
     CellInfo, Ending, Identity, Manifest, Measurement, Phase, Purpose, RunFolder, Values, medians,
 };
 use crate::report::history::{Point, Series, State};
 use crate::report::html::{self, CellDetails, Details, Observed, PairedSeries, Sweep};
 use crate::report::{CellReport, Report};
-use crate::verdict::{Finding, Status};
+use crate::verdict::{Finding, Status, Verdict};
 
 const MAX_CELLS: usize = 40;
 const TRENDS_A_CELL: usize = 3;
@@ -29,6 +31,7 @@ pub fn gather(folder: &RunFolder, run: &ReadyRun, report: &Report) -> Details {
         .filter_map(|cell| Some((cell, *infos.get(cell.outcome.id.as_str())?)))
         .collect();
     let mut reader = Reader { folder, bytes_left: MAX_BYTES };
+    let mut clip_reader = ClipReader::new(folder);
     let mut details =
         Details { sweeps: sweeps(cells.iter().map(|(_, info)| *info)), ..Details::default() };
     for (cell, info) in cells.into_iter().take(MAX_CELLS) {
@@ -45,9 +48,19 @@ pub fn gather(folder: &RunFolder, run: &ReadyRun, report: &Report) -> Details {
             ..Observed::default()
         });
         let trends = trends(report, cell, &past);
+        let is_transcribed = now.values.contains_key(Score::Wer.name());
+        let is_worth_hearing = is_transcribed || cell.outcome.verdict > Verdict::NoBaseline;
+        let clips = if is_worth_hearing { clip_reader.of_cell(&info.id) } else { Vec::new() };
         details.cells.insert(
             info.id.clone(),
-            CellDetails { now, before, before_is_base, trends, pairs: pairs(manifest, cell) },
+            CellDetails {
+                now,
+                before,
+                before_is_base,
+                trends,
+                clips,
+                pairs: pairs(manifest, cell),
+            },
         );
     }
     details

@@ -1,6 +1,7 @@
 //! A judged run on its way out: to its folder, the terminal, the CI job and the pull request.
 
 pub mod announce;
+mod clips;
 mod details;
 mod post;
 mod untrusted;

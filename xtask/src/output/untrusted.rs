@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
 use crate::publish::WorkflowRun;
-use crate::report::{Advice, NextStep, Report};
+use crate::report::{Advice, NextStep, Report, is_slowdown};
 use crate::runs;
 
 /// Far above any real report, and far below what would exhaust a small runner.
@@ -33,10 +33,15 @@ pub fn read_untrusted(path: &Path) -> Result<Report> {
 pub fn distrust(report: &mut Report, workflow: &WorkflowRun) {
     report.run_url = workflow.url();
     report.started = report.started.min(Timestamp::now());
+    let is_slowdown = is_slowdown(report);
     report.next_step = report.next_step.take().and_then(|step| {
         let advice = step.advice.or(Advice::for_verdict(report.verdict))?;
         let command = step.command.filter(|command| is_gate_alone(command));
-        Some(NextStep { advice: Some(advice), text: advice.text("baseline record"), command })
+        Some(NextStep {
+            advice: Some(advice),
+            text: advice.text(is_slowdown, "baseline record"),
+            command,
+        })
     });
     for cell in &mut report.cells {
         cell.reproduce.take_if(|command| !is_gate_alone(command));

@@ -4,16 +4,16 @@ use std::borrow::Cow;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::listener::Listener;
+use super::samples::{level, mono};
 use super::sniff::{self, SAMPLE_BYTES};
 use super::wav::{self, Encoding, Header};
 use crate::config::Workload;
-use crate::record::{AudioChunk, AudioFormat, Fingerprint, RateSource, Response, wav_file};
+use crate::record::{AudioChunk, AudioFormat, Fingerprint, RateSource, Recording, Response};
 
 const DEFAULT_SAMPLE_RATE: u32 = 24_000;
 /// −80 dBFS: three steps of a 16-bit sample.
 const SILENCE: f32 = 1e-4;
-/// About 87 s of 16-bit audio at 24 kHz.
-const LARGEST_RECORDING: usize = 4 << 20;
 const CHANGED: &str = "the audio changed its format mid-stream";
 const CUT_SHORT: &str = "the audio is shorter than its WAV header says";
 
@@ -31,8 +31,10 @@ pub struct Track {
     /// Bytes that follow those, and are not samples.
     trailer: usize,
     audible: bool,
+    /// Made with the first samples, when their rate is settled.
+    listener: Option<Listener>,
     terminal_samples: Option<u64>,
-    recording: Option<Vec<u8>>,
+    pub recording: Option<Box<Recording>>,
 }
 
 enum Container {
@@ -63,13 +65,10 @@ impl Track {
             owed: 0,
             trailer: 0,
             audible: false,
+            listener: None,
             terminal_samples: None,
             recording: None,
         }
-    }
-
-    pub fn keep(&mut self) {
-        self.recording = Some(Vec::new());
     }
 
     pub fn pieces(&self) -> usize {
@@ -206,15 +205,8 @@ impl Track {
         response.audio_format = (!self.chunks.is_empty()).then_some(self.format);
         response.audio_chunks = self.chunks;
         response.terminal_samples = self.terminal_samples;
-        let recording = self.recording.filter(|samples| !samples.is_empty());
-        response.recording = recording.map(|samples| {
-            wav_file(
-                self.format,
-                self.encoding.bytes() as u16,
-                self.encoding == Encoding::Float,
-                &samples,
-            )
-        });
+        response.sound = self.listener.map(|listener| Box::new(listener.finish()));
+        response.recording = self.recording.filter(|_| response.audio_format.is_some());
     }
 
     fn frame_bytes(&self) -> usize {
@@ -263,21 +255,14 @@ impl Track {
             samples: frames as u64,
             hash: Fingerprint::of(whole),
         });
+        let mono = mono(self.encoding, frame, whole);
+        self.listener.get_or_insert_with(|| Listener::new(self.format.sample_rate)).hear(&mono);
         if let Some(recording) = &mut self.recording {
-            let room = (LARGEST_RECORDING - recording.len()) / frame;
-            recording.extend_from_slice(&whole[..frames.min(room) * frame]);
+            recording.sample_bytes = self.encoding.bytes() as u16;
+            recording.is_float = self.encoding == Encoding::Float;
+            recording.unsaved.extend_from_slice(whole);
         }
-
         Ok(())
-    }
-}
-
-/// From −1 to 1. The top two bytes of an integer sample are enough to tell silence.
-fn level(encoding: Encoding, sample: &[u8]) -> f32 {
-    match (encoding, sample) {
-        (Encoding::Float, &[a, b, c, d]) => f32::from_le_bytes([a, b, c, d]),
-        (_, &[.., low, high]) => f32::from(i16::from_le_bytes([low, high])) / 32768.0,
-        _ => 0.0,
     }
 }
 

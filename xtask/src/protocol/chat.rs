@@ -66,7 +66,8 @@ pub fn read_event(answer: &mut Answer, at_ms: f64, data: &[u8]) -> Result<()> {
         if let Some(reason @ ("abort" | "error")) = choice.finish_reason.as_deref() {
             bail!("the server ended the request with `{reason}`");
         }
-        let Delta { content, audio: beside, other } = choice.delta.unwrap_or_default();
+        let Delta { content, audio: beside, other, is_reasoning } =
+            choice.delta.unwrap_or_default();
         let pieces = answer.pieces();
         if let Some(audio) =
             beside.as_deref().or(content.as_deref().filter(|_| modality == "audio"))
@@ -74,6 +75,9 @@ pub fn read_event(answer: &mut Answer, at_ms: f64, data: &[u8]) -> Result<()> {
             read_audio(answer, at_ms, audio, choice.audio_metadata.or(event.audio_metadata))?;
         }
         if modality == "text" {
+            if is_reasoning {
+                answer.response.reasoning_end = answer.response.text.len() + other.len();
+            }
             let parts = [Some(other.as_str()), content.as_deref(), choice.text.as_deref()];
             read_text(answer, at_ms, parts.into_iter().flatten(), total);
         }

@@ -14,7 +14,7 @@ use super::sse::Events;
 use super::{chat, speech};
 use crate::config::{Backend, Workload};
 use crate::metrics::Outputs;
-use crate::record::{Cause, Ending, Response};
+use crate::record::{Cause, Ending, Recording, Response};
 
 /// Each is kept, so a stream without end would otherwise fill the memory before it timed out.
 const MAX_PIECES: usize = 1_000_000;
@@ -65,9 +65,9 @@ impl Decoder {
         }
     }
 
-    /// Keeps the audio itself, for listening.
-    pub fn keep_audio(&mut self) {
-        self.answer.track.keep();
+    /// The audio itself is added to what this holds, if anything.
+    pub fn recording(&mut self) -> &mut Option<Box<Recording>> {
+        &mut self.answer.track.recording
     }
 
     /// How many pieces of audio have come, or of text where no audio is expected.

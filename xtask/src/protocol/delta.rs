@@ -19,6 +19,7 @@ pub struct Delta<'a> {
     pub audio: Option<String>,
     /// All other text: reasoning, tool calls, a transcript, content in parts.
     pub other: String,
+    pub is_reasoning: bool,
 }
 
 /// Text is borrowed, since nearly every event is a plain `content`.
@@ -61,7 +62,8 @@ impl<'a> Visitor<'a> for Fields {
                     }
                 }
                 name if WRITTEN.iter().any(|known| name.starts_with(known)) => {
-                    delta.write(&fields.next_value()?)
+                    delta.write(&fields.next_value()?);
+                    delta.is_reasoning |= name.starts_with("reasoning") && !delta.other.is_empty();
                 }
                 _ => unknown += &words(&fields.next_value()?),
             }

@@ -8,8 +8,8 @@ use crate::workload::{Attachment, Piece};
 /// Long enough that no picture or prompt holds it by chance.
 const BOUNDARY: &str = "perf-gate-5f0c8e1d7a3b4c69b2e4d08f6a917c35";
 
-/// Each picture is a file under the name `file_field`, or else a `url`. A field that is not text goes as JSON.
-pub fn body(fields: &Map<String, Value>, file_field: &str, pictures: &[Attachment]) -> Body {
+/// Each attachment is a file under the name `file_field`, or else a `url`. A field that is not text goes as JSON.
+pub fn body(fields: &Map<String, Value>, file_field: &str, attachments: &[Attachment]) -> Body {
     let opening = |name: &str| {
         let name = name.replace('"', "%22").replace('\r', "%0D").replace('\n', "%0A");
         format!("--{BOUNDARY}\r\nContent-Disposition: form-data; name=\"{name}\"")
@@ -19,10 +19,10 @@ pub fn body(fields: &Map<String, Value>, file_field: &str, pictures: &[Attachmen
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         pieces.push(format!("{}\r\n\r\n{text}\r\n", opening(name)).into());
     }
-    for (number, Attachment { content, media_type, .. }) in pictures.iter().enumerate() {
+    for (number, Attachment { content, media_type, .. }) in attachments.iter().enumerate() {
         let head = match media_type {
             Some(media_type) => {
-                let format = media_type.trim_start_matches("image/");
+                let format = media_type.rsplit('/').next().unwrap_or_default();
                 let file = format!("filename=\"{number}.{format}\"\r\nContent-Type: {media_type}");
                 format!("{}; {file}", opening(file_field))
             }

@@ -9,11 +9,14 @@ mod delta;
 mod event;
 mod form;
 mod framing;
+mod listener;
 mod request;
+mod samples;
 mod snapshot;
 mod sniff;
 mod speech;
 mod sse;
+pub mod transcription;
 pub mod visual;
 mod wav;
 
@@ -23,6 +26,7 @@ pub use decoder::Decoder;
 pub use framing::Head;
 pub use framing::{Framer, Part};
 pub use request::{body, own_fields};
+pub use samples::{SPEECH_RATE, at_speech_rate};
 
 #[cfg(test)]
 mod tests;

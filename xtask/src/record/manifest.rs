@@ -124,6 +124,9 @@ pub struct Setup {
     pub driver: Option<String>,
     pub cuda: Option<String>,
     pub torch: Option<String>,
+    /// The model that word error rates were taken with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub transcriber: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -6,13 +6,15 @@ mod manifest;
 mod measurement;
 mod noise;
 mod pairing;
+mod recording;
 mod rendering;
 mod request;
+mod sound;
 mod stage;
 mod wav;
 
 pub use fingerprint::Fingerprint;
-pub use folder::{EARLIER, RunFolder, Saved, set_aside};
+pub use folder::{EARLIER, EXCERPTS, Excerpt, RunFolder, Saved, set_aside};
 pub use manifest::{
     BaseBuild, CellInfo, Departure, Identity, Manifest, Method, Profile, Progress, RunKind, SIM,
     Setup, Shard, Start, hide_secrets_in, is_cell_of,
@@ -20,10 +22,12 @@ pub use manifest::{
 pub use measurement::{ClientLoad, Failure, Measurement, Purpose, Values, medians, tally};
 pub use noise::MetricNoise;
 pub use pairing::{Difference, Pairing};
+pub use recording::{Recorder, Recording, Spool};
 pub use rendering::{Clip, Image, Rendering};
 pub use request::{
-    AudioChunk, AudioFormat, Cause, Caused, Ending, MAX_TOKENS, Phase, RateSource, RequestRecord,
-    Response, TextChunk,
+    AudioChunk, Cause, Caused, Ending, MAX_TOKENS, Phase, RequestRecord, Response, Scored,
+    TextChunk,
 };
+pub use sound::Sound;
 pub use stage::{Activity, Increase, StageName, StageSnapshot, name_part};
-pub use wav::wav_file;
+pub use wav::{AudioFormat, RateSource, mu_law_file, wav_file};

@@ -3,7 +3,7 @@
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Clip, Fingerprint, Rendering};
+use super::{AudioFormat, Clip, Fingerprint, Recording, Rendering, Sound};
 
 /// No reply is this long, and one gap is kept for each token claimed.
 pub const MAX_TOKENS: u32 = 1_000_000;
@@ -69,6 +69,9 @@ pub struct Response {
     pub output_tokens: Option<u32>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub text: String,
+    /// How many bytes of `text`, as it came, led up to the reply itself.
+    #[serde(skip)]
+    pub reasoning_end: usize,
     #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "possible_chunks")]
     pub text_chunks: Vec<TextChunk>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -82,11 +85,27 @@ pub struct Response {
     /// Of the chunks' samples, those that came in the stream's last event, if that had audio.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub terminal_samples: Option<u64>,
-    /// The audio as a WAV file, where it is kept for listening.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sound: Option<Box<Sound>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub score: Option<Box<Scored>>,
+    /// Where the audio is kept, for scoring or for listening.
     #[serde(skip)]
-    pub recording: Option<Vec<u8>>,
+    pub recording: Option<Box<Recording>>,
     #[serde(skip)]
     pub cause: Option<Cause>,
+}
+
+/// An answer beside what it should have been.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Scored {
+    pub expected: String,
+    /// The transcript, or the letter that was chosen.
+    pub got: String,
+    /// The word error rate, or 1 for a right answer and 0 for a wrong one.
+    pub value: f64,
+    #[serde(default)]
+    pub is_of_speech: bool,
 }
 
 /// A kind of failure that the gate acts on while it measures.
@@ -136,21 +155,6 @@ pub struct AudioChunk {
     pub hash: Fingerprint,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct AudioFormat {
-    pub sample_rate: u32,
-    pub channels: u16,
-    pub rate_from: RateSource,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum RateSource {
-    Response,
-    Case,
-    Default,
-}
-
 impl Phase {
     pub fn name(self) -> &'static str {
         match self {
@@ -172,6 +176,18 @@ impl Response {
 
     pub fn clip(&self) -> Option<&Clip> {
         self.rendering.as_ref()?.video.as_ref()
+    }
+
+    /// Without its reasoning, be that in a field of its own or between tags.
+    pub fn reply(&self) -> &str {
+        let text = self.text.get(self.reasoning_end..).unwrap_or_default();
+        let reply = text.rsplit("</think>").next().unwrap_or_default();
+        if reply.contains("<think>") { "" } else { reply }
+    }
+
+    /// Its audio as a WAV file of at most about `most_bytes`, if that was kept.
+    pub fn wav(&self, most_bytes: usize) -> Option<anyhow::Result<Vec<u8>>> {
+        Some(self.recording.as_ref()?.wav(self.audio_format?, most_bytes))
     }
 
     /// The first audio, else the first token, else the answer.

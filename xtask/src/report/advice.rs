@@ -19,6 +19,7 @@ pub enum Advice {
     RaiseBudget,
     GiveMissingFiles,
     RecordNewOutput,
+    Listen,
     BenchmarkAgain,
     SendMoreRequests,
     CompareWithBase,
@@ -33,20 +34,22 @@ pub enum Advice {
 
 impl Advice {
     /// `record` is the command that records a baseline.
-    pub fn text(self, record: &str) -> String {
+    pub fn text(self, is_slowdown: bool, record: &str) -> String {
+        let fault = if is_slowdown { "the slowdown" } else { "what got worse" };
         match self {
             Self::Retry => "This says nothing about the change's speed. Fix the cause, or retry the job.",
             Self::GiveEachShard => "Give `check` each shard of one commit exactly once; run again any that is missing.",
             Self::FixFailures => "Fix what failed; a failing server's speed means nothing.",
-            Self::FixOrAcceptOnBase => "Fix the slowdown. A new baseline or a waiver accepts it only once it is on the base branch.",
-            Self::FixOrUpdate => "Fix the slowdown, or accept it with `baseline update --replace` and these results.",
+            Self::FixOrAcceptOnBase => return format!("Fix {fault}. A new baseline or a waiver accepts it only once it is on the base branch."),
+            Self::FixOrUpdate => return format!("Fix {fault}, or accept it with `baseline update --replace` and these results."),
             Self::FixOrRecord => {
-                return format!("Fix the slowdown, or accept it in this change with {}. To see it again:", name(record));
+                return format!("Fix {fault}, or accept it in this change with {}. To see it again:", name(record));
             }
-            Self::FixOrWaive => "Fix the slowdown. It is against the base build, so a new baseline does not accept it; a waiver on the base branch does.",
+            Self::FixOrWaive => return format!("Fix {fault}. It is against the base build, so a new baseline does not accept it; a waiver on the base branch does."),
             Self::RaiseBudget => "The time budget ran out first. Run again with a larger `--budget`.",
             Self::GiveMissingFiles => "The baseline has cells that these results lack. Give their files too, or if they are gone for good, start a new baseline with `--version`.",
             Self::RecordNewOutput => "The amount of output changed, so speeds are not comparable. If that is intended, record a new baseline.",
+            Self::Listen => "The audio no longer sounds the same. Listen to it in `report.html`. If the change is intended, record a new baseline.",
             Self::BenchmarkAgain => "One pass cannot settle this. Run the benchmark again, and check that result.",
             Self::SendMoreRequests => "More `requests` in these cells, or a quieter runner, would settle it. `calibrate` says what this one can resolve.",
             Self::CompareWithBase => "Measure these cells again, best with `--against` the base commit.",

@@ -59,13 +59,34 @@ pub fn name(text: &str) -> String {
     format!("`{}`", text.replace('`', "'"))
 }
 
-/// The change in the metric's own unit, where the reference is too near zero for a percentage to
-/// mean anything.
-pub fn from_zero(finding: &Finding) -> Option<String> {
+/// The change in the metric's own unit, where a percentage would mean little.
+pub fn in_units(finding: &Finding) -> Option<String> {
     difference(&finding.metric, finding.reference?, finding.now?)
 }
 
 pub fn difference(metric: &Metric, before: f64, after: f64) -> Option<String> {
-    let sign = if after > before { "+" } else { "" };
-    (before < metric.floor).then(|| format!("{sign}{}", value(after - before, &metric.unit)))
+    (!metric.suits_percent(before)).then(|| signed(after - before, &metric.unit))
+}
+
+/// A finding's change with its interval, in percent or in its own unit.
+pub fn change_of(finding: &Finding) -> Option<String> {
+    let Some(difference) = in_units(finding) else { return finding.change.map(change) };
+    let decimals = if finding.metric.floor < 1.0 { 3 } else { 1 };
+    let end = |fraction| Some(format!("{:+.decimals$}", amount(finding, fraction)?));
+    let ends = finding.change.and_then(|change| end(change.low).zip(end(change.high)));
+    Some(ends.map_or(difference.clone(), |(low, high)| format!("{difference} [{low}, {high}]")))
+}
+
+/// A tolerance or another fraction of a finding's reference, in the terms that its change is told in.
+pub fn share_of(finding: &Finding, fraction: f64) -> String {
+    amount(finding, fraction).map_or(percent(fraction), |it| value(it, &finding.metric.unit))
+}
+
+fn amount(Finding { metric, reference, .. }: &Finding, fraction: f64) -> Option<f64> {
+    let before = reference.filter(|before| !metric.suits_percent(*before))?;
+    Some(fraction * (before + metric.floor))
+}
+
+fn signed(change: f64, unit: &str) -> String {
+    format!("{}{}", if change > 0.0 { "+" } else { "" }, value(change, unit))
 }

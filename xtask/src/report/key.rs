@@ -9,13 +9,16 @@ const COLUMNS: &str = "A slowdown within the tolerance never blocks. Noise can h
     \"caught from\" is the size that would most likely be caught. Brackets hold the change's 95% interval.";
 
 /// By the word in a metric's name.
-const METRICS: [(&str, &str); 8] = [
+const METRICS: [(&str, &str); 11] = [
     ("ttfp", "time to first audio"),
     ("ttft", "time to first token"),
     ("tpot", "time per output token"),
     ("itl", "gap between tokens"),
     ("rtf", "real-time factor, the seconds spent on a second of output"),
     ("e2el", "time for the whole request"),
+    ("audible", "time until a player makes a sound"),
+    ("stutter", "how long playback stalls once it is audible"),
+    ("wer", "word error rate of the transcribed speech"),
     ("underrun", "how long playback stalls"),
     ("client", "measured on the gate's own load generator, not on the server"),
 ];

@@ -32,4 +32,4 @@ pub use model::{
     ServerInfo, Unsettled, WaiverState, WaiverUse,
 };
 pub use terminal::terminal;
-pub use wording::{caveats, headline, problems, text_diff};
+pub use wording::{caveats, headline, is_slowdown, problems, text_diff};

@@ -7,6 +7,7 @@ use crate::baseline::Baseline;
 use crate::config::stage::StageConfig;
 use crate::config::{Cell, Plan, Role, Tier};
 use crate::console::table;
+use crate::secrets;
 
 /// `command` is the server's, with all but the port filled in.
 pub fn render(plan: &Plan, command: &str) -> String {
@@ -15,6 +16,10 @@ pub fn render(plan: &Plan, command: &str) -> String {
     let mut sections = vec![format!("Suite {}{simulated}: {}", suite.name, suite.model)];
     sections.extend(suite.description.clone());
     sections.push(format!("Server\n  {command}"));
+    sections.extend(suite.transcriber_in_use().map(|spec| {
+        let place = spec.url.clone().unwrap_or_else(|| spec.command.join(" "));
+        format!("Transcriber, between server starts: {}\n  {}", spec.model, secrets::redact(&place))
+    }));
     sections.extend(plan.stages.as_ref().map(|config| stages(plan, config)));
     sections.push(cells(&suite.cells));
     sections.extend(

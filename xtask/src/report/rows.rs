@@ -4,6 +4,7 @@ use super::figures::{self, ABSENT};
 use super::model::worsening;
 use super::{CellReport, Report, Unsettled};
 use crate::config::Role;
+use crate::metrics::{self, Aspect};
 use crate::verdict::{Basis, CellOutcome, Finding, Status};
 
 pub const HEADINGS: [&str; 8] =
@@ -44,13 +45,18 @@ impl Row<'_> {
         matches!(self.finding.role, Role::Blocking { .. } | Role::Advisory { .. })
     }
 
+    pub fn aspect(&self) -> Aspect {
+        metrics::aspect_of(&self.finding.metric.name)
+    }
+
     pub fn blocks(&self) -> bool {
         self.is_notable() && matches!(self.finding.status, Status::Regressed | Status::Invalid)
     }
 
     /// The columns after the cell and the metric.
     pub fn figures(&self) -> [String; 6] {
-        let Finding { metric, reference, now, change, detectable, .. } = self.finding;
+        let Finding { metric, reference, now, detectable, .. } = self.finding;
+        let share = |fraction| figures::share_of(self.finding, fraction);
         let of_base = if self.finding.basis == Basis::BaseBuild && reference.is_some() {
             " (base)"
         } else {
@@ -59,15 +65,13 @@ impl Row<'_> {
         [
             figures::optional(*reference, &metric.unit) + of_base,
             figures::optional(*now, &metric.unit),
-            figures::from_zero(self.finding)
-                .or(change.map(figures::change))
-                .unwrap_or(ABSENT.to_owned()),
+            figures::change_of(self.finding).unwrap_or(ABSENT.to_owned()),
             match self.finding.role {
-                Role::Blocking { tolerance } => figures::percent(tolerance),
-                Role::Advisory { tolerance } => format!("{} advisory", figures::percent(tolerance)),
+                Role::Blocking { tolerance } => share(tolerance),
+                Role::Advisory { tolerance } => format!("{} advisory", share(tolerance)),
                 Role::Amount | Role::Informs => ABSENT.to_owned(),
             },
-            detectable.map_or(ABSENT.to_owned(), |fraction| format!("{:.0}%", fraction * 100.0)),
+            detectable.map_or(ABSENT.to_owned(), |it| share((it * 100.0).round() / 100.0)),
             self.result().to_owned(),
         ]
     }
@@ -75,6 +79,8 @@ impl Row<'_> {
     fn result(&self) -> &'static str {
         match (self.finding.role, self.finding.status) {
             (Role::Informs, _) => "not gated",
+            (_, Status::Same) if self.aspect() == Aspect::Character => "sound unchanged",
+            (_, Status::Moved) if self.aspect() == Aspect::Character => "sound changed",
             (Role::Amount, Status::Same) => "amount unchanged",
             (_, Status::Same | Status::Cleared) if self.is_beyond_tolerance() => {
                 "worse, but within noise"

@@ -5,6 +5,7 @@ use similar::TextDiff;
 use super::figures::{self, count, short_commit};
 use super::{CellReport, Report, WaiverState, WaiverUse, explanation, name, rows};
 use crate::config::{Bound, Role, Waiver};
+use crate::metrics::Aspect;
 use crate::record::{Failure, Method, RateSource};
 use crate::verdict::{Basis, ObjectiveCheck, Status, Verdict};
 
@@ -49,7 +50,7 @@ fn summary(report: &Report) -> String {
     let example = |status| {
         first_with(status).map_or(String::new(), |row| {
             let percent = row.finding.change.map(|change| figures::delta(change.estimate));
-            let change = figures::from_zero(row.finding).or(percent);
+            let change = figures::in_units(row.finding).or(percent);
             let metric = name(&row.finding.metric.name);
             format!(", led by {metric} {} in {}", change.unwrap_or_default(), name(&row.cell.id))
         })
@@ -84,11 +85,19 @@ fn summary(report: &Report) -> String {
             let stage =
                 culprit.map(|found| format!(" The time is lost in {}.", name(&found.stage)));
             let (example, stage) = (example(Status::Regressed), stage.unwrap_or_default());
-            format!("{affected} of {total} got slower{example}.{stage}")
+            let how = if is_slowdown(report) { "slower" } else { "worse" };
+            format!("{affected} of {total} got {how}{example}.{stage}")
         }
         Verdict::Failed => format!("{affected} of {total} failed."),
         Verdict::Error => "Could not measure.".to_owned(),
     }
+}
+
+/// Whether what leads its regressions is a matter of speed.
+pub fn is_slowdown(report: &Report) -> bool {
+    let leader =
+        rows::notable(report).into_iter().find(|row| row.finding.status == Status::Regressed);
+    leader.is_none_or(|row| matches!(row.aspect(), Aspect::Plain | Aspect::Onset))
 }
 
 pub const SIMULATED: &str =
@@ -165,7 +174,8 @@ pub fn evidence(cell: &CellReport) -> String {
         1 => format!("{}, measured once", count(outcome.requests, "request")),
         times => format!("{}, measured {times} times", count(outcome.requests, "request")),
     }];
-    let amounts = outcome.findings.iter().filter(|f| f.role == Role::Amount);
+    let plain = rows::of_cell(cell).filter(|row| row.aspect() == Aspect::Plain);
+    let amounts = plain.map(|row| row.finding).filter(|f| f.role == Role::Amount);
     let amounts: Vec<_> =
         amounts.filter_map(|f| Some(figures::value(f.now?, &f.metric.unit))).collect();
     if !amounts.is_empty() {

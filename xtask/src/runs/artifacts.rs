@@ -22,12 +22,19 @@ impl StoredRun {
                 None => {}
             }
         }
+        if let Err(error) = self.copy_files_to(folder, |top| top == RunFolder::WORST_CLIPS) {
+            console::warn(&format!("clips are left out: {error:#}"));
+        }
         folder.save_manifest(&self.manifest)
     }
 
-    /// The logs, audio, traces and stage configs. None is read through a link, which in a
-    /// downloaded folder could lead to this job's own secrets.
+    /// The logs, audio, traces and stage configs.
     pub fn copy_artifacts_to(&self, into: &RunFolder) -> Result<()> {
+        self.copy_files_to(into, |top| top != RunFolder::WORST_CLIPS)
+    }
+
+    /// None is read through a link, which in a downloaded folder could lead to this job's own secrets.
+    fn copy_files_to(&self, into: &RunFolder, is_wanted: impl Fn(&str) -> bool) -> Result<()> {
         for (position, folder) in (1..).zip(&self.folders) {
             let manifest = folder.manifest()?;
             // Each shard numbers its servers from 1, so the names of their files would clash.
@@ -42,10 +49,13 @@ impl StoredRun {
                 let mut steps = name.iter();
                 let top = steps.next().unwrap_or_default();
                 let to = match top.to_str().unwrap_or_default() {
-                    _ if folder.path().join(top).is_symlink() => continue,
+                    kind if !is_wanted(kind) || folder.path().join(top).is_symlink() => continue,
                     "profile" if is_named_in_report => name.clone(),
                     "logs" | "profile" => Path::new(top).join(&part).join(steps.as_path()),
-                    "audio" | "stage-config.yaml" | "base-stage-config.yaml" => name.clone(),
+                    "audio"
+                    | RunFolder::WORST_CLIPS
+                    | "stage-config.yaml"
+                    | "base-stage-config.yaml" => name.clone(),
                     _ => continue,
                 };
                 copy(&folder.path().join(&name), &into.path().join(to))?;

@@ -23,6 +23,7 @@ pub fn of_setup(old: &Setup, new: &Setup) -> Vec<String> {
         ("the driver", &old.driver, &new.driver),
         ("CUDA", &old.cuda, &new.cuda),
         ("torch", &old.torch, &new.torch),
+        ("the transcriber", &old.transcriber, &new.transcriber),
     ];
     let change = |(what, old, new): (&str, &Option<String>, &Option<String>)| {
         let (old, new) = old.as_ref().zip(new.as_ref()).filter(|(old, new)| old != new)?;

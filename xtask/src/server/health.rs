@@ -7,8 +7,8 @@ use anyhow::{Result, bail, ensure};
 use hyper::{Method, StatusCode};
 use serde_json::Value;
 
-use crate::http::{Reply, Target, block_on, within};
-use crate::interrupt::{self, POLL};
+use crate::http::{Reply, Target, wait_for};
+use crate::interrupt;
 use crate::secrets;
 
 pub const HEALTH_LIMIT: Duration = Duration::from_secs(10);
@@ -81,15 +81,7 @@ fn names_model(id: &str, model: &str) -> bool {
 }
 
 fn get(target: &Target, path: &str, limit: Duration) -> Result<Reply> {
-    block_on(async {
-        let mut reply = std::pin::pin!(within(limit, target.fetch(Method::GET, path, None)));
-        loop {
-            interrupt::check()?;
-            if let Ok(reply) = tokio::time::timeout(POLL, &mut reply).await {
-                return reply;
-            }
-        }
-    })
+    wait_for(target.fetch(Method::GET, path, None), limit, interrupt::check)
 }
 
 fn is_refusal(reply: &Reply) -> bool {

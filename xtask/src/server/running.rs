@@ -78,6 +78,12 @@ impl Server {
         }
     }
 
+    /// The same, for just after it dropped a connection.
+    pub fn check_survives(&self) -> Result<()> {
+        sleep(10 * POLL);
+        self.check_alive()
+    }
+
     /// Fails unless the server answers as a healthy one. A server whose stage died can stay up and say so only there.
     pub fn check_healthy(&self) -> Result<()> {
         let since = Instant::now();

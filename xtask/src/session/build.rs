@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use crate::config::{Placeholders, Plan};
+use crate::config::{Placeholders, Plan, TranscriberSpec};
 use crate::devices::Gpu;
 use crate::git::{Repository, Worktree};
 use crate::interrupt::Budget;
@@ -114,6 +114,7 @@ impl Build {
             command: Some(template_line(&words)),
             stage_config_path: server.stage_config.as_ref().map(|path| path.display().to_string()),
             stage_config: self.plan.stages.as_ref().map(|stages| stages.resolved.clone()),
+            transcriber: self.plan.suite.transcriber_in_use().map(|spec| spec.model.clone()),
             ..Setup::default()
         };
         setup.hide_secrets();
@@ -135,6 +136,26 @@ impl Build {
             log,
             gpus: gpus.to_vec(),
             shares_gpus: false,
+        }
+    }
+
+    /// The transcriber takes the place of this build's server, but none of its settings.
+    pub fn as_transcriber(
+        &self,
+        server: Launch,
+        spec: &TranscriberSpec,
+        api_key: Option<String>,
+    ) -> Launch {
+        let placeholders = Placeholders { model: &spec.model, ..self.placeholders() };
+        let env = spec.env.iter().map(|(name, value)| (name.clone(), placeholders.fill(value)));
+        let command = placeholders.fill_all(&spec.command);
+        Launch {
+            invocation: Invocation { command, env: env.collect(), ..server.invocation },
+            stop_command: spec.stop_command.as_ref().map(|words| placeholders.fill_all(words)),
+            model: spec.model.clone(),
+            api_key,
+            startup_timeout: spec.startup_timeout,
+            ..server
         }
     }
 
@@ -263,6 +284,10 @@ pub fn learn_secrets(plan: &Plan) {
     secrets::learn_variables(&plan.suite.server.env);
     api_key(plan).iter().for_each(|key| secrets::learn(key));
     secrets::learn_settings(&plan.command.join(" "));
+    if let Some(transcriber) = &plan.suite.transcriber {
+        secrets::learn_variables(&transcriber.env);
+        secrets::learn_settings(&transcriber.command.join(" "));
+    }
     plan.stages.iter().for_each(|stages| secrets::learn_settings(&stages.resolved));
 }
 

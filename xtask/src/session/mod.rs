@@ -3,10 +3,12 @@
 
 mod base;
 mod build;
+mod excerpts;
 mod manifest;
 mod options;
 mod pair;
 mod profile;
+mod scoring;
 mod second_devices;
 mod server_start;
 mod shard;
@@ -28,6 +30,8 @@ use crate::record::{Manifest, Progress, RunFolder, RunKind, SIM, Saved, Setup};
 use crate::server::Server;
 use crate::{git, secrets};
 
+use excerpts::Excerpts;
+use scoring::Unscored;
 use second_devices::SecondDevices;
 
 pub use base::Against;
@@ -48,6 +52,9 @@ pub struct Session {
     budget: Budget,
     /// By the name of the build.
     experience: BTreeMap<String, Experience>,
+    unscored: Vec<Unscored>,
+    /// By cell.
+    excerpts: BTreeMap<String, Excerpts>,
     warned: BTreeSet<String>,
     saved: Saved,
 }
@@ -75,10 +82,13 @@ impl Session {
         let folder = RunFolder::create(&out).context(CannotMeasure)?;
         let candidate = Rc::new(Build::candidate(plan, folder.path())?);
         manifest.setup = match &attached {
-            Some(target) => Setup { command: Some(target.url()), ..Setup::default() },
+            Some(target) => {
+                let transcriber = candidate.setup().transcriber;
+                Setup { command: Some(target.url()), transcriber, ..Setup::default() }
+            }
             None => candidate.setup(),
         };
-        let (gpus, lock, experience, warned, saved) = Default::default();
+        let (gpus, lock, experience, unscored, excerpts, warned, saved) = Default::default();
         let budget = Budget::from_now(options.budget);
         let mut session = Self {
             folder,
@@ -91,6 +101,8 @@ impl Session {
             pairs_begun: rand::random::<bool>().into(),
             budget,
             experience,
+            unscored,
+            excerpts,
             warned,
             saved,
         };
@@ -126,7 +138,7 @@ impl Session {
                 self.manifest.setup.torch = self.candidate.torch(&self.folder);
             }
         }
-        Ok(())
+        self.check_transcriber()
     }
 
     /// Keeps the cells of one shard. Every job works out the same split, from the baseline's times.

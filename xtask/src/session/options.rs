@@ -10,7 +10,7 @@ use super::shard::ShardChoice;
 use crate::config::{Plan, Selection, Tier};
 use crate::http::Target;
 use crate::project::{Project, flag};
-use crate::{console, measure, workload};
+use crate::{console, measure, score, workload};
 
 /// What to measure, and where.
 #[derive(Debug, Clone, Default)]
@@ -38,6 +38,7 @@ impl RunOptions {
             Some(url) => Target::parse(url).map(drop).context("--url")?,
             None => plan.check_command()?,
         }
+        score::check_url(config, &plan.suite)?;
         plan.warnings.extend(workload::open(
             &plan.root,
             &mut plan.suite.cells,

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 
 use super::Session;
 use super::build::Build;
+use super::scoring;
 use super::second_devices::SecondDevices;
 use super::server_start::Running;
 use crate::config::Cell;
@@ -53,7 +54,7 @@ impl Session {
                 .try_for_each(|cell| self.take_on_both(&mut pair, cell, run, &mut alone));
             self.stop(pair);
             devices::wait_for_release(&self.gpus).iter().for_each(|warning| self.warn(warning));
-            work?;
+            work.and_then(|()| self.score_speech())?;
         }
         for side in [self.pairs_begun % 2, 1 - self.pairs_begun % 2] {
             self.measure(builds[side], &alone[side], PURPOSES[side])?;
@@ -160,16 +161,19 @@ impl Session {
         let (check_stop, [of_base, of_candidate]) = (|| budget.check(), known.each_mut());
         let mut sides =
             [(&pair[0], of_base), (&pair[1], of_candidate)].map(|(running, experience)| {
-                let Running { build, server, .. } = running;
+                let Running { build, server, spool, .. } = running;
                 let live = LiveServer {
                     server,
                     model: &build.plan.suite.model,
                     check_stop: &check_stop,
                     is_gated: true,
+                    recorder: scoring::recorder(spool, cell),
                 };
                 Contender { live, name: &build.name, experience }
             });
         let found = interleave(&mut sides, cell, &wants_more);
+        let is_kept = |side: &Contender| scoring::check_kept(cell, side.live.recorder.as_deref());
+        let found = found.and_then(|found| sides.iter().try_for_each(is_kept).map(|()| found));
         self.experience.extend(names.into_iter().cloned().zip(known));
         found.map(|found| Interleaved { pairing: placed(&found.pairing), ..found })
     }

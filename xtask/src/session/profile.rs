@@ -59,6 +59,7 @@ fn run(session: &mut Session, id: &str, folder: &Path) -> Result<()> {
         model: &suite.model,
         check_stop: &|| budget.check(),
         is_gated: true,
+        recorder: None,
     };
     let cell = suite.cells.iter().find(|cell| cell.id == id).context("it is not in the plan")?;
     let experience = session.experience.entry(session.candidate.name.clone()).or_default();

@@ -1,18 +1,20 @@
 //! One start of a server: the cells that it measures, what of them stands, and what is saved.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::Session;
 use super::build::Build;
+use super::scoring::{self, Unscored};
 use crate::config::Cell;
 use crate::console::{self, Meter};
 use crate::measure::{HangDetector, LiveServer, Measured, probes};
 use crate::metrics::Metric;
 use crate::publish::job::Group;
-use crate::record::{Measurement, Method, Purpose, Start};
+use crate::record::{Measurement, Method, Purpose, RequestRecord, Spool, Start};
 use crate::report::figures;
 use crate::server::{Launch, Server};
 
@@ -22,6 +24,7 @@ pub struct Running<'a> {
     pub number: u32,
     pub purpose: Purpose,
     pub hang: HangDetector,
+    pub spool: Arc<Spool>,
 }
 
 impl Session {
@@ -60,9 +63,10 @@ impl Session {
         let _group = Group::open(&format!("Server {number}, {why}"));
         let mut running = self.start(build, purpose, why, |_| {})?;
         let mut take = |cell: Cell| Ok((!self.take(&mut running, &cell)?).then_some(cell));
-        let again = cells.into_iter().filter_map(|cell| take(cell).transpose()).collect();
+        let again: Result<_> =
+            cells.into_iter().filter_map(|cell| take(cell).transpose()).collect();
         self.stop([running]);
-        again
+        again.and_then(|again| self.score_speech().map(|()| again))
     }
 
     /// `place` may change where the server runs.
@@ -74,10 +78,11 @@ impl Session {
         place: impl FnOnce(&mut Launch),
     ) -> Result<Running<'a>> {
         let (number, started) = (self.manifest.starts.len() as u32 + 1, Timestamp::now());
+        let spool = Spool::in_folder(self.folder.path())?;
         let server = self.launch(build, number, why, place)?;
         let start = Start { number, started, base: purpose == Purpose::Base, ..Start::default() };
         self.note_start(build, &server, start);
-        Ok(Running { build, server, number, purpose, hang: HangDetector::default() })
+        Ok(Running { build, server, number, purpose, hang: HangDetector::default(), spool })
     }
 
     pub(super) fn stop<const N: usize>(&mut self, all: [Running; N]) {
@@ -146,6 +151,7 @@ impl Session {
             model: &build.plan.suite.model,
             check_stop: &|| budget.check(),
             is_gated: true,
+            recorder: scoring::recorder(&running.spool, cell),
         };
         let measured = match running.hang.failure_of(cell) {
             None => self
@@ -155,6 +161,7 @@ impl Session {
                 .measure(&live, cell, false)?,
             not_sent => not_sent,
         };
+        scoring::check_kept(cell, live.recorder.as_deref())?;
         measured.iter().for_each(|measured| running.hang.observe(measured));
         let stands =
             measured.map_or(Ok(false), |measured| self.keep(running, cell, measured, true))?;
@@ -182,6 +189,7 @@ impl Session {
         );
         let Measured { measurement, requests, warnings, .. } = measured;
         self.folder.save_requests(&measurement, &requests)?;
+        self.folder.save_warm_up_audio(&measurement, &requests)?;
         excuse.iter().for_each(|excuse| self.warn(&excuse.note));
         if excuse.is_some_and(|excuse| excuse.again) {
             return Ok(false);
@@ -190,9 +198,24 @@ impl Session {
             info.audio_format =
                 info.audio_format.or(requests.iter().find_map(|r| r.response.audio_format));
         }
-        self.manifest.measurements.push(measurement);
         warnings.iter().for_each(|warning| self.warn(warning));
+        match scoring::is_transcribed(cell) && measurement.failures.is_empty() {
+            true => self.unscored.push(Unscored { cell: cell.clone(), measurement, requests }),
+            false => self.admit(measurement, requests)?,
+        }
         Ok(true)
+    }
+
+    /// Makes a whole measurement part of the run.
+    pub(super) fn admit(
+        &mut self,
+        measurement: Measurement,
+        requests: Vec<RequestRecord>,
+    ) -> Result<()> {
+        let excerpts = self.excerpts.entry(measurement.cell.clone()).or_default();
+        let saved = excerpts.renew(&self.folder, &measurement, requests);
+        self.manifest.measurements.push(measurement);
+        saved
     }
 }
 

@@ -13,7 +13,7 @@ pub const RUNAWAY: &str =
     "Simulated fault: the speech reached its token limit without an end token";
 
 /// Name, value and effect.
-const CATALOGUE: [(&str, &str, &str); 21] = [
+const CATALOGUE: [(&str, &str, &str); 23] = [
     ("http-500", "[=N]", "every Nth request gets status 500"),
     ("error-event", "[=N]", "every Nth stream ends early with an error"),
     ("cut-stream", "[=N]", "every Nth stream loses its connection"),
@@ -22,6 +22,8 @@ const CATALOGUE: [(&str, &str, &str); 21] = [
     ("skipped-audio", "[=N]", "every Nth request is counted as skipped, yet has audio"),
     ("silent-audio", "[=N]", "every Nth request's samples are all zero"),
     ("torn-frame", "[=N]", "every Nth request's audio lacks its last byte"),
+    ("swap-words", "[=N]", "every Nth word is spoken after the next"),
+    ("drop-sentence", "", "the last of several sentences is hummed, not spoken"),
     ("hang", "[=N]", "every Nth request never produces anything"),
     ("hang-after", "=N", "no request after the Nth produces anything, yet /health gives 200"),
     ("trickle", "[=N]", "every Nth request keeps producing, slowly and for ever"),
@@ -47,6 +49,8 @@ pub struct Faults {
     pub skipped_audio: Every,
     pub silent_audio: Every,
     pub torn_frame: Every,
+    pub swap_words: Every,
+    pub drop_sentence: bool,
     pub hang: Every,
     pub hang_after: Option<u64>,
     pub trickle: Every,
@@ -83,6 +87,16 @@ impl Faults {
         Ok(faults)
     }
 
+    /// What is spoken in place of `text`.
+    pub fn misspeak(&self, text: &str) -> String {
+        let shortened = text.rsplit_once(". ").filter(|_| self.drop_sentence);
+        let mut words: Vec<&str> = shortened.map_or(text, |(start, _)| start).split(' ').collect();
+        for number in (1..words.len()).filter(|number| self.swap_words.hits(*number as u64)) {
+            words.swap(number - 1, number);
+        }
+        words.join(" ")
+    }
+
     fn set(&mut self, name: &str, value: Option<&str>) -> Result<()> {
         let required = value.unwrap_or_default();
         match name {
@@ -94,6 +108,8 @@ impl Faults {
             "skipped-audio" => self.skipped_audio = every(value)?,
             "silent-audio" => self.silent_audio = every(value)?,
             "torn-frame" => self.torn_frame = every(value)?,
+            "swap-words" => self.swap_words = every(value)?,
+            "drop-sentence" => self.drop_sentence = switch(value)?,
             "hang" => self.hang = every(value)?,
             "hang-after" => self.hang_after = Some(count(required)?),
             "trickle" => self.trickle = every(value)?,

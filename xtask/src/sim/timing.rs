@@ -20,6 +20,8 @@ const VIDEO_FRAMES_PER_IMAGE: usize = 16;
 pub struct Work {
     pub prompt_tokens: usize,
     pub text_tokens: usize,
+    /// What its audio says.
+    pub spoken: String,
     /// Codec frames of 80 ms.
     pub audio_frames: usize,
     pub first_chunk_frames: Option<usize>,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::cell::{Cell, MetricCheck};
 use super::noise::mean;
 use super::paired::{MAX_PAIRS, PAIRS_TO_CONFIRM};
-use super::series::request_spread;
+use super::sampling::request_spread;
 use crate::record::MetricNoise;
 use crate::stats::median;
 use crate::stats::paired::cluster_gap;

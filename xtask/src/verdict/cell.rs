@@ -5,6 +5,7 @@ use super::series::Series;
 use super::terms::Terms;
 use super::validity::{self, ObjectiveTest};
 use crate::config::{Role, Rule};
+use crate::metrics::{self, Aspect};
 use crate::record::{Method, Purpose};
 
 pub struct Cell<'a> {
@@ -21,6 +22,7 @@ pub struct Cell<'a> {
 
 pub struct MetricCheck<'a> {
     pub rule: &'a Rule,
+    pub aspect: Aspect,
     pub series: Series,
     pub state: CheckState,
     pub is_waived: bool,
@@ -40,6 +42,7 @@ impl<'a> Cell<'a> {
         let check = |rule: &'a Rule| MetricCheck {
             is_waived: terms.waived.contains(&rule.metric.name),
             sought: None,
+            aspect: metrics::aspect_of(&rule.metric.name),
             rule,
             series: Series::of_rule(evidence, rule, terms),
             state: CheckState::Clear,
@@ -60,7 +63,7 @@ impl<'a> Cell<'a> {
             objectives,
         };
         let members: Vec<_> = cell
-            .blocking()
+            .poolable()
             .filter(|check| !check.is_waived)
             .filter(|check| check.series.history.is_some() || evidence.reference.is_empty())
             .map(|check| (&check.rule.metric, &check.series))
@@ -84,10 +87,16 @@ impl<'a> Cell<'a> {
         self.checks.iter().filter(|check| matches!(check.rule.role, Role::Blocking { .. }))
     }
 
-    /// A blocking metric shares the standing of the pool when it is beyond its own tolerance.
+    /// What a listener hears is judged alone: it repeats another metric, or stays put in a slowdown.
+    pub fn poolable(&self) -> impl Iterator<Item = &MetricCheck<'a>> {
+        self.blocking().filter(|check| check.aspect == Aspect::Plain)
+    }
+
+    /// A blocking time shares the standing of the pool when it is beyond its own tolerance.
     pub fn state_of(&self, check: &MetricCheck) -> CheckState {
         let series = &check.series;
-        let beyond = series.contrast().is_some_and(|contrast| series.exceeds(contrast, 0.0));
+        let beyond = check.aspect != Aspect::Score
+            && series.contrast().is_some_and(|contrast| series.exceeds(contrast, 0.0));
         let state = match (&self.pooled, check.rule.role) {
             (Some((_, pooled)), Role::Blocking { .. }) if beyond => check.state.max(*pooled),
             _ => check.state,

@@ -3,9 +3,15 @@
 use super::cell::{Cell, CheckState, MetricCheck};
 use super::claim;
 use super::finding::finding;
+use super::series::Contrast;
 use super::validity::{self, ObjectiveTest};
 use super::{Basis, CellOutcome, Confirmation, Finding, Status, Verdict};
 use crate::config::Role;
+use crate::metrics::{self, Aspect};
+
+/// A worsening beyond this difference of levels and this many standard errors is too little to
+/// block, but enough to withhold praise.
+const HEARD: (f64, f64) = (0.05, 1.0);
 
 impl Cell<'_> {
     /// `settled` says that a regression, in this cell or another, ended the measuring.
@@ -16,7 +22,9 @@ impl Cell<'_> {
         // Less output, or only the requests that survived, can make anything look fast.
         let moved = findings.iter().any(|finding| finding.status == Status::Moved);
         let is_unsound = self.evidence.distortion().is_some();
-        if moved || is_unsound || validity::candidate_fault(self.evidence).is_some() {
+        let sounds_worse = self.checks.iter().any(MetricCheck::sounds_worse);
+        if moved || is_unsound || sounds_worse || validity::candidate_fault(self.evidence).is_some()
+        {
             let improved = findings.iter_mut().filter(|found| found.status == Status::Improved);
             improved.for_each(|finding| finding.status = Status::Same);
         }
@@ -63,7 +71,14 @@ impl Cell<'_> {
         if let Some(moved) = largest(findings, Status::Moved) {
             let percent = 100.0 * moved.change.map_or(0.0, |change| change.estimate);
             let name = &moved.metric.name;
-            return Some(format!("{name} moved by {percent:+.0}%, so speeds are not comparable"));
+            return Some(match (metrics::aspect_of(name), moved.reference.zip(moved.now)) {
+                (Aspect::Character, Some((before, now))) => {
+                    format!(
+                        "{name} went from {before:.3} to {now:.3}, so the sound is no longer the same"
+                    )
+                }
+                _ => format!("{name} moved by {percent:+.0}%, so speeds are not comparable"),
+            });
         }
         let is_lost = |found: &&Finding| {
             (found.role, found.status) == (Role::Amount, Status::Invalid)
@@ -123,11 +138,20 @@ impl Cell<'_> {
     }
 }
 
+impl MetricCheck<'_> {
+    /// Whether it is something that a listener hears and it looks worse, gated or not.
+    fn sounds_worse(&self) -> bool {
+        let is_worse = |it: Contrast| it.estimate.change > HEARD.0 && it.estimate.score() > HEARD.1;
+        matches!(self.aspect, Aspect::Onset | Aspect::Stutter | Aspect::Score)
+            && self.series.contrast().is_some_and(is_worse)
+    }
+}
+
 /// On a log scale, as a report ranks its rows, so that both lead with the same metric.
 fn largest(findings: &[Finding], status: Status) -> Option<&Finding> {
     let size = |found: &Finding| found.change.map_or(0.0, |change| change.estimate.ln_1p().abs());
     let found = findings.iter().filter(|finding| finding.status == status);
-    found.max_by(|a, b| size(a).total_cmp(&size(b)))
+    found.rev().max_by(|a, b| size(a).total_cmp(&size(b)))
 }
 
 fn how_much_worse(finding: &Finding) -> String {
@@ -136,8 +160,14 @@ fn how_much_worse(finding: &Finding) -> String {
         Basis::Baseline => "the baseline",
         Basis::BaseBuild => "the base build",
     };
-    // A percentage of almost nothing means nothing.
-    match finding.reference.zip(finding.now).filter(|(before, _)| *before < finding.metric.floor) {
+    let Finding { metric, .. } = finding;
+    match finding.reference.zip(finding.now).filter(|(before, _)| !metric.suits_percent(*before)) {
+        Some((before, now)) if metric.unit == "ms" => {
+            format!(
+                "{:.0} ms worse than {reference}, at {now:.0} against {before:.0}",
+                now - before
+            )
+        }
         Some((before, now)) => format!("worse than {reference}, at {now:.3} against {before:.3}"),
         None => format!("{percent:.0}% worse than {reference}"),
     }

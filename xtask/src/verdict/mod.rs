@@ -19,6 +19,8 @@ mod outcome;
 mod paired;
 mod pairs;
 mod procedure;
+mod sampling;
+mod scores;
 mod series;
 mod simulation;
 mod single_pass;
@@ -34,7 +36,7 @@ pub use evidence::{CellEvidence, Confirmation, Evidence, ReferenceRun, Step};
 pub use failures::{FailureCount, Ruling};
 pub use outcome::{Basis, CellOutcome, Change, Finding, ObjectiveCheck, Outcome, Status, Verdict};
 pub use procedure::Procedure;
-pub use series::FEW_REQUESTS;
+pub use sampling::FEW_REQUESTS;
 
 /// What to measure next, or `None` when more measuring would settle nothing. This and [`judge`]
 /// decide as for a stored run that names no [`Procedure`].

@@ -78,6 +78,7 @@ fn fine_tolerances(findings: &[&Finding]) -> Option<String> {
     let gated: Vec<(f64, f64)> = findings
         .iter()
         .filter(|finding| finding.basis == Basis::Baseline)
+        .filter(|finding| finding.reference.is_some_and(|it| finding.metric.suits_percent(it)))
         .filter_map(|finding| match finding.role {
             Role::Blocking { tolerance } => Some((tolerance, finding.detectable?)),
             _ => None,

@@ -8,21 +8,17 @@ use super::evidence::CellEvidence;
 use super::noise::{AMOUNT, History, Nature, Noise, SPEED, mean};
 use super::outcome::Basis;
 use super::pairs::Pairs;
+use super::sampling::{luck_of_rows, sampling_error};
 use super::terms::Terms;
 use crate::config::{Role, Rule};
-use crate::metrics::{Direction, Metric};
-use crate::record::{Measurement, Purpose, Values};
+use crate::metrics::{self, Aspect, Direction, Metric};
+use crate::record::{Purpose, Values};
 use crate::stats::{Estimate, high_fence, paired};
 
-/// Below this many requests, which of them happened to be slow can decide a median. With more,
-/// their spread mostly reflects the prompts, which every run shares.
-pub const FEW_REQUESTS: u32 = 8;
 /// A base build this many standard deviations above the baseline is slow.
 const BASE_BAR: f64 = 2.0;
 /// One this many below it shows that the baseline is stale.
 const STALE_BAR: f64 = 3.0;
-/// A median's standard error over a mean's, for normal data.
-const MEDIAN_ERROR: f64 = 1.25;
 /// A slowdown is obvious when it is beyond this many times its tolerance, this many standard errors
 /// of one measurement, and this difference of levels, in each of two measurements or more.
 const OBVIOUS: (f64, f64, f64) = (1.5, 8.0, 0.2);
@@ -40,6 +36,8 @@ pub struct Series {
     pub rounds: Vec<(f64, f64)>,
     /// The standard error that a handful of requests adds to one measurement; 0 with enough.
     pub sampling: f64,
+    /// For a score: the error that the choice of rows leaves in any comparison, and its freedom.
+    rows: Option<(f64, f64)>,
     /// What the blocks of each round showed, if every round was interleaved.
     pub paired: Option<Pairs>,
     /// Between starts in turn, if `calibrate` measured it.
@@ -82,6 +80,10 @@ impl Series {
             }
             (Role::Blocking { tolerance } | Role::Advisory { tolerance }, _) => tolerance.ln_1p(),
         };
+        if metrics::aspect_of(&metric.name) == Aspect::Score {
+            let series = Self::read(cell, AMOUNT, tolerance, 0.0, |values| level(metric, values));
+            return Self { rows: luck_of_rows(metric, cell), ..series };
+        }
         let nature = if metric.better == Direction::Neither { AMOUNT } else { SPEED };
         let sampling = cell.of_candidate().next().and_then(|first| sampling_error(metric, first));
         let series = Self::read(cell, nature, tolerance, sampling.unwrap_or(0.0), |values| {
@@ -137,6 +139,7 @@ impl Series {
             starts: starts.filter_map(|start| level(&start.values)).collect(),
             rounds: rounds.collect(),
             sampling,
+            rows: None,
             paired: None,
             calibrated: None,
             first_round_screens: false,
@@ -194,7 +197,7 @@ impl Series {
             reference: history.level,
             reference_runs: history.runs,
             runs: levels.len(),
-            estimate: Estimate { change, error, freedom: start.freedom },
+            estimate: self.no_surer_than_rows(Estimate { change, error, freedom: start.freedom }),
         })
     }
 
@@ -227,8 +230,17 @@ impl Series {
             reference: mean(&bases),
             reference_runs: bases.len(),
             runs: changes.len(),
-            estimate: Estimate { change: mean(&changes), error, freedom: start.freedom },
+            estimate: self.no_surer_than_rows(Estimate {
+                change: mean(&changes),
+                error,
+                freedom: start.freedom,
+            }),
         })
+    }
+
+    fn no_surer_than_rows(&self, estimate: Estimate) -> Estimate {
+        let wider = self.rows.filter(|(error, _)| *error > estimate.error);
+        wider.map_or(estimate, |(error, freedom)| Estimate { error, freedom, ..estimate })
     }
 
     /// Whether the base build is worse than the baseline by more than the tolerance, and either
@@ -311,28 +323,4 @@ pub fn ratio(metric: &Metric, difference: f64) -> f64 {
 
 fn sign(metric: &Metric) -> f64 {
     if metric.better == Direction::Higher { -1.0 } else { 1.0 }
-}
-
-fn sampling_error(metric: &Metric, measurement: &Measurement) -> Option<f64> {
-    if !(1..FEW_REQUESTS).contains(&measurement.completed) {
-        return None;
-    }
-    Some(
-        MEDIAN_ERROR * request_spread(metric, measurement)?
-            / f64::from(measurement.completed).sqrt(),
-    )
-}
-
-/// The standard deviation between requests, as a share of their mean.
-pub fn request_spread(metric: &Metric, measurement: &Measurement) -> Option<f64> {
-    let spread = |series: &str| {
-        let get = |statistic: &str| measurement.values.get(&format!("{statistic}_{series}"));
-        let middle = get("mean").or(get("median"))?;
-        // The slowest of a handful lies about one standard deviation above their mean.
-        let deviation = get("std").copied().or_else(|| Some(get("p99")? - middle))?;
-        Some(deviation / (middle + metric.floor)).filter(|spread| spread.is_finite())
-    };
-    // A throughput has no spread of its own, and follows the requests' durations.
-    let own = metric.name.split_once('_').and_then(|(_, series)| spread(series));
-    Some(own.or_else(|| spread("e2el_ms"))?.max(0.0))
 }

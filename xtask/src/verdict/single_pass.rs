@@ -89,7 +89,7 @@ fn cell_agreement(cell: &Cell, stray: f64) -> CheckState {
     } else {
         CheckState::Clear
     };
-    together.min(agreement(cell.blocking()))
+    together.min(agreement(cell.poolable()))
 }
 
 /// The strength that at least two of them reach, and at least half.

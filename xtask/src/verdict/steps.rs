@@ -6,8 +6,9 @@ use super::cell::{Cell, CheckState, Need};
 use super::evidence::Confirmation;
 use super::series::{Contrast, Series};
 use super::validity;
-use super::{claim, paired};
+use super::{claim, paired, scores};
 use crate::config::Role;
+use crate::metrics::Aspect;
 use crate::record::{Method, Purpose};
 
 struct Thresholds {
@@ -72,8 +73,11 @@ pub fn decide(cell: &mut Cell) {
     for check in &mut cell.checks {
         check.state = match check.rule.role {
             Role::Blocking { .. } if awaits_base => CheckState::Open(Need::Round),
+            Role::Blocking { .. } if check.aspect == Aspect::Score => {
+                scores::state(&check.series, means)
+            }
             Role::Blocking { .. } if check.series.paired.is_some() => paired::state(check),
-            Role::Blocking { .. } => speed(&check.series, lone),
+            Role::Blocking { .. } => speed(&check.series, lone && check.aspect == Aspect::Plain),
             Role::Amount => amount(&check.series, means, rounds_begun),
             Role::Advisory { .. } | Role::Informs => CheckState::Clear,
         };

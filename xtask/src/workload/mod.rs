@@ -40,6 +40,8 @@ pub struct Prompt {
     pub tokens: Option<u32>,
     pub output_tokens: Option<u32>,
     pub subtask: Option<String>,
+    /// The right choice, if it is a question.
+    pub answer: Option<char>,
     pub media: Vec<Attachment>,
     /// A recording of the voice to imitate.
     pub reference: Option<Attachment>,
@@ -130,6 +132,7 @@ fn prompt_of(row: &Row, output_tokens: Option<u32>, encoder: &mut Encoder) -> Re
         tokens: None,
         output_tokens: output_tokens.map(|of_case| row.output_tokens.unwrap_or(of_case)),
         subtask: row.subtask.clone(),
+        answer: row.right_choice(),
         media: row.media.iter().map(|media| encoder.media(media)).collect::<Result<_>>()?,
         reference: row.reference.as_ref().map(|media| encoder.media(media)).transpose()?,
         fields: row.fields.clone(),

@@ -69,6 +69,7 @@ pub fn run(config: Option<&Path>, flags: BenchFlags) -> Result<Exit> {
         model: options.served_model.as_ref().unwrap_or(&model),
         check_stop: &interrupt::check,
         is_gated: false,
+        recorder: None,
     };
     let measured =
         Experience::default().measure(&live, &cell, options.profile).context(CannotMeasure)?;

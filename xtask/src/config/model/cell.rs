@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use crate::config::{Backend, Dataset, FailureRate, Makes, Policy, Probe, PublishedFigure, Visual};
 use crate::files;
-use crate::metrics::{Limits, Outputs};
+use crate::metrics::{Limits, Outputs, Score};
 use crate::record::Identity;
 
 #[derive(Debug, Clone)]
@@ -50,6 +50,8 @@ pub struct Workload {
     pub goodput: Limits,
     pub load: Load,
     pub probe: Option<Probe>,
+    /// It changes no request, so it is no part of the identity.
+    pub score: Option<Score>,
     pub requests: u32,
     pub seed: u64,
     /// Merged into the top level of each request, overriding. A null leaves a field out.
@@ -84,6 +86,7 @@ impl Workload {
         };
         let none = Outputs {
             probe: self.probe.map(Probe::kind),
+            score: self.score,
             limits: !self.goodput.is_empty(),
             ..Outputs::default()
         };

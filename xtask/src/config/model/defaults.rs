@@ -8,6 +8,13 @@ pub const DEFAULT_ROLE: Role = Role::Blocking { tolerance: 0.05 };
 /// One request a server start is far noisier than a median.
 const MIN_COLD_TOLERANCE: f64 = 0.25;
 
+/// With its floor, this lets a request stutter for 20 ms where the reference does not at all.
+const MIN_STUTTER_TOLERANCE: f64 = 0.2;
+/// A case that asks for a score wants it gated, whatever it allows its speeds. With their floors,
+/// these allow a word error rate one point above 0, and an accuracy three points below 0.7.
+const WER_ROLE: Role = Role::Blocking { tolerance: 0.2 };
+const ACCURACY_ROLE: Role = Role::Blocking { tolerance: 0.04 };
+
 /// The policy of a case that sets no tolerance or objective.
 pub fn default_policy(shape: Shape) -> Policy {
     with_defaults(shape, DEFAULT_ROLE)
@@ -28,18 +35,29 @@ pub fn with_defaults(shape: Shape, gated: Role) -> Policy {
         ("max_peak_memory_mb", Role::Informs),
     ];
     let defaults = [
+        ("wer", WER_ROLE),
+        ("capped_wer", WER_ROLE),
+        ("accuracy", ACCURACY_ROLE),
         ("request_goodput", gated),
         ("goodput_rate", Role::Informs),
         ("median_audio_ttfp_ms", gated),
         ("median_audio_rtf", gated),
         ("audio_throughput", throughput),
+        ("median_audio_audible_ms", gated),
+        ("mean_audio_stutter_ms", at_least(MIN_STUTTER_TOLERANCE, gated)),
         ("median_ttft_ms", gated),
         ("median_tpot_ms", if shape.one_token { Role::Informs } else { gated }),
         // Beside audio, a request lasts as long as its speech, which says nothing about its text.
         ("output_throughput", if shape.outputs.audio { Role::Informs } else { throughput }),
         ("mean_audio_duration_s", Role::Amount),
         ("mean_output_tokens", Role::Amount),
+        ("mean_audio_level_db", Role::Amount),
+        ("mean_audio_clipped_share", Role::Amount),
+        ("mean_audio_silent_share", Role::Amount),
+        ("mean_audio_variation", Role::Amount),
+        ("mean_audio_noisiness", Role::Amount),
         ("median_tokens_per_s", Role::Informs),
+        ("median_audio_leading_silence_ms", Role::Informs),
         ("p99_audio_ttfp_ms", Role::Informs),
         ("p99_ttft_ms", Role::Informs),
         ("median_playback_start_ms", Role::Informs),
@@ -61,6 +79,13 @@ pub fn with_defaults(shape: Shape, gated: Role) -> Policy {
     of_probe(shape.outputs, gated, Policy { rules, ..Policy::default() })
 }
 
+fn at_least(least: f64, role: Role) -> Role {
+    match role {
+        Role::Blocking { tolerance } => Role::Blocking { tolerance: tolerance.max(least) },
+        other => other,
+    }
+}
+
 /// What a probe is held to by default. `usual` is an ordinary case's policy, and `gated` the role
 /// of its gated metrics.
 fn of_probe(outputs: Outputs, gated: Role, mut usual: Policy) -> Policy {
@@ -76,13 +101,8 @@ fn of_probe(outputs: Outputs, gated: Role, mut usual: Policy) -> Policy {
         _ => "cold_e2el_ms",
     };
     let rule = |metric: metrics::Metric| {
-        let role = match gated {
-            _ if metric.name != cold_gate => Role::Informs,
-            Role::Blocking { tolerance } => {
-                Role::Blocking { tolerance: tolerance.max(MIN_COLD_TOLERANCE) }
-            }
-            other => other,
-        };
+        let is_gate = metric.name == cold_gate;
+        let role = if is_gate { at_least(MIN_COLD_TOLERANCE, gated) } else { Role::Informs };
         Rule { metric, role }
     };
     let mut rules: Vec<Rule> = metrics::of_probe(outputs).into_iter().map(rule).collect();

@@ -13,5 +13,6 @@ pub mod published;
 pub mod rules;
 pub mod server;
 pub mod suite;
+pub mod transcriber;
 pub mod visual;
 pub mod waiver;

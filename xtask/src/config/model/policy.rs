@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::metrics::{self, Metric, subtask};
+use crate::metrics::{self, Aspect, Metric, subtask};
 use crate::record::Values;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -72,6 +72,16 @@ impl Policy {
         let new = metrics.filter(|metric| self.rules.iter().all(|rule| rule.metric != *metric));
         let rules: Vec<Rule> = new.map(|metric| Rule { metric, role: Role::Informs }).collect();
         self.rules.extend(rules);
+        self
+    }
+
+    pub(crate) fn without_scores(mut self) -> Self {
+        let is_kept = |metric: &Metric| {
+            let derived = self.derived.iter().find(|derived| derived.name == metric.name);
+            metrics::aspect_of(derived.map_or(&metric.name, |it| &it.from)) != Aspect::Score
+        };
+        self.rules.retain(|rule| is_kept(&rule.metric));
+        self.objectives.retain(|objective| is_kept(&objective.metric));
         self
     }
 

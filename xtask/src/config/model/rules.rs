@@ -3,7 +3,7 @@
 use super::defaults::with_defaults;
 use super::derived::Catalogue;
 use crate::config::{DEFAULT_ROLE, Objective, Policy, Role, Rule, Shape};
-use crate::metrics::Metric;
+use crate::metrics::{self, Metric};
 
 /// The tolerances and objectives that a suite writes down, and a case after it.
 #[derive(Debug, Clone)]
@@ -31,6 +31,10 @@ impl Rules {
             entry.is_some_and(|entry| entry.is_produced_by(shape.outputs))
         };
         let mut policy = with_defaults(shape, self.gated);
+        for rule in &mut policy.rules {
+            let forerunner = metrics::forerunner(&rule.metric.name);
+            rule.role = forerunner.and_then(|name| self.role_of(name)).unwrap_or(rule.role);
+        }
         for (metric, role) in self.tolerances.iter().filter(|(metric, _)| applies(metric)) {
             match policy.rules.iter_mut().find(|rule| rule.metric == *metric) {
                 Some(rule) => rule.role = *role,
@@ -57,7 +61,10 @@ impl Rules {
 
     /// Whether this metric is given a tolerance by name.
     pub fn gates(&self, metric: &Metric) -> bool {
-        let last = self.tolerances.iter().rfind(|(named, _)| named == metric);
-        last.is_some_and(|(_, role)| *role != Role::Informs)
+        self.role_of(&metric.name).is_some_and(|role| role != Role::Informs)
+    }
+
+    fn role_of(&self, name: &str) -> Option<Role> {
+        self.tolerances.iter().rfind(|(named, _)| named.name == name).map(|(_, role)| *role)
     }
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::config::{Cell, Rules, ServerSpec, Tier, Waiver};
+use crate::config::{Cell, Rules, ServerSpec, Tier, TranscriberSpec, Waiver};
+use crate::metrics::Score;
 
 pub const DEFAULT_MAX_BASELINE_AGE: Duration = Duration::from_secs(60 * 24 * 3600);
 
@@ -13,6 +14,7 @@ pub struct Suite {
     pub description: Option<String>,
     pub model: String,
     pub server: ServerSpec,
+    pub transcriber: Option<TranscriberSpec>,
     /// What a run takes when it names no tier or case; without one, every cell.
     pub default_tier: Option<Tier>,
     pub max_baseline_age: Duration,
@@ -28,6 +30,12 @@ pub struct Suite {
 }
 
 impl Suite {
+    /// If any of its cells needs it.
+    pub fn transcriber_in_use(&self) -> Option<&TranscriberSpec> {
+        let is_needed = self.cells.iter().any(|cell| cell.workload.score == Some(Score::Wer));
+        self.transcriber.as_ref().filter(|_| is_needed)
+    }
+
     pub fn cells_by_id(&self) -> BTreeMap<&str, &Cell> {
         self.cells.iter().map(|cell| (cell.id.as_str(), cell)).collect()
     }

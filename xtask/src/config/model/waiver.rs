@@ -4,6 +4,7 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Objective, Policy, Role};
+use crate::metrics;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Waiver {
@@ -32,11 +33,16 @@ impl Waiver {
         today <= self.expires
     }
 
+    /// Sound cannot start before its first packet, so accepting the one accepts as much of the other.
+    pub fn covers(&self, metric: &str) -> bool {
+        metric == self.metric || metrics::forerunner(metric) == Some(&self.metric)
+    }
+
     /// Puts the bound in the place of the limit that it waives.
     pub fn relax(&self, policy: &mut Policy) {
         match &self.bound {
             Bound::Tolerance(bound) => {
-                for rule in policy.rules.iter_mut().filter(|rule| rule.metric.name == self.metric) {
+                for rule in policy.rules.iter_mut().filter(|rule| self.covers(&rule.metric.name)) {
                     if let Role::Blocking { tolerance } = &mut rule.role {
                         *tolerance = tolerance.max(*bound);
                     }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::limits::{self, ConfigLimits, check_count};
 use super::values::{at_least_one, duration, json_object, positive_axis, refuse};
-use super::{dataset, goodput, probe, published, rules, threshold, visual};
+use super::{dataset, goodput, probe, published, rules, score, threshold, visual};
 use crate::config::keys::{Axis, CaseKeys, SuiteKeys};
 use crate::config::source::Source;
 use crate::config::{Cell, Dataset, FailureRate, Load, Tier, Visual, Workload};
@@ -82,6 +82,7 @@ fn cell(source: Source, suite: &SuiteKeys, case: &CaseKeys, id: String, at: Poin
         goodput: Limits::new(),
         load: at.load,
         probe: probe::read(source, case)?,
+        score: case.score.as_ref().map(|score| *score.get_ref()),
         requests: at.requests,
         seed: suite.seed.unwrap_or(0),
         extra_body: extra_body(source, case)?,
@@ -89,6 +90,7 @@ fn cell(source: Source, suite: &SuiteKeys, case: &CaseKeys, id: String, at: Poin
         sample_rate: at_least_one(source, &case.sample_rate)?,
         channels: at_least_one(source, &case.channels)?,
     };
+    score::check(source, suite, case, &workload)?;
     workload.goodput = goodput::limits(source, case, workload.outputs())?;
     let workload = probe::apply(source, case, workload)?;
     let warmup = match case.warmup.as_ref().map(|count| *count.get_ref()) {

@@ -9,6 +9,7 @@ mod probe;
 mod published;
 mod random;
 mod rules;
+mod score;
 mod server;
 mod suite;
 mod threshold;

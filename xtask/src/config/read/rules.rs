@@ -9,7 +9,7 @@ use crate::config::keys::{ByMetric, CaseKeys, SuiteKeys};
 use crate::config::model::derived::Catalogue;
 use crate::config::source::Source;
 use crate::config::{Cell, DEFAULT_ROLE, Role, Rules, Workload, nearest, unknown};
-use crate::metrics::{Direction, Metric, Outputs};
+use crate::metrics::{Direction, Metric, Outputs, Score};
 
 /// Without a case they are the suite's alone, for imported cells, which no case describes.
 pub fn read(
@@ -93,6 +93,11 @@ fn metric(
     if entry.is_produced_by(Outputs { limits: true, ..outputs }) {
         let fix = "give the case limits, such as `goodput = { e2el_ms = 2000 }`";
         bail!("`{name}` counts good requests; {fix}");
+    }
+    let is_scored_by =
+        |score: &Score| entry.is_produced_by(Outputs { score: Some(*score), ..outputs });
+    if let Some(score) = [Score::Wer, Score::Accuracy].into_iter().find(is_scored_by) {
+        bail!("`{name}` needs the case to have `score = \"{}\"`", score.name());
     }
     if let Some(why) = super::probe::why_not(&entry, outputs) {
         bail!("`{name}` {why}");

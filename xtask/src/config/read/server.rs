@@ -11,7 +11,7 @@ use crate::config::source::Source;
 use crate::config::stage::Tuning;
 use crate::config::{ServerSpec, likely_meant};
 
-const DEFAULT_STARTUP_TIMEOUT: Duration = Duration::from_secs(20 * 60);
+pub const DEFAULT_STARTUP_TIMEOUT: Duration = Duration::from_secs(20 * 60);
 
 const PLACEHOLDERS: [&str; 7] = [
     "model",
@@ -69,7 +69,7 @@ fn stage_config(source: Source, keys: &SuiteKeys) -> Result<Option<PathBuf>> {
     }
 }
 
-fn words(source: Source, command: &Command) -> Result<Vec<String>> {
+pub fn words(source: Source, command: &Command) -> Result<Vec<String>> {
     if command.get_ref().is_empty() {
         return Err(source.error(command, "a command needs a program; add one, or remove the key"));
     }
@@ -77,7 +77,7 @@ fn words(source: Source, command: &Command) -> Result<Vec<String>> {
 }
 
 /// Braces are also JSON's and the shell's, so only a near miss counts as a wrong placeholder.
-fn checked(text: &str) -> Result<String> {
+pub fn checked(text: &str) -> Result<String> {
     for (at, _) in text.match_indices('{').filter(|(at, _)| !text[..*at].ends_with('$')) {
         let Some((spelt, _)) = text[at + 1..].split_once('}') else { continue };
         if let Some(meant) = likely_meant(spelt, PLACEHOLDERS) {

@@ -7,7 +7,7 @@ use toml::Spanned;
 
 use super::limits::ConfigLimits;
 use super::values::duration;
-use super::{case, rules, server, waiver};
+use super::{case, rules, score, server, waiver};
 use crate::config::keys::{ComparisonName, SuiteKeys};
 use crate::config::source::Source;
 use crate::config::{DEFAULT_MAX_BASELINE_AGE, Suite, unknown};
@@ -81,6 +81,7 @@ fn read(
         description: keys.description.clone(),
         model,
         server: server::read(source, keys)?,
+        transcriber: score::transcriber(source, keys)?,
         default_tier: keys.default_tier,
         max_baseline_age: duration(source, &keys.max_baseline_age, DEFAULT_MAX_BASELINE_AGE)?,
         interleaves: keys.comparison == Some(ComparisonName::Interleave),

@@ -1,5 +1,6 @@
 //! The layout of a run folder.
 
+mod audio;
 mod journal;
 mod own_files;
 
@@ -10,9 +11,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 
-use super::{Manifest, Measurement, Progress, Purpose, RequestRecord};
+use super::{Manifest, Measurement, Progress, RequestRecord};
 use crate::files;
 
+pub use audio::{EXCERPTS, Excerpt};
 pub use journal::Saved;
 pub use own_files::{EARLIER, set_aside};
 
@@ -29,8 +31,9 @@ impl RunFolder {
     pub const CRITERIA: &str = "criteria.json";
     pub const BISECTION: &str = "bisect.json";
     pub const CALIBRATION: &str = "calibration.json";
+    pub const WORST_CLIPS: &str = "worst-clips";
     /// Those that hold a run's own files and nothing that could be judged.
-    pub const SUBFOLDERS: [&str; 4] = ["requests", "audio", "logs", "profile"];
+    pub const SUBFOLDERS: [&str; 5] = ["requests", "audio", Self::WORST_CLIPS, "logs", "profile"];
 
     /// Moves an earlier run out of `path`, so that its verdict cannot pass for this one's.
     pub fn create(path: &Path) -> Result<Self> {
@@ -127,24 +130,11 @@ impl RunFolder {
     }
 
     pub fn save_requests(&self, of: &Measurement, requests: &[RequestRecord]) -> Result<()> {
-        self.save_audio(of, requests)?;
         let row = |request| Row { cell: &of.cell, start: of.start, request };
         files::write_json_lines(
             &self.requests_path(of),
             &requests.iter().map(row).collect::<Vec<_>>(),
         )
-    }
-
-    /// A later measurement replaces its build's earlier files, so repeats take no more room.
-    fn save_audio(&self, of: &Measurement, requests: &[RequestRecord]) -> Result<()> {
-        let build = if of.purpose == Purpose::Base { "base-" } else { "" };
-        for request in requests {
-            let Some(wav) = &request.response.recording else { continue };
-            let name =
-                format!("{build}{}-{}-{}.wav", stem(&of.cell), request.phase.name(), request.index);
-            files::write(&self.path.join("audio").join(name), wav)?;
-        }
-        Ok(())
     }
 
     fn requests_path(&self, of: &Measurement) -> PathBuf {

@@ -127,6 +127,12 @@ fn move_file(from: &Path, to: &Path, name: &Path) -> Result<()> {
 fn is_own(name: &str, manifest: &Manifest, stems: &BTreeSet<String>) -> bool {
     let is_number = |text: &str| text.parse::<u32>().is_ok();
     let is_numbered = |text: &str, word: &str| text.strip_prefix(word).is_some_and(is_number);
+    // A cell of either build, then `joint` and a number.
+    let is_of_cell = |name: Option<&str>, joint: &str| {
+        name.and_then(|name| name.rsplit_once(joint)).is_some_and(|(cell, number)| {
+            is_number(number) && [cell, without_build(cell)].iter().any(|it| stems.contains(*it))
+        })
+    };
     // `check` keeps the files of each part of a merged run in a folder of that part's own.
     let parts =
         name.split('/').filter(|part| !is_numbered(part, "shard-") && !is_numbered(part, "run-"));
@@ -137,6 +143,7 @@ fn is_own(name: &str, manifest: &Manifest, stems: &BTreeSet<String>) -> bool {
         ["profile", "traces", stage, _, ..] => is_numbered(stage, "stage-"),
         ["logs", file] => file.strip_suffix(".log").is_some_and(|log| {
             log == "server-profile"
+                || is_numbered(log, "transcriber-")
                 || is_numbered(log, "server-")
                 || LOGGED_COMMANDS.contains(&without_build(log))
         }),
@@ -144,15 +151,12 @@ fn is_own(name: &str, manifest: &Manifest, stems: &BTreeSet<String>) -> bool {
             let parts = file.strip_suffix(".jsonl").and_then(|file| file.split_once('-'));
             parts.is_some_and(|(start, cell)| is_number(start) && stems.contains(cell))
         }
-        ["audio", file] => [Phase::Warmup, Phase::Cold].iter().any(|phase| {
-            let parts = file
-                .strip_suffix(".wav")
-                .and_then(|file| file.rsplit_once(&format!("-{}-", phase.name())));
-            parts.is_some_and(|(cell, index)| {
-                is_number(index)
-                    && [cell, without_build(cell)].iter().any(|cell| stems.contains(*cell))
-            })
-        }),
+        ["audio", file] => [Phase::Warmup, Phase::Cold]
+            .iter()
+            .any(|phase| is_of_cell(file.strip_suffix(".wav"), &format!("-{}-", phase.name()))),
+        [RunFolder::WORST_CLIPS, file] => {
+            is_of_cell(file.strip_suffix(".wav").or(file.strip_suffix(".json")), "-")
+        }
         _ => false,
     }
 }

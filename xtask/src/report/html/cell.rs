@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::changes::{self, Layout};
 use super::details::CellDetails;
 use super::page::{Tone, block, code, list, prose};
-use super::{latency, pairs, playback, stages, trend};
+use super::{clips, latency, pairs, playback, stages, trend};
 use crate::report::figures::count;
 use crate::report::rows::{self, Row};
 use crate::report::{CellReport, explanation, wording};
@@ -33,6 +33,7 @@ pub fn section(cell: &CellReport, details: Option<&CellDetails>) -> Markup {
             (list(&problems, MAX_PROBLEMS))
             (changes::table(&chief, layout))
             @if let Some(details) = details {
+                (clips::section(&details.clips))
                 (charts(cell, details))
                 @if !others.is_empty() {
                     details {

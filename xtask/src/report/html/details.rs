@@ -1,8 +1,9 @@
 //! What a page draws beyond the report, which has no single requests and no past runs.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
-use crate::record::{Response, Values};
+use crate::record::{Excerpt, Response, Values};
 use crate::report::history::Series;
 
 #[derive(Default)]
@@ -22,6 +23,24 @@ pub struct CellDetails {
     /// The baseline's runs and then this one, for some of the gated metrics.
     pub trends: Vec<Series>,
     pub pairs: Vec<PairedSeries>,
+    /// The worst first.
+    pub clips: Vec<ClipPair>,
+}
+
+/// The answers to one prompt.
+pub struct ClipPair {
+    pub now: Clip,
+    pub base: Option<Clip>,
+}
+
+/// Times are since its first chunk came.
+pub struct Clip {
+    pub excerpt: Excerpt,
+    /// At 16 kHz, with silence for each stall.
+    pub samples: Vec<i16>,
+    /// The part of the playback that those are.
+    pub span_ms: Range<f64>,
+    pub stalls: Vec<Range<f64>>,
 }
 
 pub struct PairedSeries {

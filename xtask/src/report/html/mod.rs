@@ -2,6 +2,7 @@
 
 mod cell;
 mod changes;
+mod clips;
 mod details;
 mod history;
 mod latency;
@@ -22,7 +23,7 @@ use crate::verdict::Verdict;
 use changes::Layout;
 use page::{Tone, block, code, list, prose};
 
-pub use details::{CellDetails, Details, Observed, PairedSeries, Sweep};
+pub use details::{CellDetails, Clip, ClipPair, Details, Observed, PairedSeries, Sweep};
 pub use history::history;
 
 const OVERVIEW_ROWS: usize = 12;

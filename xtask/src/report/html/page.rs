@@ -7,7 +7,7 @@ use crate::report::wording;
 use crate::verdict::Verdict;
 
 /// A second guard, for a page that is served beside other people's artifacts.
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; media-src data:";
 
 pub fn page(title: &str, body: Markup) -> String {
     let page = html! {

@@ -165,7 +165,8 @@ impl Generation {
                 self.send(Event::Token { text: tokenizer::reply_token(units_done), last });
             }
             StageKind::Code2Wav if !faults.no_audio.hits(self.number) => {
-                let mut pcm = self.engine.voice.pcm(units_done..units_done + step.units);
+                let mut pcm =
+                    self.engine.voice.pcm(&self.work.spoken, units_done..units_done + step.units);
                 if faults.silent_audio.hits(self.number) {
                     pcm = vec![0; pcm.len()];
                 }

@@ -52,6 +52,8 @@ fn work(engine: &Engine, body: &Value) -> Result<Work, Refusal> {
     if modalities.contains(&"audio") {
         let frames = audio::frames_for(work.text_tokens, engine.options.output_scale);
         work.audio_frames = frames.min(MAX_FRAMES);
+        let reply: String = (0..work.text_tokens).map(tokenizer::reply_token).collect();
+        work.spoken = engine.faults.misspeak(&reply);
     }
     Ok(work)
 }

@@ -8,6 +8,7 @@ mod profiler;
 mod reply;
 mod speech;
 mod text;
+mod transcriptions;
 mod videos;
 
 use std::sync::Arc;
@@ -62,8 +63,9 @@ impl Server {
         }
         let content_type = header(CONTENT_TYPE).unwrap_or_default();
         let json = || self.call(path, parse_json(content_type, &body)?, arrived);
-        let form =
-            async { self.call(path, form::parse(content_type, body.clone()).await?, arrived) };
+        let form = async {
+            self.call(path, form::parse(content_type, body.clone()).await?.fields, arrived)
+        };
         let segments: Vec<&str> = path.split('/').skip(1).collect();
         match (head.method.as_str(), &segments[..]) {
             ("GET", ["health"]) => Ok(health(engine)),
@@ -75,6 +77,11 @@ impl Server {
             ("POST", ["tokenize"]) => self.tokenize(&json()?).await,
             ("POST", ["detokenize"]) => self.detokenize(&json()?).await,
             ("POST", ["v1", "audio", "speech"]) => speech::answer(engine, &json()?).await,
+            ("POST", ["v1", "audio", "transcriptions"]) => {
+                let form::Form { fields, last_file } =
+                    form::parse(content_type, body.clone()).await?;
+                self.call(path, fields, arrived).and_then(|_| transcriptions::answer(last_file))
+            }
             ("POST", ["v1", "chat", "completions"]) => chat::answer(engine, &json()?).await,
             ("POST", ["v1", "completions"]) => completions::answer(engine, &json()?).await,
             ("POST", ["v1", "images", "generations"]) => images::generate(engine, &json()?).await,

@@ -72,6 +72,7 @@ fn work(engine: &Engine, body: &Value) -> Result<Work, Refusal> {
     let cap = (CAP_FRAMES.0 * prompt_tokens).clamp(CAP_FRAMES.1, MAX_FRAMES);
     Ok(Work {
         prompt_tokens,
+        spoken: engine.faults.misspeak(input),
         audio_frames: frames.min(limit),
         most_frames: asked.unwrap_or(cap),
         first_chunk_frames: optional(body, "initial_codec_chunk_frames")?,

@@ -38,6 +38,8 @@ pub fn read(index: &mut Index) -> Result<Vec<(Place, Row)>> {
         let mut keys = object(line)?;
         // A table's empty cells are exported as nulls.
         keys.retain(|_, value| !value.is_null());
+        // Not among the keys that are suggested, or a column such as `answers` would be refused.
+        let answer = keys.remove("answer");
         let known = || KEYS.into_iter().chain(FIELD_KEYS).chain(MEDIA_KEYS.map(|(key, _)| key));
         for key in keys.keys().filter(|key| !known().any(|known| known == *key)) {
             if let Some(meant) = likely_meant(key, known()) {
@@ -45,7 +47,7 @@ pub fn read(index: &mut Index) -> Result<Vec<(Place, Row)>> {
             }
             ignored.insert(format!("`{key}`"));
         }
-        row(index, &keys).map(Some)
+        Ok(Some(Row { answer, ..row(index, &keys)? }))
     })?;
     if !ignored.is_empty() {
         let keys = Vec::from_iter(ignored).join(", ");
@@ -86,6 +88,7 @@ fn row(index: &Index, keys: &Map<String, Value>) -> Result<Row> {
             .map(|value| count("output_tokens", value))
             .transpose()?,
         subtask: keys.get("subtask").map(subtask).transpose()?.filter(|name| !name.is_empty()),
+        answer: None,
         media,
         reference: reference
             .map(|v| located(index, "ref_audio", Modality::Audio, v))

@@ -23,7 +23,7 @@ use crate::config::{
     Backend, Cell, Contents, Dataset, Layout, Local, Location, Media, Modality, Row, Takes, unknown,
 };
 use crate::files;
-use crate::metrics::subtask;
+use crate::metrics::{Score, subtask};
 
 pub use self::index::Index;
 
@@ -78,13 +78,17 @@ impl Library {
             }
         };
         index.check_each(|row| check_fit(row, cell.workload.backend))?;
+        if cell.workload.score == Some(Score::Accuracy) {
+            index.check_each(check_answer)?;
+        }
         let rows = rows::order(cell, index.rows(), local.shuffle);
         self.warnings.extend(repetition(cell, rows.len()));
         let measured = rows.iter().cycle().take(cell.workload.requests as usize);
         let subtasks: BTreeSet<String> = measured.clone().flat_map(|r| r.subtask.clone()).collect();
         let digests = measured.map(|row| self.digest(row)).collect::<Result<Vec<_>>>()?;
         let digest = files::content_id(digests.concat());
-        Ok(Contents { rows, digest, subtasks: subtasks.into_iter().collect() })
+        let last_choice = rows.iter().filter_map(|row| row.right_choice()).fold('D', char::max);
+        Ok(Contents { rows, digest, last_choice, subtasks: subtasks.into_iter().collect() })
     }
 
     /// Part of a cell's identity: it covers what is sent, and no file's name.
@@ -152,6 +156,18 @@ fn check_fit(row: &Row, backend: Backend) -> Result<()> {
     };
     ensure!(fits, "the backend `{}` takes {takes}; change the row, or the backend", backend.name());
     backend.check_extra_body(&row.fields)
+}
+
+fn check_answer(row: &Row) -> Result<()> {
+    let answer = row
+        .answer
+        .as_ref()
+        .context("`score = \"accuracy\"` needs the row's `answer`; add its letter")?;
+    ensure!(
+        row.right_choice().is_some(),
+        "the answer is {answer}; give a letter from A to H, in quotes"
+    );
+    Ok(())
 }
 
 fn repetition(cell: &Cell, rows: usize) -> Option<String> {

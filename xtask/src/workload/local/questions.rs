@@ -17,6 +17,7 @@ const INSTRUCTION: &str = "Choose the best answer, then explain your choice in t
 struct WorldSenseTask {
     question: String,
     candidates: Vec<String>,
+    answer: Option<Value>,
     task_domain: Option<String>,
 }
 
@@ -25,6 +26,7 @@ struct WorldSenseTask {
 struct DailyOmniQuestion {
     question: String,
     choice: Vec<String>,
+    answer: Option<Value>,
     r#type: Option<String>,
     #[serde(rename = "video_id")]
     video_id: String,
@@ -41,7 +43,8 @@ pub fn world_sense(index: &Index) -> Result<Vec<(Place, Row)>> {
                 index.error(&place, format!("`{key}` of `{id}`: {error}; correct it, or remove it"))
             })?;
             let media = vec![index.file(Modality::Video, &format!("videos/{id}.mp4"))];
-            rows.push((place, row(&task.question, &task.candidates, task.task_domain, media)));
+            let row = row(&task.question, &task.candidates, task.task_domain, media);
+            rows.push((place, Row { answer: task.answer, ..row }));
         }
     }
     Ok(rows)
@@ -49,12 +52,12 @@ pub fn world_sense(index: &Index) -> Result<Vec<(Place, Row)>> {
 
 pub fn daily_omni(index: &Index) -> Result<Vec<(Place, Row)>> {
     let questions: Vec<DailyOmniQuestion> = parse(index, "qa.json")?;
-    let placed = |DailyOmniQuestion { question, choice, r#type, video_id: id }| {
+    let placed = |DailyOmniQuestion { question, choice, answer, r#type, video_id: id }| {
         let media = vec![
             index.file(Modality::Video, &format!("Videos/{id}/{id}_video.mp4")),
             index.file(Modality::Audio, &format!("Videos/{id}/{id}_audio.wav")),
         ];
-        (Place::Mention(id), row(&question, &choice, r#type, media))
+        (Place::Mention(id), Row { answer, ..row(&question, &choice, r#type, media) })
     };
     Ok(questions.into_iter().map(placed).collect())
 }

@@ -45,6 +45,8 @@ pub struct Contents {
     pub digest: String,
     /// Of the measured rows, sorted.
     pub subtasks: Vec<String>,
+    /// The choices of its questions run from A to this.
+    pub last_choice: char,
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -52,6 +54,8 @@ pub struct Row {
     pub text: String,
     pub output_tokens: Option<u32>,
     pub subtask: Option<String>,
+    /// As written. It is not sent, and matters only to a case that scores accuracy.
+    pub answer: Option<Value>,
     pub media: Vec<Media>,
     /// A recording of the voice to imitate.
     pub reference: Option<Media>,
@@ -73,6 +77,14 @@ pub enum Location {
 }
 
 impl Row {
+    /// The letter of its answer, which may be written as `b`, `(B)` or `B. A dog`. It is at most H,
+    /// since a reply's "I" would be taken for a choice.
+    pub fn right_choice(&self) -> Option<char> {
+        let answer = self.answer.as_ref()?.as_str()?.trim().trim_start_matches('(');
+        let letter = answer.split(['.', ')', ':']).next()?.parse::<char>().ok()?;
+        Some(letter.to_ascii_uppercase()).filter(|letter| ('A'..='H').contains(letter))
+    }
+
     pub fn all_media(&self) -> impl Iterator<Item = &Media> {
         self.media.iter().chain(&self.reference)
     }

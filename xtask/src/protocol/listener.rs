@@ -1,0 +1,214 @@
+//! Listening to samples as they arrive, in constant memory: when the sound starts, and what it is like.
+
+use super::samples::Sample;
+use crate::record::Sound;
+
+/// A window is audible when its RMS is above a hundredth of full scale.
+const AUDIBLE: f64 = 327.68;
+const CLIPPED: i64 = 32_700;
+const WINDOWS_A_SECOND: u32 = 100;
+/// The search for the first sound moves on by a tenth of a window.
+const STEPS: usize = 10;
+/// Bounds a window, whatever rate a server declares.
+const MAX_RATE: u32 = 768_000;
+
+pub struct Listener {
+    width: usize,
+    /// The window that is being filled.
+    window: Vec<Sample>,
+    /// The one before it, until there has been a sound.
+    quiet: Vec<Sample>,
+    leading_samples: Option<u64>,
+    /// Of the windows before.
+    all: Sums,
+    /// Their energy without each one's offset.
+    energy: f64,
+    audible: Loudness,
+}
+
+#[derive(Default, Clone, Copy)]
+struct Sums {
+    samples: f64,
+    values: f64,
+    squares: f64,
+    /// The squares of the differences between neighbours.
+    steps: f64,
+    clipped: f64,
+}
+
+/// The RMS of audible windows, each weighted by its samples.
+#[derive(Default)]
+struct Loudness {
+    samples: f64,
+    sum: f64,
+    squares: f64,
+}
+
+impl Listener {
+    pub fn new(sample_rate: u32) -> Self {
+        let width = ((sample_rate.min(MAX_RATE) / WINDOWS_A_SECOND) as usize).max(STEPS);
+        let (quiet, leading_samples, all, energy, audible) = Default::default();
+        let window = Vec::with_capacity(width);
+        Self { width, window, quiet, leading_samples, all, energy, audible }
+    }
+
+    pub fn hear(&mut self, mut samples: &[Sample]) {
+        while !samples.is_empty() {
+            let room = self.width - self.window.len();
+            let (taken, rest) = samples.split_at(room.min(samples.len()));
+            self.window.extend_from_slice(taken);
+            if taken.len() == room {
+                self.close_window();
+            }
+            samples = rest;
+        }
+    }
+
+    pub fn finish(mut self) -> Sound {
+        if !self.window.is_empty() {
+            self.close_window();
+        }
+        let Self { all, energy, audible, leading_samples, .. } = self;
+        let ratio = |part: f64, whole: f64| if whole > 0.0 { part / whole } else { 0.0 };
+        let unevenness = ratio(audible.squares * audible.samples, audible.sum.powi(2));
+        Sound {
+            leading_samples,
+            level_db: (10.0 * ratio(energy, all.samples).max(1.0).log10()) as f32,
+            clipped_share: ratio(all.clipped, all.samples) as f32,
+            silent_share: ratio(all.samples - audible.samples, all.samples) as f32,
+            variation: (unevenness - 1.0).max(0.0).sqrt() as f32,
+            noisiness: ratio(all.steps, 2.0 * energy) as f32,
+        }
+    }
+
+    fn close_window(&mut self) {
+        if self.leading_samples.is_none() {
+            self.leading_samples = self.find_first_sound();
+        }
+        let sums = Sums::of(&self.window);
+        let (samples, rms) = (sums.samples, sums.rms());
+        if rms > AUDIBLE {
+            self.audible.samples += samples;
+            self.audible.sum += samples * rms;
+            self.audible.squares += samples * rms * rms;
+        }
+        self.energy += samples * rms * rms;
+        self.all.samples += samples;
+        self.all.steps += sums.steps;
+        self.all.clipped += sums.clipped;
+        self.window.clear();
+    }
+
+    /// Slides a window from the last one over the new one.
+    fn find_first_sound(&mut self) -> Option<u64> {
+        let (width, new) = (self.width, self.window.len());
+        self.quiet.resize(width, self.window[0]);
+        let both = [&self.quiet[..], &self.window].concat();
+        let before = Sums::of(&std::mem::replace(&mut self.quiet, self.window.clone()));
+        // No window holds more energy than the two together, which spares the search in silence.
+        let together = Sums::of(&both);
+        if together.rms().powi(2) * together.samples <= AUDIBLE.powi(2) * width as f64 {
+            return None;
+        }
+        let mut starts = (1..=STEPS).map(|step| (step * width / STEPS).min(new));
+        let start = starts.find(|&start| Sums::of(&both[start..][..width]).rms() > AUDIBLE)?;
+        let first = start + onset(&both[start..][..width], before.values / before.samples);
+        Some((self.all.samples as u64 + first as u64).saturating_sub(width as u64))
+    }
+}
+
+/// Where the sound begins in the first audible window. The window's own position would be up to
+/// 5 ms early, and so could put the sound in a silent chunk that came long before it.
+fn onset(window: &[Sample], rest_level: f64) -> usize {
+    let size = |sample: &Sample| (f64::from(i16::from_le_bytes(*sample)) - rest_level).abs();
+    let peak = window.iter().map(size).fold(0.0, f64::max);
+    window.iter().position(|sample| size(sample) >= peak / 2.0).unwrap_or(0)
+}
+
+impl Sums {
+    fn of(samples: &[Sample]) -> Self {
+        let (mut values, mut squares, mut steps, mut clipped) = (0, 0, 0, 0);
+        let mut last = i64::from(i16::from_le_bytes(samples[0]));
+        for &sample in samples {
+            let value = i64::from(i16::from_le_bytes(sample));
+            values += value;
+            squares += value * value;
+            steps += (value - last) * (value - last);
+            clipped += i64::from(value * value >= CLIPPED * CLIPPED);
+            last = value;
+        }
+        let [values, squares, steps, clipped] = [values, squares, steps, clipped].map(|n| n as f64);
+        Self { samples: samples.len() as f64, values, squares, steps, clipped }
+    }
+
+    /// About its own mean, since an offset makes no sound.
+    fn rms(self) -> f64 {
+        (self.squares / self.samples - (self.values / self.samples).powi(2)).max(0.0).sqrt()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::f64::consts::TAU;
+
+    use rand::{RngExt, SeedableRng};
+    use rand_chacha::ChaCha8Rng;
+
+    use super::*;
+
+    /// One second of `wave`, which takes the time and gives −1 to 1, in reads of 777 samples.
+    fn listen(rate: u32, mut wave: impl FnMut(f64) -> f64) -> Sound {
+        let sample = |n| ((32_768.0 * wave(f64::from(n) / f64::from(rate))) as i16).to_le_bytes();
+        let (samples, mut listener) = (Vec::from_iter((0..rate).map(sample)), Listener::new(rate));
+        samples.chunks(777).for_each(|read| listener.hear(read));
+        listener.finish()
+    }
+
+    fn tone(seconds: f64) -> f64 {
+        (TAU * 200.0 * seconds).sin()
+    }
+
+    #[test]
+    fn the_first_sound_is_found_within_2_ms_loud_or_soft_over_hiss_and_an_offset() {
+        let mut random = ChaCha8Rng::seed_from_u64(1);
+        for rate in [16_000, 22_050, 24_000, 48_000] {
+            for (loudness, hiss, offset) in [(0.9, 0.0, 0.0), (0.02, 0.0, 0.0), (0.2, 0.008, 0.1)] {
+                for planted in [0.0, 0.003, 0.08, 0.1254, 0.4607, 0.98] {
+                    let sound = listen(rate, |at| {
+                        let voice = if at < planted { 0.0 } else { loudness * tone(at - planted) };
+                        voice + offset + hiss * random.random_range(-1.0..1.0)
+                    });
+                    let late = sound.leading_samples.unwrap() as f64 / f64::from(rate) - planted;
+                    assert!((0.0..0.002).contains(&late), "{rate} {loudness} {planted}: {late}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_whisper_and_an_offset_are_never_audible() {
+        for sound in [listen(24_000, |at| 0.01 * tone(at)), listen(24_000, |_| 0.5)] {
+            assert_eq!((sound.leading_samples, sound.silent_share), (None, 1.0));
+        }
+    }
+
+    #[test]
+    fn known_signals_have_their_known_figures() {
+        let mut random = ChaCha8Rng::seed_from_u64(1);
+        let steady = listen(24_000, |at| 0.1 * tone(at));
+        let noise = listen(24_000, |_| random.random_range(-0.5..0.5));
+        let paused = listen(24_000, |at| [0.1, 0.3, 0.0, 0.0][(at * 4.0) as usize] * tone(at));
+        let overdriven = listen(24_000, |at| 2.0 * tone(at));
+        for (found, expected) in [
+            (steady.level_db / 67.3, 1.0),
+            (steady.variation + steady.noisiness + steady.silent_share + steady.clipped_share, 0.0),
+            (noise.noisiness, 1.0),
+            (noise.variation, 0.03),
+            (paused.silent_share, 0.5),
+            (paused.variation, 0.5),
+            (overdriven.clipped_share, 0.675),
+        ] {
+            assert!((found - expected).abs() < 0.02, "{found} is not {expected}");
+        }
+    }
+}
