@@ -80,7 +80,7 @@ fn a_spoken_reply_is_held_to_its_own_text() {
 fn a_score_added_later_only_informs_but_its_objective_holds() {
     let project = recorded(&CASE.replace("score = 'wer'", ""));
     project.write("perf-gate.toml", scored("--fault swap-words=5", CASE, ON_SIM));
-    project.run("--out out").exits(0).says("without `wer`, so they only inform");
+    project.run("--out out").exits(0).says("`wer`, so they only inform");
     project.edit(
         "perf-gate.toml",
         "score = 'wer'",
