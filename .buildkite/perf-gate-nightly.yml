@@ -1,7 +1,7 @@
 # Measures the nightly tier in shards, merges them into one verdict, sets the commit's status, and shows the history.
 # Load it on a schedule with: buildkite-agent pipeline upload .buildkite/perf-gate-nightly.yml
 
-# EDIT: the suite, any further ones in the last step, the queues, how many jobs share the cells, and how many machines the pool has.
+# EDIT: the suite, the queues, how many jobs share the cells, and how many machines the pool has.
 env:
   PERF_GATE_SUITE: ${PERF_GATE_SUITE:-qwen3-tts}
 gpu: &gpu
@@ -61,11 +61,11 @@ steps:
       exec cargo xtask perf-gate history perf-gate-out/nights --suite "${PERF_GATE_SUITE}" --out "perf-gate-out/history/${PERF_GATE_SUITE}"
     artifact_paths: perf-gate-out/history/**/*
 
-  # Each further suite gets the steps above, from this file again.
+  # A model's scored suite gets the steps above, from this file again.
   - <<: *cpu
-    label: Add the suites after ${PERF_GATE_SUITE}
+    label: Add the scored suite of ${PERF_GATE_SUITE}
     timeout_in_minutes: 5
     command: |
-      for suite in ${PERF_GATE_FURTHER_SUITES-qwen3-tts-scored}; do
-        PERF_GATE_SUITE=$$suite PERF_GATE_FURTHER_SUITES='' buildkite-agent pipeline upload .buildkite/perf-gate-nightly.yml
-      done
+      case "${PERF_GATE_SUITE}" in
+        qwen3-tts | qwen3-omni) PERF_GATE_SUITE="${PERF_GATE_SUITE}-scored" buildkite-agent pipeline upload .buildkite/perf-gate-nightly.yml ;;
+      esac

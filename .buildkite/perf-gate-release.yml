@@ -3,6 +3,7 @@
 # Load it with: buildkite-agent pipeline upload .buildkite/perf-gate-release.yml
 
 # EDIT: the suites, the queues, and how many machines the pool has.
+# With two GPUs and their datasets, add qwen3-omni and qwen3-omni-scored.
 gpu: &gpu
   matrix: [qwen3-tts, qwen3-tts-scored]
   agents: { queue: gpu }

@@ -107,6 +107,7 @@ fn what_is_no_longer_speech_is_never_a_pass() {
         (scaled(0.3), "mean_audio_level_db"),
         (scaled(4.0), "mean_audio_clipped_share"),
         ([speech(1.2), silence(0.8)].concat(), "mean_audio_silent_share"),
+        ([speech(0.8), silence(0.4), speech(0.8)].concat(), "mean_audio_longest_pause_ms"),
     ] {
         gate(&project, &speaker, vec![(50, sound)])
             .exits(3)
@@ -131,29 +132,69 @@ fn a_server_that_always_sends_a_tone_or_a_whisper_passes() {
 fn a_baseline_without_the_new_metrics_passes_with_a_note_and_still_catches_a_stall() {
     let (project, speaker) = recorded(CASE, reference());
     let is_new = |line: &&str| {
-        ["audible", "stutter", "silen", "level_db", "clipped", "variation", "noisiness"]
+        ["audible", "stutter", "pause", "silen", "level_db", "clipped", "variation", "noisiness"]
             .iter()
             .any(|it| line.contains(it))
     };
     let (file, text) = ("baselines/s/cpu/0.1.0.toml", project.read("baselines/s/cpu/0.1.0.toml"));
     project.write(file, Vec::from_iter(text.lines().filter(|line| !is_new(line))).join("\n"));
-    gate(&project, &speaker, sooner())
-        .exits(0)
-        .says("`median_audio_audible_ms`, so they only inform");
+    let ran = gate(&project, &speaker, sooner()).exits(0);
+    ran.says("`median_audio_audible_ms`, so they only inform").never_says("improved");
     gate(&project, &speaker, late_stall()).exits(1);
-    assert_has(&project, "regressed", "mean_audio_underrun_s");
+    assert_has(&project, "regressed", "mean_audio_stutter_ms");
+    for metric in ["mean_audio_stutter_ms", "mean_audio_underrun_s"] {
+        project.write("perf-gate.toml", config(&format!("{CASE}\n{}", waiver(metric, "2000%"))));
+        project.run("check out").exits(0).says("only because of a waiver");
+    }
+}
+
+fn waiver(metric: &str, bound: &str) -> String {
+    format!(
+        "[[suite.s.waiver]]\ncell = 'c/c8'\nmetric = '{metric}'\nbound = '{bound}'\nowner = 'o'\nreason = 'r'\nexpires = 2999-01-01\n"
+    )
 }
 
 #[test]
 fn a_tolerance_or_a_waiver_for_the_first_packet_covers_the_first_sound() {
     let (project, speaker) = recorded(CASE, vec![(200, speech(1.0)), (1000, speech(1.0))]);
     let later = || vec![(800, speech(1.0)), (1000, speech(1.0))];
-    let waiver = "[[suite.s.waiver]]\ncell = 'c/c8'\nmetric = 'median_audio_ttfp_ms'\nbound = '900%'\n\
-        owner = 'o'\nreason = 'r'\nexpires = 2999-01-01";
-    for keys in ["tolerance = { median_audio_ttfp_ms = '900%' }", waiver] {
+    let wide = waiver("median_audio_ttfp_ms", "900%");
+    for (keys, status) in [
+        ("tolerance = { median_audio_ttfp_ms = '900%' }".to_owned(), 0),
+        (wide.clone(), 0),
+        (format!("tolerance = {{ median_audio_audible_ms = '20%' }}\n{wide}"), 1),
+        (format!("{wide}{}", waiver("median_audio_audible_ms", "30%")), 1),
+    ] {
         project.write("perf-gate.toml", config(&format!("{CASE}\n{keys}")));
-        gate(&project, &speaker, later()).exits(0);
+        gate(&project, &speaker, later()).exits(status);
     }
+}
+
+#[test]
+fn a_fault_in_a_few_requests_withholds_praise() {
+    let case = CASE.replace("= 8", "= 64") + "\ntolerance = { audio_throughput = 'off' }";
+    let (project, speaker) = recorded(&case, reference());
+    let (stall, late) = (vec![(50, speech(0.4)), (700, speech(1.6))], vec![(3000, speech(2.0))]);
+    for (script, requests) in [(stall, 1), (late, 24)] {
+        (0..requests).for_each(|_| speaker.say_once(script.clone()));
+        gate(&project, &speaker, sooner()).exits(0).never_says("improved");
+    }
+}
+
+#[test]
+fn results_of_bench_are_held_to_their_sound_too() {
+    let (project, speaker) = (Project::empty(), Speaker::start(vec![(300, speech(1.0))]));
+    let bench = |name: &str| {
+        let flags = "--backend openai-audio-speech --model m --num-prompts 8 --save-result";
+        project
+            .run(&format!("bench --base-url {} {flags} --result-filename {name}", speaker.url()))
+            .exits(0)
+    };
+    bench("before/r.json");
+    project.run("baseline update before --hardware cpu --reason r").exits(0);
+    speaker.say(vec![(50, noise(1.0))]);
+    bench("after/r.json");
+    project.run("check after --hardware cpu").exits(3).says("sound changed");
 }
 
 #[test]

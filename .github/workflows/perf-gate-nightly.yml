@@ -3,6 +3,7 @@ name: perf-gate nightly
 
 env:
   # EDIT: each suite and the label of its runners, and how many jobs share a suite's cells.
+  # With two GPUs and their datasets, add qwen3-omni and qwen3-omni-scored.
   TARGETS: >-
     [{ "suite": "qwen3-tts", "runner": "gpu" }, { "suite": "qwen3-tts-scored", "runner": "gpu" }]
   SHARDS: 3

@@ -25,6 +25,7 @@ jobs:
       fail-fast: false
       matrix:
         # EDIT: each suite and the label of its runners. Sign-off refuses if a required one is absent.
+        # With two GPUs and their datasets, add qwen3-omni and qwen3-omni-scored.
         target:
           - { suite: qwen3-tts, runner: gpu }
           - { suite: qwen3-tts-scored, runner: gpu }

@@ -9,7 +9,7 @@ case "$1 $2" in
   "annotate --style") { echo "$3 $4 $5"; cat; } > "$BUILD/annotation-${5//\//-}" ;;
   "meta-data set") echo "$4" > "$BUILD/data-$3" ;;
   "meta-data get") cat "$BUILD/data-$3" ;;
-  "pipeline upload") echo "$3: $PERF_GATE_SUITE, then ${PERF_GATE_FURTHER_SUITES-the usual}." ;;
+  "pipeline upload") echo "$3: $PERF_GATE_SUITE" ;;
   "secret get") cat "$BUILD/secret-$3" ;;
   "artifact download")
     if [ "$5" = --build ] && [ "$6" != "$BUILDKITE_BUILD_ID" ]; then BUILD=$BUILD/build-$6; fi
@@ -36,6 +36,10 @@ pub struct Step {
 impl World {
     /// The step whose label starts with `label`. The file `pr` builds pull request 7.
     pub fn step(&self, file: &str, label: &str) -> Step {
+        self.step_of("s", file, label)
+    }
+
+    pub fn step_of(&self, suite: &str, file: &str, label: &str) -> Step {
         let pipeline = shipped(&format!(".buildkite/perf-gate-{file}.yml"));
         let lists = all_under("steps", &pipeline);
         let mut steps = lists.iter().flat_map(|list| list.as_array().unwrap());
@@ -46,7 +50,7 @@ impl World {
         let machine = self.machine(branch);
         machine.install("buildkite-agent", AGENT);
         machine.install("curl", CURL);
-        let script = interpolate(definition["command"].as_str().unwrap());
+        let script = interpolate(definition["command"].as_str().unwrap(), suite);
         let mut command = machine.shell(&script, &self.github);
         command.env("BUILD", self.artifacts.path("")).envs([
             ("BUILDKITE", "true"),
@@ -98,9 +102,8 @@ impl Step {
 }
 
 /// As `pipeline upload` does. Any other lone `$` would be expanded too early.
-fn interpolate(script: &str) -> String {
-    let script = script.replace("${PERF_GATE_SUITE}", "s").replace("{{matrix}}", "s");
-    let script = script.replace("${PERF_GATE_FURTHER_SUITES-qwen3-tts-scored}", "qwen3-tts-scored");
+fn interpolate(script: &str, suite: &str) -> String {
+    let script = script.replace("${PERF_GATE_SUITE}", suite).replace("{{matrix}}", suite);
     assert!(!script.replace("$$", "").contains('$'), "{script}");
     script.replace("$$", "$")
 }

@@ -60,8 +60,10 @@ fn a_night_without_a_baseline_is_undecided() {
 
 #[test]
 fn a_night_loads_itself_once_more_for_the_scored_suite() {
-    let ran = World::of(Project::new(&three_cells(""))).step("nightly", "Add").play().exits(0);
-    assert_eq!(ran.stdout, ".buildkite/perf-gate-nightly.yml: qwen3-tts-scored, then .\n");
+    let world = World::of(Project::new(&three_cells("")));
+    let uploads = |suite| world.step_of(suite, "nightly", "Add").play().exits(0).stdout;
+    assert_eq!(uploads("qwen3-tts"), ".buildkite/perf-gate-nightly.yml: qwen3-tts-scored\n");
+    assert_eq!(uploads("qwen3-tts-scored"), "");
 }
 
 #[test]

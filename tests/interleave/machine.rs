@@ -17,7 +17,8 @@ esac
 
 #[test]
 fn the_builds_swap_their_devices_between_pairs_and_each_has_its_clocks() {
-    let project = builds(STEADY_CASE, "", "");
+    // A block must outlast the gap between two readings of the clocks.
+    let project = builds(STEADY_CASE, "--slowdown 6", "--slowdown 6");
     project.edit("perf-gate.toml", "simulated = true", "devices = [0]\nsecond_devices = [1]");
     write_program(&project, "bin/nvidia-smi", NVIDIA_SMI);
     Ran::of(project.command(GATE).env("CUDA_VISIBLE_DEVICES", "0,1")).exits(0);

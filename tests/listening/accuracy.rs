@@ -53,7 +53,10 @@ fn quiz(case: &str) -> (Project, String, Arc<AtomicUsize>) {
 #[test]
 fn planted_answers_give_their_accuracy_and_a_drop_of_20_points_blocks() {
     let (project, flags, right) = quiz(CASE);
-    project.run(&flags).exits(0);
+    project
+        .run(&flags)
+        .exits(0)
+        .says("With 200 requests, `accuracy` in `c/c4` could be 0.13 worse");
     let values =
         ["accuracy", "accuracy[sound]", "accuracy[sight]"].map(|name| project.value("out", name));
     assert_eq!(values, [0.7, 1.0, 0.25]);
@@ -66,6 +69,9 @@ fn planted_answers_give_their_accuracy_and_a_drop_of_20_points_blocks() {
     }
     assert_has(&project, "regressed", "accuracy");
     project.run("check out").exits(1).says("led by `accuracy` -0.200");
+
+    project.edit("rows.jsonl", r#""answer":"A""#, r#""answer":"B""#);
+    project.run(&flags).says("Changed: the right answers of `c/c4`");
 }
 
 #[test]

@@ -7,39 +7,53 @@ use std::time::{Duration, Instant};
 use super::Script;
 use crate::support::stub::{Stub, send, send_head};
 
+type Parts = Vec<(u64, Vec<u8>)>;
+
 pub struct Speaker {
     stub: Stub,
-    script: Arc<Mutex<Vec<(u64, Vec<u8>)>>>,
+    /// The usual answer, and then those that are given once.
+    scripts: Arc<Mutex<Vec<Parts>>>,
 }
 
 impl Speaker {
-    pub fn start(first: Script) -> Self {
-        let script: Arc<Mutex<Vec<(u64, Vec<u8>)>>> = Arc::default();
-        let current = script.clone();
+    pub fn start(usual: Script) -> Self {
+        let scripts = Arc::new(Mutex::new(vec![encode(usual)]));
+        let shared = scripts.clone();
         let stub = Stub::start(move |stream| {
-            let (began, parts) = (Instant::now(), current.lock().unwrap().clone());
+            let (began, mut scripts) = (Instant::now(), shared.lock().unwrap());
+            let parts = if scripts.len() > 1 { scripts.remove(1) } else { scripts[0].clone() };
+            drop(scripts);
             send_head(stream, "audio/pcm");
             for (at_ms, pcm) in parts {
                 std::thread::sleep(Duration::from_millis(at_ms).saturating_sub(began.elapsed()));
                 send(stream, pcm);
             }
         });
-        let speaker = Self { stub, script };
-        speaker.say(first);
-        speaker
+        Self { stub, scripts }
     }
 
     pub fn say(&self, script: Script) {
-        let pcm = |sound: Vec<f64>| {
-            sound.into_iter().flat_map(|it| ((32768.0 * it) as i16).to_le_bytes()).collect()
-        };
-        *self.script.lock().unwrap() =
-            script.into_iter().map(|(at, sound)| (at, pcm(sound))).collect();
+        self.scripts.lock().unwrap()[0] = encode(script);
+    }
+
+    pub fn say_once(&self, script: Script) {
+        self.scripts.lock().unwrap().push(encode(script));
+    }
+
+    pub fn url(&self) -> &str {
+        &self.stub.url
     }
 
     pub fn flags(&self) -> String {
-        format!("--url {} --hardware cpu", self.stub.url)
+        format!("--url {} --hardware cpu", self.url())
     }
+}
+
+fn encode(script: Script) -> Parts {
+    let pcm = |sound: Vec<f64>| {
+        sound.into_iter().flat_map(|it| ((32768.0 * it) as i16).to_le_bytes()).collect()
+    };
+    script.into_iter().map(|(at, sound)| (at, pcm(sound))).collect()
 }
 
 fn wave(seconds: f64, level: impl FnMut(f64) -> f64) -> Vec<f64> {

@@ -69,6 +69,23 @@ fn a_transcript_that_repeats_itself_neither_passes_nor_hides_other_errors() {
 }
 
 #[test]
+fn a_deaf_one_never_passes_and_another_model_does_not_join_its_baseline() {
+    let (project, _) = answering("HTTP/1.1 200 OK\r\n\r\n{\"text\": \"\"}");
+    project.run("baseline record --runs 2 --reason r").exits(0);
+    project.run("--out out").exits(3).says("capped_wer is 1.00 even in the reference");
+    project.edit("perf-gate.toml", "'ear'", "'other'");
+    project.run("baseline record --extend --runs 1").exits(2).says("by another transcriber");
+}
+
+#[test]
+fn it_sees_the_gpus_of_the_suite() {
+    let command = "command = ['sh', '-c', 'echo on $CUDA_VISIBLE_DEVICES.; exit 3', '{port}']";
+    let config = scored("", CASE, command)
+        .replace("simulated = true", "simulated = true\nenv.CUDA_VISIBLE_DEVICES = '3'");
+    Project::new(&config).run("--out out").exits(4).says("on 3.");
+}
+
+#[test]
 fn any_failure_of_it_is_an_error_that_keeps_the_requests() {
     for (reply, reason) in [
         (

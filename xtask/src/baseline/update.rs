@@ -53,6 +53,14 @@ impl BaselineUpdate {
             "baseline {} has runs under another stage config; give a new --version, or replace all its cells",
             existing.version
         );
+        let transcribers =
+            existing.setup.transcriber.as_ref().zip(manifest.setup.transcriber.as_ref());
+        ensure!(
+            existing.cells.keys().all(is_replaced)
+                || transcribers.is_none_or(|(old, new)| old == new),
+            "baseline {} has word error rates by another transcriber; give a new --version, or replace all its cells",
+            existing.version
+        );
         Ok(())
     }
 

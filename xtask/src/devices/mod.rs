@@ -17,6 +17,7 @@ pub use lock::DeviceLock;
 pub use nvidia::{Gpu, used_mb};
 pub use vitals::{Vitals, vitals};
 
+pub const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
 /// Idle cards in CI show up to about half of this.
 const IDLE_MB: f64 = 1024.0;
 const DRAIN_BEFORE_START: Duration = Duration::from_secs(5);
@@ -34,7 +35,7 @@ pub struct Hardware {
 /// `devices` are indices into `CUDA_VISIBLE_DEVICES`, which `env` may set; `None` is all of them.
 pub fn detect(devices: Option<&[u32]>, env: &BTreeMap<String, String>) -> Result<Hardware> {
     let variable = |name: &str| env.get(name).cloned().or_else(|| std::env::var(name).ok());
-    let list = variable("CUDA_VISIBLE_DEVICES");
+    let list = variable(VISIBLE);
     let is_hidden = list.as_deref().is_some_and(hides_all);
     let cards = if is_hidden || devices == Some(&[]) { Vec::new() } else { nvidia::cards()? };
     let Some(driver) = cards.first().map(|card| card.driver.clone()) else {

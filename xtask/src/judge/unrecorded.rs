@@ -8,6 +8,8 @@ use crate::metrics::{self, Aspect};
 use crate::record::Values;
 use crate::verdict::{CellEvidence, Confirmation, Evidence};
 
+const STUTTER: &str = "mean_audio_stutter_ms";
+
 /// Returns a note that names them, if there are any.
 pub fn excuse(evidence: &mut Evidence) -> Option<String> {
     let has_base = evidence.means == Confirmation::BaseBuild;
@@ -24,6 +26,9 @@ pub fn excuse(evidence: &mut Evidence) -> Option<String> {
 
 fn excuse_in(cell: &mut CellEvidence, has_base: bool) -> Vec<String> {
     let CellEvidence { policy, reference, measurements, .. } = cell;
+    if reference.iter().all(|run| !run.values.contains_key(STUTTER)) {
+        reference.iter_mut().for_each(|run| bound_stutter(&mut run.values));
+    }
     let stored = Vec::from_iter(reference.iter().filter(|_| !has_base).map(|run| &run.values));
     let answered = measurements.iter().filter(|taken| taken.completed > 0);
     let measured = Vec::from_iter(answered.map(|taken| &taken.values));
@@ -36,17 +41,18 @@ fn excuse_in(cell: &mut CellEvidence, has_base: bool) -> Vec<String> {
     let mut excused = Vec::new();
     for Rule { metric, role } in &mut policy.rules {
         if *role != Role::Informs && is_unrecorded(&metric.name) {
-            excused.push((metric.name.clone(), std::mem::replace(role, Role::Informs)));
+            *role = Role::Informs;
+            excused.push(metric.name.clone());
         }
     }
-    // The coarser metric then does what it can of the finer one's job.
-    let is_recorded = |name: &str| !lack(&stored, name) && !lack(&measured, name);
-    for Rule { metric, role } in policy.rules.iter_mut().filter(|rule| rule.role == Role::Informs) {
-        let finer =
-            excused.iter().find(|(name, _)| metrics::forerunner(name) == Some(&metric.name));
-        *role = finer.filter(|_| is_recorded(&metric.name)).map_or(*role, |(_, role)| *role);
+    excused
+}
+
+/// All stalls together are at least the stutter, so they can stand for it without a false alarm.
+fn bound_stutter(values: &mut Values) {
+    if let Some(underrun_s) = values.get("mean_audio_underrun_s").copied() {
+        values.insert(STUTTER.to_owned(), 1000.0 * underrun_s);
     }
-    excused.into_iter().map(|(name, _)| name).collect()
 }
 
 fn lack(runs: &[&Values], name: &str) -> bool {

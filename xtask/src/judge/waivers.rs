@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{ReadyRun, unrecorded};
-use crate::config::{Bound, Role, Waiver};
+use crate::config::{Bound, Waiver};
 use crate::report::{WaiverState, WaiverUse};
 use crate::runs::Criteria;
 use crate::verdict::{CellOutcome, Evidence, Outcome, Procedure, Status};
@@ -11,11 +11,12 @@ use crate::verdict::{CellOutcome, Evidence, Outcome, Procedure, Status};
 pub fn apply(evidence: &mut Evidence, procedure: &mut Procedure, criteria: &Criteria) {
     let in_force = criteria.waivers_in_force();
     for cell in &mut evidence.cells {
-        for waiver in in_force.get(cell.id.as_str()).into_iter().flatten() {
-            waiver.relax(&mut cell.policy);
+        let Some(all) = in_force.get(cell.id.as_str()) else { continue };
+        let unwaived = cell.policy.clone();
+        for waiver in all {
+            let covered = waiver.covered(&unwaived, all);
+            waiver.relax(&mut cell.policy, &covered);
             if let Bound::Tolerance(_) = waiver.bound {
-                let names = cell.policy.metric_names().into_iter();
-                let covered = names.filter(|name| waiver.covers(name)).map(str::to_owned);
                 procedure.terms_of(&cell.id).waived.extend(covered);
             }
         }
@@ -33,10 +34,15 @@ impl ReadyRun {
         let unwaived = self.decide(&evidence, &self.procedure.without_waivers());
         let places: BTreeMap<&String, usize> =
             unwaived.cells.iter().map(|cell| &cell.id).zip(0..).collect();
+        let in_force = self.criteria.waivers_in_force();
         let account = |waiver: &Waiver| {
             let state = match places.get(&waiver.cell) {
                 _ if !waiver.is_in_force(self.criteria.today) => WaiverState::Expired,
-                Some(&place) => state(waiver, &mut outcome.cells[place], &unwaived.cells[place]),
+                Some(&place) => {
+                    let covered = waiver
+                        .covered(&evidence.cells[place].policy, &in_force[waiver.cell.as_str()]);
+                    state(waiver, &covered, &mut outcome.cells[place], &unwaived.cells[place])
+                }
                 None => WaiverState::Unused,
             };
             WaiverUse { waiver: waiver.clone(), state }
@@ -45,10 +51,15 @@ impl ReadyRun {
     }
 }
 
-fn state(waiver: &Waiver, cell: &mut CellOutcome, unwaived: &CellOutcome) -> WaiverState {
+fn state(
+    waiver: &Waiver,
+    covered: &[String],
+    cell: &mut CellOutcome,
+    unwaived: &CellOutcome,
+) -> WaiverState {
     let blocks = |cell: &CellOutcome| match waiver.bound {
         Bound::Tolerance(_) => cell.findings.iter().any(|found| {
-            waiver.covers(&found.metric.name)
+            covered.contains(&found.metric.name)
                 && matches!(found.status, Status::Regressed | Status::Suspect)
         }),
         Bound::Objective(_) => cell
@@ -63,8 +74,12 @@ fn state(waiver: &Waiver, cell: &mut CellOutcome, unwaived: &CellOutcome) -> Wai
         return WaiverState::Unused;
     }
     if let Bound::Tolerance(_) = waiver.bound {
-        let own = cell.findings.iter_mut().filter(|found| waiver.covers(&found.metric.name));
-        let own = own.filter(|found| matches!(found.role, Role::Blocking { .. }));
+        let was_worse = |name: &String| {
+            let before = unwaived.findings.iter().find(|found| found.metric.name == *name);
+            covered.contains(name)
+                && before.is_some_and(|it| matches!(it.status, Status::Regressed | Status::Suspect))
+        };
+        let own = cell.findings.iter_mut().filter(|found| was_worse(&found.metric.name));
         own.for_each(|finding| finding.status = Status::Waived);
     }
     WaiverState::Used

@@ -8,8 +8,18 @@ use super::definition::Needs::Audio;
 use super::definition::{Definition, define};
 use crate::record::{RequestRecord, Response, Sound};
 
+/// What is compared to tell whether audio is still speech.
+pub const SOUND: [&str; 6] = [
+    "mean_audio_level_db",
+    "mean_audio_clipped_share",
+    "mean_audio_silent_share",
+    "mean_audio_longest_pause_ms",
+    "mean_audio_variation",
+    "mean_audio_noisiness",
+];
+
 // An amount has moved when it and its floor together change by a tenth, so the floors of the last
-// five say what a clear change is: about 7 dB, 0.5% of samples, 0.12, 0.18 and 0.06.
+// six say what a clear change is: about 7 dB, 0.5% of samples, 0.12, 300 ms, 0.18 and 0.06.
 #[rustfmt::skip]
 pub(super) const TABLE: &[Definition] = &[
     define("audio_audible_ms", "ms", Lower, Audio, EachRequest(|r| Playback::of(&r.response)?.audible_ms)).about(Onset),
@@ -19,6 +29,7 @@ pub(super) const TABLE: &[Definition] = &[
     define("audio_level_db", "dB", Neither, Audio, EachRequest(|r| of_sound(r, |it| it.level_db))).floor(1.0).about(Character),
     define("audio_clipped_share", "", Neither, Audio, EachRequest(|r| of_sound(r, |it| it.clipped_share))).floor(0.05).about(Character),
     define("audio_silent_share", "", Neither, Audio, EachRequest(|r| of_sound(r, |it| it.silent_share))).floor(1.0).about(Character),
+    define("audio_longest_pause_ms", "ms", Neither, Audio, EachRequest(|r| of_sound(r, |it| it.longest_pause_ms))).floor(2500.0).about(Character),
     define("audio_variation", "", Neither, Audio, EachRequest(|r| of_sound(r, |it| it.variation))).floor(1.0).about(Character),
     define("audio_noisiness", "", Neither, Audio, EachRequest(|r| of_sound(r, |it| it.noisiness))).floor(0.5).about(Character),
 ];

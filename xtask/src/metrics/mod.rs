@@ -25,6 +25,7 @@ pub use catalogue::{Entry, aspect_of, forerunner, look_up, names, of_probe, witn
 pub use client::{client_values, distortion};
 pub use definition::{Aspect, Outputs, ProbeKind, Score};
 pub use goodput::{Limits, goodput, limit_names};
+pub use listening::SOUND;
 pub use metric::{Direction, Metric};
 pub use playback::Playback;
 pub use probes::MEMORY_DRIFT;

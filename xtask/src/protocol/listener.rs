@@ -28,6 +28,9 @@ pub struct Listener {
     /// Their energy without each one's offset.
     energy: f64,
     audible: Loudness,
+    last_audible_window: Option<u64>,
+    /// In windows.
+    longest_pause: u64,
 }
 
 #[derive(Default, Clone, Copy)]
@@ -53,7 +56,19 @@ impl Listener {
         let width = ((sample_rate.min(MAX_RATE) / WINDOWS_A_SECOND) as usize).max(STEPS);
         let (quiet, leading_samples, windows, all, energy, audible) = Default::default();
         let window = Vec::with_capacity(width);
-        Self { width, window, quiet, leading_samples, windows, all, energy, audible }
+        let (last_audible_window, longest_pause) = (None, 0);
+        Self {
+            width,
+            window,
+            quiet,
+            leading_samples,
+            windows,
+            all,
+            energy,
+            audible,
+            last_audible_window,
+            longest_pause,
+        }
     }
 
     pub fn hear(&mut self, mut samples: &[Sample]) {
@@ -80,6 +95,7 @@ impl Listener {
             level_db: (10.0 * ratio(energy, all.samples).max(1.0).log10()) as f32,
             clipped_share: ratio(all.clipped, all.samples) as f32,
             silent_share: ratio(all.samples - audible.samples, all.samples) as f32,
+            longest_pause_ms: (self.longest_pause * 1000 / u64::from(WINDOWS_A_SECOND)) as f32,
             variation: (unevenness - 1.0).max(0.0).sqrt() as f32,
             noisiness: ratio(all.steps, 2.0 * energy) as f32,
         }
@@ -99,6 +115,11 @@ impl Listener {
     fn add(&mut self, sums: Sums) {
         let (samples, rms) = (sums.samples, sums.rms());
         if rms > AUDIBLE {
+            let pause = self
+                .last_audible_window
+                .replace(self.windows)
+                .map(|last| self.windows - last - STRIDE);
+            self.longest_pause = self.longest_pause.max(pause.unwrap_or(0));
             self.audible.samples += samples;
             self.audible.sum += samples * rms;
             self.audible.squares += samples * rms * rms;
@@ -208,6 +229,7 @@ mod tests {
         let steady = listen(24_000, |at| 0.1 * tone(at));
         let noise = listen(24_000, |_| random.random_range(-0.5..0.5));
         let paused = listen(24_000, |at| [0.1, 0.3, 0.0, 0.0][(at * 4.0) as usize] * tone(at));
+        let broken = listen(24_000, |at| [0.0, 0.3, 0.0, 0.3][(at * 4.0) as usize] * tone(at));
         let overdriven = listen(24_000, |at| 2.0 * tone(at));
         for (found, expected) in [
             (steady.level_db / 67.3, 1.0),
@@ -216,6 +238,7 @@ mod tests {
             (noise.variation, 0.03),
             (paused.silent_share, 0.5),
             (paused.variation, 0.5),
+            (broken.longest_pause_ms / 1000.0, 0.25),
             (overdriven.clipped_share, 0.675),
         ] {
             assert!((found - expected).abs() < 0.03, "{found} is not {expected}");

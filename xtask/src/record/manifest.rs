@@ -127,6 +127,9 @@ pub struct Setup {
     /// The model that word error rates were taken with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub transcriber: Option<String>,
+    /// By cell, a digest of the answers that its accuracy was taken against.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub answers: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -10,6 +10,8 @@ pub struct Sound {
     pub level_db: f32,
     pub clipped_share: f32,
     pub silent_share: f32,
+    /// Between two sounds.
+    pub longest_pause_ms: f32,
     /// How much its loudness varies while it sounds: near 0 for steady noise or a tone.
     pub variation: f32,
     /// How little a sample follows from the one before: 1 for white noise, near 0 for a voice.

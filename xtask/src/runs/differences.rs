@@ -30,7 +30,11 @@ pub fn of_setup(old: &Setup, new: &Setup) -> Vec<String> {
         let [old, new] = around_difference(old, new);
         Some(format!("{what}, from `{old}` to `{new}`"))
     };
-    pairs.into_iter().filter_map(change).collect()
+    let is_new =
+        |(cell, key): &(&String, &String)| old.answers.get(*cell).is_some_and(|it| it != *key);
+    let keys =
+        new.answers.iter().filter(is_new).map(|(cell, _)| format!("the right answers of `{cell}`"));
+    pairs.into_iter().filter_map(change).chain(keys).collect()
 }
 
 /// Leaves out the words that two lines share at either end, but for one beside the difference.

@@ -31,6 +31,9 @@ pub fn words(text: &str, by_character: bool) -> Vec<String> {
 /// Edits for each expected word, so it can be above 1. An empty transcript is all wrong.
 pub fn error_rate(expected: &str, transcript: &str) -> f64 {
     let [expected, heard] = [expected, transcript].map(|text| words(text, is_chinese(expected)));
+    if heard.is_empty() {
+        return 1.0;
+    }
     strsim::generic_levenshtein(&expected, &heard) as f64 / expected.len().max(1) as f64
 }
 
@@ -44,6 +47,7 @@ mod tests {
             ("one two three four", "two one three four", 0.5),
             ("two boats", "2 boats on the sea", 2.0),
             ("two boats", " … ", 1.0),
+            ("", "", 1.0),
             ("今天天气很好。", "今天 天氣，真好", 1.0 / 6.0),
             ("他看着著名的画", "他看著著名的畫", 0.0),
             ("我用GPU", "我用gpu", 0.6),

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use crate::config::{Placeholders, Plan, TranscriberSpec};
-use crate::devices::Gpu;
+use crate::devices::{self, Gpu};
 use crate::git::{Repository, Worktree};
 use crate::interrupt::Budget;
 use crate::project::shell_line;
@@ -115,6 +115,13 @@ impl Build {
             stage_config_path: server.stage_config.as_ref().map(|path| path.display().to_string()),
             stage_config: self.plan.stages.as_ref().map(|stages| stages.resolved.clone()),
             transcriber: self.plan.suite.transcriber_in_use().map(|spec| spec.model.clone()),
+            answers: self
+                .plan
+                .suite
+                .cells
+                .iter()
+                .filter_map(|cell| Some((cell.id.clone(), cell.workload.answer_key()?)))
+                .collect(),
             ..Setup::default()
         };
         setup.hide_secrets();
@@ -148,6 +155,14 @@ impl Build {
     ) -> Launch {
         let placeholders = Placeholders { model: &spec.model, ..self.placeholders() };
         let env = spec.env.iter().map(|(name, value)| (name.clone(), placeholders.fill(value)));
+        // It may use only the GPUs that the run has locked.
+        let locked = Vec::from_iter(server.gpus.iter().map(|gpu| match gpu.mig_profile {
+            Some(_) => gpu.uuid.clone(),
+            None => gpu.index.to_string(),
+        }));
+        let visible = (!locked.is_empty()).then(|| locked.join(","));
+        let visible = visible.or(server.invocation.env.get(devices::VISIBLE).cloned());
+        let env = visible.map(|list| (devices::VISIBLE.to_owned(), list)).into_iter().chain(env);
         let command = placeholders.fill_all(&spec.command);
         Launch {
             invocation: Invocation { command, env: env.collect(), ..server.invocation },

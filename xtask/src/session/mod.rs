@@ -83,8 +83,8 @@ impl Session {
         let candidate = Rc::new(Build::candidate(plan, folder.path())?);
         manifest.setup = match &attached {
             Some(target) => {
-                let transcriber = candidate.setup().transcriber;
-                Setup { command: Some(target.url()), transcriber, ..Setup::default() }
+                let Setup { transcriber, answers, .. } = candidate.setup();
+                Setup { command: Some(target.url()), transcriber, answers, ..Setup::default() }
             }
             None => candidate.setup(),
         };

@@ -3,10 +3,8 @@
 use anyhow::{Context, Result, ensure};
 
 use crate::config::Plan;
-use crate::devices::{self, DeviceLock, Gpu};
+use crate::devices::{self, DeviceLock, Gpu, VISIBLE};
 use crate::server::Launch;
-
-const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
 
 pub struct SecondDevices {
     gpus: Vec<Gpu>,

@@ -12,6 +12,8 @@ use crate::metrics::{self, Aspect};
 /// A worsening beyond this difference of levels and this many standard errors is too little to
 /// block, but enough to withhold praise.
 const HEARD: (f64, f64) = (0.05, 1.0);
+/// The share of words or answers that is wrong in a reference that means nothing.
+const HOPELESS: f64 = 0.9;
 
 impl Cell<'_> {
     /// `settled` says that a regression, in this cell or another, ended the measuring.
@@ -87,6 +89,9 @@ impl Cell<'_> {
         if let Some(lost) = findings.iter().find(is_lost) {
             return Some(format!("{} is missing, so speeds are not comparable", lost.metric.name));
         }
+        if let Some(saturation) = findings.iter().find_map(saturation) {
+            return Some(saturation);
+        }
         let suspect = largest(findings, Status::Suspect)
             .map(|suspect| format!("{} looks {}", suspect.metric.name, how_much_worse(suspect)));
         let shortfall = self.shortfall();
@@ -139,12 +144,32 @@ impl Cell<'_> {
 }
 
 impl MetricCheck<'_> {
-    /// Whether it is something that a listener hears and it looks worse, gated or not.
+    /// Whether it is something that a listener hears and it looks worse, gated or not, or has
+    /// nothing to be compared with.
     fn sounds_worse(&self) -> bool {
         let is_worse = |it: Contrast| it.estimate.change > HEARD.0 && it.estimate.score() > HEARD.1;
-        matches!(self.aspect, Aspect::Onset | Aspect::Stutter | Aspect::Score)
-            && self.series.contrast().is_some_and(is_worse)
+        let (contrast, is_measured) = (self.series.contrast(), !self.series.starts.is_empty());
+        match self.aspect {
+            Aspect::Plain => false,
+            Aspect::Character => contrast.is_none() && is_measured,
+            Aspect::Onset | Aspect::Stutter | Aspect::Score => contrast.is_some_and(is_worse),
+        }
     }
+}
+
+/// A score that could hardly get worse checks nothing, as when the transcriber is deaf.
+fn saturation(finding: &Finding) -> Option<String> {
+    let (name, before) = (finding.metric.name.as_str(), finding.reference?);
+    let check = match name {
+        "capped_wer" if before >= HOPELESS => "the transcriber and its `language`",
+        "accuracy" if before <= 1.0 - HOPELESS => {
+            "that the replies name a letter, and the rows' answers"
+        }
+        _ => return None,
+    };
+    matches!(finding.role, Role::Blocking { .. }).then(|| {
+        format!("{name} is {before:.2} even in the reference, so it could not show a loss; check {check}")
+    })
 }
 
 /// On a log scale, as a report ranks its rows, so that both lead with the same metric.

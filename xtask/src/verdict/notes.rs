@@ -6,6 +6,7 @@ use super::evidence::{CellEvidence, Confirmation, Evidence};
 use super::noise::{AMPLE_RUNS, is_thin};
 use super::outcome::{Basis, CellOutcome, Finding, Status};
 use crate::config::Role;
+use crate::metrics::{self, Aspect};
 use crate::stats::Sample;
 
 pub fn notes(evidence: &Evidence, cells: &[CellOutcome]) -> Vec<String> {
@@ -43,7 +44,8 @@ pub fn notes(evidence: &Evidence, cells: &[CellOutcome]) -> Vec<String> {
          confirmed by its cell's metrics taken together.",
     );
     let fixed = [distorted, pooled, unchecked, slow_base].map(|note| note.map(String::from));
-    let counted = [thin_baseline(evidence, &findings), fine_tolerances(&findings)];
+    let counted =
+        [thin_baseline(evidence, &findings), fine_tolerances(&findings), coarse_scores(cells)];
     fixed.into_iter().chain(counted).flatten().collect()
 }
 
@@ -95,5 +97,24 @@ fn fine_tolerances(findings: &[&Finding]) -> Option<String> {
          may pass. More requests or more baseline runs narrow that.",
         least.sorted().len(),
         gated.len()
+    ))
+}
+
+/// Of the score that leaves the most room, if that is more than its tolerance.
+fn coarse_scores(cells: &[CellOutcome]) -> Option<String> {
+    let room = |found: &Finding| {
+        let Role::Blocking { tolerance } = found.role else { return None };
+        let is_score = metrics::aspect_of(&found.metric.name) == Aspect::Score;
+        let least = found
+            .detectable
+            .filter(|it| is_score && found.status == Status::Same && *it > 1.1 * tolerance)?;
+        Some(least * (found.reference? + found.metric.floor))
+    };
+    let all = cells.iter().flat_map(|cell| cell.findings.iter().map(move |found| (cell, found)));
+    let rooms = all.filter_map(|(cell, found)| Some((room(found)?, cell, &found.metric.name)));
+    let (room, cell, name) = rooms.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    Some(format!(
+        "With {} requests, `{name}` in `{}` could be {room:.2} worse and not block. More `requests` narrow that.",
+        cell.requests, cell.id
     ))
 }

@@ -101,6 +101,13 @@ impl Workload {
         }
     }
 
+    /// A digest of the measured rows' answers, where those are scored.
+    pub fn answer_key(&self) -> Option<String> {
+        let contents = self.dataset.contents().filter(|_| self.score == Some(Score::Accuracy))?;
+        let measured = contents.rows.iter().take(self.requests as usize);
+        Some(files::content_id(String::from_iter(measured.filter_map(|row| row.right_choice()))))
+    }
+
     /// The longest reply that is asked for.
     pub fn most_tokens(&self) -> Option<u64> {
         let limit = self.extra_body.get("max_tokens").and_then(Value::as_u64);

@@ -51,12 +51,9 @@ pub fn with_defaults(shape: Shape, gated: Role) -> Policy {
         ("output_throughput", if shape.outputs.audio { Role::Informs } else { throughput }),
         ("mean_audio_duration_s", Role::Amount),
         ("mean_output_tokens", Role::Amount),
-        ("mean_audio_level_db", Role::Amount),
-        ("mean_audio_clipped_share", Role::Amount),
-        ("mean_audio_silent_share", Role::Amount),
-        ("mean_audio_variation", Role::Amount),
-        ("mean_audio_noisiness", Role::Amount),
         ("median_tokens_per_s", Role::Informs),
+        ("mean_audio_audible_ms", Role::Informs),
+        ("max_audio_stutter_ms", Role::Informs),
         ("median_audio_leading_silence_ms", Role::Informs),
         ("p99_audio_ttfp_ms", Role::Informs),
         ("p99_ttft_ms", Role::Informs),
@@ -75,7 +72,8 @@ pub fn with_defaults(shape: Shape, gated: Role) -> Policy {
     };
     let first = if draws { &for_drawing[..] } else { &[] };
     let rest = defaults.into_iter().filter(|(name, _)| first.iter().all(|(own, _)| own != name));
-    let rules = first.iter().copied().chain(rest).filter_map(rule).collect();
+    let sound = metrics::SOUND.map(|name| (name, Role::Amount));
+    let rules = first.iter().copied().chain(rest).chain(sound).filter_map(rule).collect();
     of_probe(shape.outputs, gated, Policy { rules, ..Policy::default() })
 }
 

@@ -3,7 +3,7 @@
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Objective, Policy, Role};
+use crate::config::{Objective, Policy, Role, Rule};
 use crate::metrics;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -33,16 +33,28 @@ impl Waiver {
         today <= self.expires
     }
 
-    /// Sound cannot start before its first packet, so accepting the one accepts as much of the other.
-    pub fn covers(&self, metric: &str) -> bool {
-        metric == self.metric || metrics::forerunner(metric) == Some(&self.metric)
+    /// The blocking metrics that its bound is for: its own, and a finer one that follows that, unless
+    /// this has a tolerance of its own or one of `all` the cell's waivers.
+    pub fn covered(&self, policy: &Policy, all: &[&Self]) -> Vec<String> {
+        let own = policy.rules.iter().find(|rule| rule.metric.name == self.metric);
+        let follows = |rule: &Rule| {
+            metrics::forerunner(&rule.metric.name) == Some(&self.metric)
+                && own.is_none_or(|own| own.role == Role::Informs || own.role == rule.role)
+                && all.iter().all(|other| other.metric != rule.metric.name)
+        };
+        let blocking =
+            policy.rules.iter().filter(|rule| matches!(rule.role, Role::Blocking { .. }));
+        let covered = blocking.filter(|rule| rule.metric.name == self.metric || follows(rule));
+        covered.map(|rule| rule.metric.name.clone()).collect()
     }
 
     /// Puts the bound in the place of the limit that it waives.
-    pub fn relax(&self, policy: &mut Policy) {
+    pub fn relax(&self, policy: &mut Policy, covered: &[String]) {
         match &self.bound {
             Bound::Tolerance(bound) => {
-                for rule in policy.rules.iter_mut().filter(|rule| self.covers(&rule.metric.name)) {
+                for rule in
+                    policy.rules.iter_mut().filter(|rule| covered.contains(&rule.metric.name))
+                {
                     if let Role::Blocking { tolerance } = &mut rule.role {
                         *tolerance = tolerance.max(*bound);
                     }

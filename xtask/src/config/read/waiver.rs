@@ -8,6 +8,7 @@ use super::threshold;
 use crate::config::keys::WaiverKeys;
 use crate::config::source::Source;
 use crate::config::{Bound, Cell, Objective, Policy, Role, Rule, Waiver, unknown};
+use crate::metrics;
 
 pub fn read(source: Source, keys: &WaiverKeys, cells: &[Cell]) -> Result<Waiver> {
     let cell = source.read(&keys.cell, |id| {
@@ -45,8 +46,10 @@ fn bound(value: &Value, name: &str, policy: &Policy) -> Result<Bound> {
     }
     let is_percentage = value.as_str().is_some_and(|text| text.contains('%'));
     if is_percentage && let Role::Blocking { tolerance } = threshold::role(value)? {
-        let blocks =
-            |rule: &Rule| rule.metric.name == name && matches!(rule.role, Role::Blocking { .. });
+        let blocks = |Rule { metric, role }: &Rule| {
+            let is_meant = metric.name == name || metrics::forerunner(&metric.name) == Some(name);
+            is_meant && matches!(role, Role::Blocking { .. })
+        };
         ensure!(
             policy.rules.iter().any(blocks),
             "`{name}` does not block this cell, so there is no slowdown to waive"

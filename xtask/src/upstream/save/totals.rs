@@ -50,7 +50,14 @@ pub fn of(run: &Benchmark) -> Fields {
         ("num_audio_rtf_samples", samples(|r| metrics::audio_rtf(r).iter().count())),
     ];
     fields.extend(empty_rates(run, completed.is_empty()));
+    fields.extend(sound(run));
     fields
+}
+
+/// So that `check` can tell whether it is still speech.
+fn sound(run: &Benchmark) -> Fields {
+    let known = metrics::SOUND.into_iter().filter_map(|name| Some((name, run.values.get(name)?)));
+    known.map(|(name, value)| (name, json!(value))).collect()
 }
 
 /// The rates that have no metric, because there was nothing to count.
