@@ -14,7 +14,7 @@ pub mod stage;
 mod two_servers;
 
 pub use duration::parse_duration;
-pub use model::backend::{Backend, Makes, Takes};
+pub use model::backend::{Backend, Makes, TRIGGER, Takes};
 pub use model::cell::{Cell, Load, Shape, Tier, Workload};
 pub use model::dataset::{
     Bucket, Contents, Dataset, Item, Layout, Length, Local, Locale, Location, Media, Modality,
@@ -28,6 +28,7 @@ pub use model::probe::Probe;
 pub use model::published::PublishedFigure;
 pub use model::rules::Rules;
 pub use model::server::{PLAIN_VLLM, Placeholders, ServerSpec};
+pub use model::session::{LONGEST_INPUT_S, SessionShape};
 pub use model::suite::{DEFAULT_MAX_BASELINE_AGE, Suite};
 pub use model::transcriber::TranscriberSpec;
 pub use model::visual::{Picture, Visual};

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::stage::{self, StageConfig};
-use super::{Cell, Role, Suite, Tier, TranscriberSpec, unknown};
+use super::{Cell, Dataset, Role, Suite, Tier, TranscriberSpec, unknown};
 use crate::{files, metrics};
 
 /// What the command line narrows or swaps.
@@ -42,6 +42,7 @@ impl Plan {
         }
         let stages =
             load_stages(root, &suite).with_context(|| format!("suite `{}`", suite.name))?;
+        suite.cells.iter().try_for_each(|cell| check_sessions(cell, stages.as_ref()))?;
         let mut warnings = stages.as_ref().map_or(Vec::new(), |stages| stages.warnings.clone());
         warnings.extend(suite.server.fit_to_simulator(root));
         suite
@@ -148,10 +149,29 @@ fn select(suite: &Suite, selection: &Selection) -> Result<Vec<Cell>> {
     Ok(cells)
 }
 
+/// A duplex server refuses a session too many, where any other would queue it.
+fn check_sessions(cell: &Cell, stages: Option<&StageConfig>) -> Result<()> {
+    let most =
+        stages.and_then(|it| it.max_sessions).filter(|_| cell.workload.backend.is_realtime());
+    let Some(most) = most else { return Ok(()) };
+    ensure!(
+        cell.workload.load.concurrency().is_some_and(|wanted| wanted <= most),
+        "`{}` may open more sessions than the {most} that its stage config allows; lower or set \
+         `concurrency`, or raise `duplex_session.max_sessions`",
+        cell.id
+    );
+    Ok(())
+}
+
 fn cell_warnings(cell: &Cell, stages: Option<&StageConfig>) -> Vec<String> {
     let (id, requests) = (&cell.id, cell.workload.requests);
     let concurrency = cell.workload.load.concurrency().unwrap_or(1);
     let mut warnings = Vec::new();
+    if cell.workload.uses_vad() && !matches!(cell.workload.dataset, Dataset::Local(_)) {
+        warnings.push(format!(
+            "`{id}` sends a made-up voice, which a real server's VAD may not take for speech; give it a dataset with recordings"
+        ));
+    }
     if concurrency > requests {
         warnings.push(format!(
             "`{id}` never reaches its concurrency; raise `requests` from {requests}"

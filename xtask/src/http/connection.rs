@@ -99,6 +99,17 @@ impl Connection {
         Ok(())
     }
 
+    /// More bytes on a connection that was upgraded.
+    pub async fn write(&mut self, bytes: Vec<u8>) -> io::Result<()> {
+        let bytes = Request { head: bytes, pieces: Vec::new() };
+        match &mut self.stream {
+            Stream::Plain(socket) => upload::write(socket, bytes).await?,
+            Stream::Secure(secure) => upload::write(secure, bytes).await?,
+        }
+        self.socket().acknowledge_at_once();
+        Ok(())
+    }
+
     /// Reads once, and hands over each part of the answer that this completes.
     pub async fn read(&mut self, mut each: impl FnMut(Part, Seen) -> Result<()>) -> Result<()> {
         poll_fn(|context| {

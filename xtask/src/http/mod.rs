@@ -6,11 +6,13 @@ mod connection;
 mod socket;
 mod tls;
 mod upload;
+mod websocket;
 
 pub use connection::Connection;
 pub use socket::Seen;
 pub use tls::cryptography;
 pub use upload::Request;
+pub use websocket::WebSocket;
 
 use std::sync::LazyLock;
 use std::time::Duration;

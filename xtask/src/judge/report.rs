@@ -132,6 +132,7 @@ impl ReadyRun {
             ),
             unsettled: self.why_unsettled(&outcome, evidence, of_run),
             audio_format: info.audio_format,
+            protocol: info.protocol,
             reproduce: self.reproduce_command(&outcome.id),
             outcome,
         }

@@ -1,12 +1,15 @@
 //! The load generator: one scheduler, to which the arrival pattern is data.
 
+mod conversation;
 mod exchange;
 mod job;
 mod lag;
 mod open_files;
 mod pool;
+mod prepared;
 mod sampler;
 mod scheduler;
+mod session;
 mod thread;
 mod timer;
 mod tokenizer;

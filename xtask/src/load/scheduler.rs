@@ -13,12 +13,13 @@ use super::exchange::{self, Answered, Client, Reading, ms, ms_between};
 use super::job::{Job, Sent, Stop};
 use super::lag::LagMonitor;
 use super::pool::Pool;
+use super::prepared::{self, Prepared, Transport};
 use super::sampler::RecordSampler;
+use super::session::Session;
 use super::timer::PreciseTimer;
-use super::{open_files, visual};
+use super::{conversation, open_files, visual};
 use crate::config::Tally;
 use crate::http::Connection;
-use crate::protocol::{self, Body};
 use crate::record::{Phase, RequestRecord};
 
 /// How long before it is due an open loop's request looks for a connection.
@@ -27,14 +28,6 @@ const LEAD: Duration = Duration::from_millis(20);
 const RECORDED: u32 = 2;
 /// What a timed phase keeps of its records, counted in chunks.
 const MAX_KEPT: usize = 2_000_000;
-
-/// A request, made before the clock starts.
-struct Prepared {
-    body: Body,
-    subtask: Option<String>,
-    prompt_tokens: Option<u32>,
-    due: Option<Duration>,
-}
 
 struct Schedule {
     client: Client,
@@ -54,12 +47,13 @@ struct Schedule {
 
 /// Needs a `LocalSet`. Dropping the future cancels every request in flight.
 pub async fn play(job: &Job<'_>, answered: Arc<AtomicUsize>) -> Result<Sent> {
-    let (requests, plan) = (prepare(job), job.plan);
+    let (requests, plan) = (prepared::all(job).await?, job.plan);
     let slots = plan.concurrency.map_or(usize::MAX, |slots| slots as usize);
     let first_wave = if plan.arrivals.is_some() { 1 } else { slots }.min(requests.len());
     let _limit = open_files::raise(first_wave)?;
     let pool = Pool::default();
-    if job.cell.workload.visual.is_some() || matches!(job.options.reading, Reading::Pausing(_)) {
+    let is_stream = |request: &Prepared| matches!(request.transport, Transport::Stream(_));
+    if !requests.iter().all(is_stream) || matches!(job.options.reading, Reading::Pausing(_)) {
         pool.close();
     }
     pool.fill(job.target, first_wave).await;
@@ -79,16 +73,6 @@ pub async fn play(job: &Job<'_>, answered: Arc<AtomicUsize>) -> Result<Sent> {
         records: schedule.records.replace(RecordSampler::new(0)).into_records(),
         unfinished: schedule.unfinished.take(),
     })
-}
-
-fn prepare(job: &Job) -> Vec<Prepared> {
-    let prepared = job.plan.prompts.iter().enumerate().map(|(index, prompt)| Prepared {
-        body: protocol::body(job.model, &job.cell.workload, prompt),
-        subtask: prompt.subtask.clone(),
-        prompt_tokens: prompt.tokens,
-        due: job.plan.arrivals.as_ref().map(|arrivals| arrivals[index]),
-    });
-    prepared.collect()
 }
 
 impl Schedule {
@@ -136,10 +120,13 @@ impl Schedule {
 
     /// One slot. It goes straight on to a request that is waiting, with no other task in between.
     async fn lane(self: Rc<Self>, first: u32) -> Result<()> {
-        let (mut next, mut free_since) = (Some(first), self.began);
+        let (mut next, mut free_since, mut session) = (Some(first), self.began, None);
         while let Some(index) = next {
-            free_since = self.send(index, free_since).await?;
+            free_since = self.send(index, free_since, &mut session).await?;
             next = self.claim();
+        }
+        if let Some(unfinished) = session {
+            Box::pin(unfinished.close()).await;
         }
         Ok(())
     }
@@ -166,20 +153,27 @@ impl Schedule {
     }
 
     /// Returns when the slot became free again.
-    async fn send(&self, index: u32, free_since: Instant) -> Result<Instant> {
+    async fn send(
+        &self,
+        index: u32,
+        free_since: Instant,
+        session: &mut Option<Box<Session>>,
+    ) -> Result<Instant> {
         let (request, client) = (self.request(index), &self.client);
         let due = self.began + request.due.unwrap_or_default();
         if due > Instant::now() {
             Box::pin(self.wait_until(due)).await?;
         }
-        let answered = if client.cell.workload.visual.is_some() {
-            Box::pin(visual::send(client, &request.body)).await?
-        } else {
-            let keeps_audio = match self.phase {
-                Phase::Warmup | Phase::Cold => index < RECORDED,
-                phase => phase == Phase::Measured,
-            };
-            exchange::send(client, &request.body, keeps_audio).await?
+        let keeps_audio = match self.phase {
+            Phase::Warmup | Phase::Cold => index < RECORDED,
+            phase => phase == Phase::Measured,
+        };
+        let answered = match &request.transport {
+            Transport::Stream(body) => exchange::send(client, body, keeps_audio).await?,
+            Transport::Visual(body) => Box::pin(visual::send(client, body)).await?,
+            Transport::Session(part) => {
+                Box::pin(conversation::send(client, session, part, keeps_audio)).await?
+            }
         };
         let ended = answered.ended;
         self.keep(index, due.max(free_since), answered);
@@ -214,11 +208,13 @@ impl Schedule {
     }
 
     fn keep(&self, index: u32, ready: Instant, answered: Answered) {
-        let request = self.request(index);
+        let (request, turn) = (self.request(index), answered.response.session.as_ref());
         let record = RequestRecord {
             phase: self.phase,
             index,
-            subtask: request.subtask.clone(),
+            subtask: turn
+                .and_then(|it| self.client.cell.workload.session.turn_name(it.turn))
+                .or(request.subtask.clone()),
             prompt_tokens: request.prompt_tokens,
             scheduled_ms: request.due.map(ms),
             sent_ms: ms_between(self.began, answered.sent),

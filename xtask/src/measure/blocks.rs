@@ -35,8 +35,9 @@ pub struct Answers {
 pub fn overlap(cell: &Cell, latency_s: Option<f64>) -> usize {
     let workload = &cell.workload;
     (match workload.load {
-        Load::Closed { concurrency: 1 } => 0,
-        Load::Closed { concurrency } => concurrency,
+        Load::Closed { concurrency: 1 } if workload.session.turns() == 1 => 0,
+        // Whole sessions, so that a request is the turn that it would be in an unbroken pass.
+        Load::Closed { concurrency } => concurrency * workload.session.turns(),
         Load::Open { rate, concurrency: cap, .. } => {
             let in_flight = latency_s.map(|latency_s| (rate * latency_s).ceil() as u32);
             // A server that cannot keep up has a queue that grows to the end, and so no steady state.
@@ -84,8 +85,7 @@ impl Block {
         let sent_ms = |position: usize| Some(records.get(position - self.sent.start)?.sent_ms);
         let began_ms =
             sent_ms(self.measured.start).filter(|_| self.padding_before() > 0).unwrap_or(0.0);
-        let last_ms =
-            || records.iter().map(|it| it.sent_ms + it.response.end_ms).fold(0.0, f64::max);
+        let last_ms = || records.iter().map(|it| it.ended_ms()).fold(0.0, f64::max);
         let span_ms = sent_ms(self.measured.end).unwrap_or_else(last_ms) - began_ms;
         for (position, record) in self.sent.clone().zip(&mut records) {
             shift(record, -began_ms);

@@ -55,7 +55,9 @@ impl Measured {
     /// With its warnings, the server's own figures, and what is derived from its values.
     pub(super) fn completed(mut self, cell: &Cell, activity: &Activity) -> Self {
         self.warnings.extend(lateness(cell, &self.measurement));
-        self.warnings.extend(uncounted(&self.measurement.values));
+        self.warnings.extend(
+            uncounted(&self.measurement.values).filter(|_| !cell.workload.backend.is_realtime()),
+        );
         let mut measured = self.with_activity(cell, activity);
         cell.policy.derive(&mut measured.measurement.values);
         measured

@@ -13,7 +13,7 @@ pub(super) struct Batch<'a> {
 impl<'a> Batch<'a> {
     pub fn new(records: &'a [RequestRecord]) -> Self {
         let measured = records.iter().filter(|record| record.phase == Phase::Measured);
-        let ends = measured.clone().map(|record| record.sent_ms + record.response.end_ms);
+        let ends = measured.clone().map(|record| record.ended_ms());
         Self {
             completed: measured.clone().filter(|record| record.failure().is_none()).collect(),
             duration_s: (ends.fold(0.0, f64::max) - excusable_ms(measured)) / 1000.0,
@@ -41,7 +41,7 @@ impl<'a> Batch<'a> {
 fn excusable_ms<'a>(records: impl Iterator<Item = &'a RequestRecord>) -> f64 {
     let edges = |record: &RequestRecord| {
         let (all, own) = (f64::from(record.count()), f64::from(record.excusable));
-        [(record.sent_ms, all, own), (record.sent_ms + record.response.end_ms, -all, -own)]
+        [(record.sent_ms, all, own), (record.ended_ms(), -all, -own)]
     };
     let mut edges: Vec<(f64, f64, f64)> = records.flat_map(edges).collect();
     edges.sort_by(|a, b| a.0.total_cmp(&b.0));

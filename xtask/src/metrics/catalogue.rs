@@ -21,6 +21,7 @@ const TABLES: &[&[Definition]] = &[
     super::streaming::TABLE,
     super::listening::TABLE,
     super::scores::TABLE,
+    super::sessions::TABLE,
     super::probes::TABLE,
     super::visual::TABLE,
     super::client::TABLE,

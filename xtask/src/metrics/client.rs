@@ -10,6 +10,8 @@ use crate::record::{ClientLoad, Phase, RequestRecord, Values};
 const SHARE: f64 = 0.05;
 /// With this much of its one core in use, the client sets the pace and the server waits.
 const SATURATED: f64 = 0.9;
+/// Half a piece of speech. Later than that, the server no longer gets it as it is spoken.
+const LATE_INPUT_MS: f64 = 100.0;
 
 #[rustfmt::skip]
 pub(super) const TABLE: &[Definition] = &[
@@ -39,6 +41,7 @@ pub fn distortion(
     let (held_ms, doubt_ms) = (mean(|r| r.held_ms), mean(|r| r.doubt_ms));
     let (first_ms, whole_ms) =
         (mean(|r| r.response.first_output_ms()), mean(|r| r.response.end_ms));
+    let input_lag_ms = mean(|r| r.response.session.as_ref().map_or(0.0, |turn| turn.input_lag_ms));
     let pieces = mean(|r| r.response.text_chunks.len().max(r.response.audio_chunks.len()) as f64);
     let gap_ms = (pieces >= 2.0).then(|| (whole_ms - first_ms) / (pieces - 1.0));
     let ClientLoad { cpu_share, mean_lag_ms: lag_ms, .. } = client_load;
@@ -50,6 +53,8 @@ pub fn distortion(
     } else if held_ms > slack_ms.max(SHARE * whole_ms.max(last_sent_ms / count)) {
         // A delay changes the load only if it is long beside both a request and the gap to the next.
         Some(format!("sent requests {held_ms:.0} ms late, on average"))
+    } else if input_lag_ms > slack_ms.max(LATE_INPUT_MS) {
+        Some(format!("sent input up to {input_lag_ms:.0} ms late, in an average turn"))
     } else if gap_ms.is_some_and(|gap_ms| lag_ms > slack_ms.max(gap_ms).max(SHARE * first_ms)) {
         Some(format!("read {lag_ms:.0} ms late on average, which ran chunks together"))
     } else {

@@ -24,6 +24,8 @@ pub struct Outputs {
     /// Each request is held to limits, so there is a goodput.
     pub limits: bool,
     pub score: Option<Score>,
+    /// Its requests are turns of WebSocket sessions.
+    pub session: bool,
 }
 
 impl Outputs {
@@ -36,6 +38,7 @@ impl Outputs {
         stages: true,
         probe: None,
         score: None,
+        session: true,
     };
 }
 
@@ -51,6 +54,7 @@ pub(super) enum Needs {
     ImageOrVideo,
     Limits,
     Score(Score),
+    Session,
 }
 
 /// What a metric is about, where that changes how it is judged or shown.
@@ -108,6 +112,7 @@ impl Needs {
             Self::Image => outputs.image,
             Self::Video => outputs.video,
             Self::ImageOrVideo => outputs.image || outputs.video,
+            Self::Session => outputs.session,
             Self::Limits => outputs.limits,
             Self::Score(score) => outputs.score == Some(score),
         }
@@ -155,6 +160,7 @@ pub enum ProbeKind {
     Sustained,
     SlowConsumer,
     Cancel,
+    BargeIn,
     Cold,
 }
 

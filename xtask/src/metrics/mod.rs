@@ -13,6 +13,7 @@ mod probes;
 mod request;
 mod scores;
 mod server;
+mod sessions;
 mod stages;
 mod statistic;
 mod streaming;

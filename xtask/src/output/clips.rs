@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::metrics::Playback;
-use crate::protocol::{SPEECH_RATE, at_speech_rate};
+use crate::protocol::{SPEECH_RATE, at_rate};
 use crate::record::{EXCERPTS, Excerpt, RunFolder};
 use crate::report::html::{Clip, ClipPair};
 
@@ -45,7 +45,8 @@ impl<'a> ClipReader<'a> {
 }
 
 fn clip((excerpt, wav): (Excerpt, Vec<u8>)) -> Option<Clip> {
-    let (playback, sound) = (Playback::of(&excerpt.request.response)?, at_speech_rate(&wav).ok()?);
+    let (playback, sound) =
+        (Playback::of(&excerpt.request.response)?, at_rate(&wav, SPEECH_RATE).ok()?);
     let lengths = playback.resumed_ms.iter().zip(&playback.stalls_ms);
     let since_first = |at_ms: f64| at_ms - playback.first_ms;
     let stalls =

@@ -143,14 +143,7 @@ impl Decoder {
                 ensure!(body.len() < LARGEST_REFUSAL, "{what}: {}", error_message(body));
             }
         }
-        ensure!(self.answer.pieces() <= MAX_PIECES, "the answer has more than {MAX_PIECES} chunks");
-        let text = self.answer.response.text.len();
-        ensure!(
-            text <= LARGEST_TEXT,
-            "the answer has more than {} MiB of text",
-            LARGEST_TEXT >> 20
-        );
-        Ok(())
+        check_size(&self.answer.response, &self.answer.track)
     }
 
     /// `ending` is how the exchange itself went; a clean one is then checked for a whole answer.
@@ -194,4 +187,15 @@ impl Decoder {
         ensure!(!self.expected.text || !self.answer.response.text_chunks.is_empty(), "no text");
         if self.expected.audio { self.answer.track.finish(at_ms) } else { Ok(()) }
     }
+}
+
+pub(super) fn check_size(response: &Response, track: &Track) -> Result<()> {
+    let pieces = response.text_chunks.len() + track.pieces();
+    ensure!(pieces <= MAX_PIECES, "the answer has more than {MAX_PIECES} chunks");
+    ensure!(
+        response.text.len() <= LARGEST_TEXT,
+        "the answer has more than {} MiB of text",
+        LARGEST_TEXT >> 20
+    );
+    Ok(())
 }

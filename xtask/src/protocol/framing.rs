@@ -140,7 +140,7 @@ impl Framer {
     fn read_head(&mut self) -> Result<Option<Box<Head>>> {
         let text = std::mem::take(&mut self.pending);
         let (head, is_version_1_1) = parse_head(&text).context("the answer is not HTTP/1.1")?;
-        if head.status.is_informational() {
+        if head.status.is_informational() && head.status != StatusCode::SWITCHING_PROTOCOLS {
             return Ok(None);
         }
         self.state = head.first_state()?;
@@ -162,6 +162,9 @@ impl Head {
 
     /// RFC 9112, section 6.3.
     fn first_state(&self) -> Result<State> {
+        if self.status == StatusCode::SWITCHING_PROTOCOLS {
+            return Ok(State::UntilClose);
+        }
         if matches!(self.status, StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED) {
             return Ok(State::Done);
         }

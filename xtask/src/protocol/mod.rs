@@ -12,6 +12,7 @@ mod framing;
 mod listener;
 mod request;
 mod samples;
+pub mod session;
 mod snapshot;
 mod sniff;
 mod speech;
@@ -26,7 +27,7 @@ pub use decoder::Decoder;
 pub use framing::Head;
 pub use framing::{Framer, Part};
 pub use request::{body, own_fields};
-pub use samples::{SPEECH_RATE, at_speech_rate};
+pub use samples::{SPEECH_RATE, at_rate};
 
 #[cfg(test)]
 mod tests;

@@ -16,11 +16,13 @@ pub fn body(model: &str, workload: &Workload, prompt: &Prompt) -> Body {
     let fields = fields(model, workload, prompt);
     match &workload.visual {
         Some(visual) => super::visual::body(fields, workload, visual, prompt),
-        None => {
-            let pieces = pieces(&Value::Object(fields).to_string(), prompt);
-            Body { content_type: "application/json".to_owned(), pieces }
-        }
+        None => json_body(&fields.into(), prompt),
     }
+}
+
+/// With the prompt's attachments in place of their marks.
+pub(super) fn json_body(json: &Value, prompt: &Prompt) -> Body {
+    Body { content_type: "application/json".to_owned(), pieces: pieces(&json.to_string(), prompt) }
 }
 
 /// The fields that the gate adds by itself, and without which the request is still the case's.
@@ -35,7 +37,7 @@ pub fn own_fields(model: &str, workload: &Workload, prompt: &Prompt) -> Vec<Stri
     fields(model, workload, prompt).into_iter().map(|(key, _)| key).filter(is_own).collect()
 }
 
-fn fields(model: &str, workload: &Workload, prompt: &Prompt) -> Map<String, Value> {
+pub(super) fn fields(model: &str, workload: &Workload, prompt: &Prompt) -> Map<String, Value> {
     if let Some(visual) = &workload.visual {
         return super::visual::fields(model, workload, visual, prompt);
     }
@@ -44,6 +46,11 @@ fn fields(model: &str, workload: &Workload, prompt: &Prompt) -> Map<String, Valu
         Backend::Speech => json!({
             "input": prompt.text, "stream": true, "stream_format": "audio", "response_format": "pcm",
         }),
+        Backend::SpeechStream => json!({
+            "type": "session.config", "stream_audio": true, "response_format": "pcm", "split_granularity": "sentence",
+        }),
+        // The rest of a realtime session's settings depends on the protocol that its server speaks.
+        Backend::RealtimeChat | Backend::RealtimeSpeech => json!({}),
         Backend::OmniChat => chat(workload, prompt, &["text", "audio"]),
         // Left out, `modalities` means everything, and an omni model would speak.
         Backend::Chat => chat(workload, prompt, &["text"]),
@@ -108,9 +115,13 @@ fn pieces(json: &str, prompt: &Prompt) -> Vec<Piece> {
     json.split(MARK).enumerate().map(piece).collect()
 }
 
-fn chat(workload: &Workload, prompt: &Prompt, modalities: &[&str]) -> Value {
+pub(super) fn system_prompt(workload: &Workload) -> Option<&str> {
     let own = workload.dataset.is_read_aloud().then_some(READ_ALOUD);
-    let system = workload.system_prompt.as_deref().or(own).filter(|text| !text.is_empty());
+    workload.system_prompt.as_deref().or(own).filter(|text| !text.is_empty())
+}
+
+fn chat(workload: &Workload, prompt: &Prompt, modalities: &[&str]) -> Value {
+    let system = system_prompt(workload);
     let mut messages =
         Vec::from_iter(system.map(|text| json!({ "role": "system", "content": text })));
     messages.push(json!({ "role": "user", "content": content(workload, prompt) }));

@@ -36,21 +36,31 @@ pub fn mono(encoding: Encoding, frame_bytes: usize, frames: &[u8]) -> Cow<'_, [S
     frames.chunks_exact(frame_bytes).map(mean).collect()
 }
 
-/// The sound of a WAV file, at [`SPEECH_RATE`].
-pub fn at_speech_rate(file: &[u8]) -> Result<Vec<i16>> {
+/// The sound of a WAV file.
+pub fn at_rate(file: &[u8], wanted: u32) -> Result<Vec<i16>> {
+    ensure!(file.starts_with(b"RIFF"), "it is not a WAV file");
     let header = wav::header(file)?.context("a WAV header is cut short")?;
     let (rate, frame_bytes) =
         (header.sample_rate, header.encoding.bytes() * usize::from(header.channels));
     ensure!(RATES.contains(&rate) && frame_bytes > 0, "audio at {rate} Hz cannot be resampled");
-    let samples = mono(header.encoding, frame_bytes, &file[header.length..]);
+    let frames = &file[header.length..];
+    let samples = mono(
+        header.encoding,
+        frame_bytes,
+        &frames[..header.declared.unwrap_or(usize::MAX).min(frames.len())],
+    );
     let samples = samples.iter().map(|sample| i16::from_le_bytes(*sample));
-    if rate == SPEECH_RATE { Ok(samples.collect()) } else { resample(samples, rate) }
+    if rate == wanted { Ok(samples.collect()) } else { resample(samples, rate, wanted) }
 }
 
-fn resample(samples: impl ExactSizeIterator<Item = i16>, rate: u32) -> Result<Vec<i16>> {
+fn resample(
+    samples: impl ExactSizeIterator<Item = i16>,
+    rate: u32,
+    wanted: u32,
+) -> Result<Vec<i16>> {
     let mut filter =
-        ResamplerFir::new_from_hz(1, rate, SPEECH_RATE, Latency::Sample32, Attenuation::Db60);
-    let length = samples.len() * SPEECH_RATE as usize / rate as usize;
+        ResamplerFir::new_from_hz(1, rate, wanted, Latency::Sample32, Attenuation::Db60);
+    let length = samples.len() * wanted as usize / rate as usize;
     // Silence at both ends centres the filter on the first sample, and lets it reach the last.
     let silence = |times| std::iter::repeat_n(0.0, times * filter.delay());
     let input = Vec::from_iter(silence(1).chain(samples.map(f32::from)).chain(silence(2)));
@@ -78,7 +88,7 @@ mod tests {
             |n| [(TAU * hertz * n as f32 / sample_rate as f32).sin(), 0.0].map(f32::to_le_bytes);
         let samples = Vec::from_iter((0..sample_rate).flat_map(frame).flatten());
         let format = AudioFormat { sample_rate, channels: 2, rate_from: RateSource::Case };
-        at_speech_rate(&wav_file(format, 4, true, &samples)).unwrap()
+        at_rate(&wav_file(format, 4, true, &samples), SPEECH_RATE).unwrap()
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{AudioFormat, Measurement, Pairing, Purpose};
+use super::{AudioFormat, Measurement, Pairing, Protocol, Purpose};
 use crate::secrets;
 
 /// A cell's workload, setting by setting. Two cells are comparable when these are equal.
@@ -146,6 +146,9 @@ pub struct CellInfo {
     pub workload: Identity,
     /// What audio durations were worked out from.
     pub audio_format: Option<AudioFormat>,
+    /// What the candidate spoke, if the cell is one of sessions.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub protocol: Option<Protocol>,
     /// Those among its dataset's measured rows.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub subtasks: Vec<String>,

@@ -9,6 +9,7 @@ mod pairing;
 mod recording;
 mod rendering;
 mod request;
+mod session;
 mod sound;
 mod stage;
 mod wav;
@@ -28,6 +29,7 @@ pub use request::{
     AudioChunk, Cause, Caused, Ending, MAX_TOKENS, Phase, RequestRecord, Response, Scored,
     TextChunk,
 };
+pub use session::{Protocol, SessionTurn};
 pub use sound::Sound;
 pub use stage::{Activity, Increase, StageName, StageSnapshot, name_part};
 pub use wav::{AudioFormat, RateSource, mu_law_file, wav_file};

@@ -3,7 +3,7 @@
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{AudioFormat, Clip, Fingerprint, Recording, Rendering, Sound};
+use super::{AudioFormat, Clip, Fingerprint, Recording, Rendering, SessionTurn, Sound};
 
 /// No reply is this long, and one gap is kept for each token claimed.
 pub const MAX_TOKENS: u32 = 1_000_000;
@@ -56,7 +56,7 @@ pub enum Phase {
     Disturbed,
 }
 
-/// Times are in milliseconds since the request was sent.
+/// Times are in milliseconds since the request was sent, or in a session since its input ended.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Response {
     #[serde(flatten)]
@@ -89,6 +89,8 @@ pub struct Response {
     pub sound: Option<Box<Sound>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub score: Option<Box<Scored>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub session: Option<Box<SessionTurn>>,
     /// Where the audio is kept, for scoring or for listening.
     #[serde(skip)]
     pub recording: Option<Box<Recording>>,
@@ -178,6 +180,11 @@ impl Response {
         self.rendering.as_ref()?.video.as_ref()
     }
 
+    /// What passed between its sending and the start of its times.
+    pub fn untimed_ms(&self) -> f64 {
+        self.session.as_ref().map_or(0.0, |turn| turn.untimed_ms)
+    }
+
     /// Without its reasoning, be that in a field of its own or between tags.
     pub fn reply(&self) -> &str {
         let text = self.text.get(self.reasoning_end..).unwrap_or_default();
@@ -202,6 +209,11 @@ impl RequestRecord {
     pub fn completed(all: &[Self]) -> u32 {
         let sound = all.iter().filter(|it| it.phase == Phase::Measured && it.failure().is_none());
         sound.map(Self::count).fold(0, u32::saturating_add)
+    }
+
+    /// When its answer ended, since the start of its phase.
+    pub fn ended_ms(&self) -> f64 {
+        self.sent_ms + self.response.untimed_ms() + self.response.end_ms
     }
 
     /// How many requests this record counts for.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::advice::Advice;
 use crate::config::{PublishedFigure, Role, Waiver};
 use crate::metrics::Direction;
-use crate::record::{AudioFormat, Departure, Method, Profile};
+use crate::record::{AudioFormat, Departure, Method, Profile, Protocol};
 use crate::verdict::{Breakdown, CellOutcome, Culprit, Finding, Status, Verdict};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -102,6 +102,8 @@ pub struct CellReport {
     #[serde(flatten)]
     pub outcome: CellOutcome,
     pub audio_format: Option<AudioFormat>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub protocol: Option<Protocol>,
     /// The command that measures this cell alone.
     pub reproduce: Option<String>,
     #[serde(default)]

@@ -1,5 +1,7 @@
 //! The sentences that every renderer shares. Backticks mark names; the rest is plain text.
 
+use std::collections::BTreeSet;
+
 use similar::TextDiff;
 
 use super::figures::{self, count, short_commit};
@@ -226,6 +228,10 @@ pub fn facts(report: &Report) -> Vec<(&'static str, String)> {
         };
         ("Base build", format!("{}, commit {commit}, {extent}", name(&base.revision)))
     }));
+    let spoken = BTreeSet::from_iter(
+        report.cells.iter().filter_map(|cell| Some(cell.protocol?.description())),
+    );
+    facts.extend((!spoken.is_empty()).then(|| ("Spoke", Vec::from_iter(spoken).join(" and "))));
     let server = &report.server;
     let figure =
         |label, value: Option<f64>, unit| Some(format!("{label} {}", figures::value(value?, unit)));

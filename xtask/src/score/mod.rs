@@ -9,7 +9,7 @@ pub use words::{is_chinese, words};
 
 use crate::config::{Makes, Workload};
 use crate::metrics::Score;
-use crate::record::{RequestRecord, Scored};
+use crate::record::{Protocol, RequestRecord, Scored};
 use crate::secrets;
 use crate::workload::Prompt;
 
@@ -21,9 +21,14 @@ pub fn hold_to_prompts(workload: &Workload, prompts: &[Prompt], records: &mut [R
         contents.filter(|_| workload.score == Some(Score::Accuracy)).map(|it| it.last_choice);
     for RequestRecord { index, response, .. } in records {
         let prompt = &prompts[*index as usize % prompts.len()];
+        let had_text =
+            response.session.as_ref().is_none_or(|turn| turn.protocol != Protocol::Segments);
         if let Some(mut recording) = response.recording.take() {
-            recording.words =
-                secrets::redact(if reads_aloud { &prompt.text } else { response.reply() });
+            recording.words = secrets::redact(if reads_aloud && had_text {
+                &prompt.text
+            } else {
+                response.reply()
+            });
             response.recording = Some(recording);
         }
         if let Some((right, last)) =

@@ -8,7 +8,7 @@ use hyper::Method;
 use super::words::{error_rate, is_chinese};
 use crate::config::{Config, Suite, TranscriberSpec};
 use crate::http::{Target, wait_for};
-use crate::protocol::{at_speech_rate, transcription};
+use crate::protocol::{SPEECH_RATE, at_rate, transcription};
 use crate::record::{Response, Scored};
 use crate::secrets;
 use crate::server::Server;
@@ -47,7 +47,7 @@ impl Transcriber<'_> {
         let usual = if is_chinese(&expected) { "zh" } else { "en" };
         let language = self.spec.language.as_deref().unwrap_or(usual);
         let got =
-            self.transcribe(&at_speech_rate(&recording.wav(format, usize::MAX)?)?, language)?;
+            self.transcribe(&at_rate(&recording.wav(format, usize::MAX)?, SPEECH_RATE)?, language)?;
         Ok(Scored { value: error_rate(&expected, &got), expected, got, is_of_speech: true })
     }
 

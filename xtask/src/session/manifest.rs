@@ -21,6 +21,7 @@ pub fn first_manifest(project: &Project, options: &RunOptions, plan: &Plan) -> R
         workload.insert("model".to_owned(), suite.model.clone());
         let subtasks =
             cell.workload.dataset.contents().map_or(Vec::new(), |it| it.subtasks.clone());
+        let subtasks = [subtasks, cell.workload.session.turn_names()].concat();
         CellInfo { id: cell.id.clone(), workload, subtasks, ..CellInfo::default() }
     };
     let local_job = || format!("local {} {}", started.strftime("%FT%T"), std::process::id());

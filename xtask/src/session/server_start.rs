@@ -197,6 +197,8 @@ impl Session {
         if let Some(info) = self.manifest.cells.iter_mut().find(|info| info.id == cell.id) {
             info.audio_format =
                 info.audio_format.or(requests.iter().find_map(|r| r.response.audio_format));
+            let spoken = requests.iter().find_map(|r| Some(r.response.session.as_ref()?.protocol));
+            info.protocol = spoken.filter(|_| purpose != Purpose::Base).or(info.protocol);
         }
         warnings.iter().for_each(|warning| self.warn(warning));
         match scoring::is_transcribed(cell) && measurement.failures.is_empty() {

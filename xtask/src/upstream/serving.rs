@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::json::{count, number, positive, text};
 use super::name::{self, Name};
 use super::reading::{Key, Reading};
-use crate::config::Backend;
+use crate::config::{Backend, Makes};
 use crate::metrics::{self, Outputs};
 use crate::record::Values;
 
@@ -17,7 +17,11 @@ pub fn is_one(result: &Value) -> bool {
 /// `asked` is the number of requests that the name of its file implies.
 pub fn read(result: &Value, name: Option<&Name>, asked: Option<u32>) -> Reading {
     let key = key(result, name);
-    let is_speech = key.backend.as_deref() == Some(Backend::Speech.name());
+    let is_speech = key
+        .backend
+        .as_deref()
+        .and_then(Backend::named)
+        .is_some_and(|it| it.makes() == Makes::Audio);
     let has = |key: &str| positive(&result[key]).is_some();
     let outputs = Outputs {
         stages: false,

@@ -12,7 +12,7 @@ use base64::write::EncoderWriter;
 use serde_json::Value;
 
 use super::Piece;
-use crate::config::{Backend, Location, Media, Modality};
+use crate::config::{Backend, Location, Media, Modality, Takes};
 
 /// Of one phase's media, this much stays in memory.
 const HELD_BYTES: u64 = 64 << 20;
@@ -27,7 +27,7 @@ pub struct Attachment {
 
 #[derive(Default)]
 pub struct Encoder {
-    /// A form takes files as they are, where JSON takes data URLs.
+    /// A form and a session take files as they are, where JSON takes data URLs.
     for_form: bool,
     known: BTreeMap<Media, Attachment>,
     held: u64,
@@ -37,7 +37,10 @@ pub struct Encoder {
 
 impl Encoder {
     pub fn new(backend: Backend) -> Self {
-        Self { for_form: backend.is_visual(), ..Self::default() }
+        Self {
+            for_form: backend.is_visual() || backend.takes() == Takes::Speech,
+            ..Self::default()
+        }
     }
 
     pub fn media(&mut self, media: &Media) -> Result<Attachment> {

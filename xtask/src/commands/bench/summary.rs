@@ -92,6 +92,7 @@ fn opening(saving: &Saving, run: &Benchmark, measurement: &Measurement) -> Vec<S
             figures::count(workload.requests, "request")
         ),
     ];
+    lines.extend(run.protocol().map(|spoken| format!("The server spoke {}", spoken.description())));
     lines.extend(
         measurement.failures.iter().map(|it| format!("  {} failed: {}", it.requests, it.reason)),
     );

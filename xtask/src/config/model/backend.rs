@@ -4,10 +4,19 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+/// In `extra_body`, as upstream has it: what ends the user's turn. It is not sent.
+pub const TRIGGER: &str = "realtime_trigger";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 pub enum Backend {
     #[serde(rename = "openai-audio-speech")]
     Speech,
+    #[serde(rename = "openai-audio-speech-stream")]
+    SpeechStream,
+    #[serde(rename = "openai-realtime-chat")]
+    RealtimeChat,
+    #[serde(rename = "openai-realtime-tts", alias = "openai-realtime-duplex")]
+    RealtimeSpeech,
     #[serde(rename = "openai-chat-omni")]
     OmniChat,
     #[serde(rename = "openai-chat")]
@@ -30,6 +39,8 @@ pub enum Takes {
     Messages,
     /// A recording of the voice to imitate.
     Voice,
+    /// A recording of what the user says.
+    Speech,
     Images,
     OneImageFile,
 }
@@ -40,6 +51,8 @@ pub enum Makes {
     Audio,
     /// Either or both, as the request's `modalities` say.
     TextAndAudio,
+    /// Audio with its transcript, whose tokens are not timed.
+    SpokenReply,
     Images,
     Video,
 }
@@ -53,12 +66,15 @@ struct Facts {
 
 impl Backend {
     /// The names that are offered in place of a wrong one.
-    pub const NAMES: [&str; 8] = [
+    pub const NAMES: [&str; 11] = [
         "openai",
         "vllm",
         "openai-chat",
         "openai-chat-omni",
         "openai-audio-speech",
+        "openai-audio-speech-stream",
+        "openai-realtime-chat",
+        "openai-realtime-tts",
         "/v1/images/generations",
         "/v1/images/edits",
         "/v1/videos",
@@ -68,6 +84,9 @@ impl Backend {
     fn facts(self) -> Facts {
         let (name, endpoint, takes, makes) = match self {
             Self::Speech => ("openai-audio-speech", "/v1/audio/speech", Takes::Voice, Makes::Audio),
+            Self::SpeechStream => ("openai-audio-speech-stream", "/v1/audio/speech/stream", Takes::Voice, Makes::Audio),
+            Self::RealtimeChat => ("openai-realtime-chat", "/v1/realtime", Takes::Speech, Makes::SpokenReply),
+            Self::RealtimeSpeech => ("openai-realtime-tts", "/v1/realtime", Takes::Voice, Makes::Audio),
             Self::OmniChat => ("openai-chat-omni", "/v1/chat/completions", Takes::Messages, Makes::TextAndAudio),
             Self::Chat => ("openai-chat", "/v1/chat/completions", Takes::Messages, Makes::Text),
             Self::Completions => ("openai", "/v1/completions", Takes::Nothing, Makes::Text),
@@ -104,11 +123,24 @@ impl Backend {
     }
 
     pub fn writes(self) -> bool {
-        matches!(self.makes(), Makes::Text | Makes::TextAndAudio)
+        matches!(self.makes(), Makes::Text | Makes::TextAndAudio | Makes::SpokenReply)
     }
 
     pub fn speaks(self) -> bool {
-        matches!(self.makes(), Makes::Audio | Makes::TextAndAudio)
+        matches!(self.makes(), Makes::Audio | Makes::TextAndAudio | Makes::SpokenReply)
+    }
+
+    pub fn is_realtime(self) -> bool {
+        matches!(self, Self::RealtimeChat | Self::RealtimeSpeech)
+    }
+
+    /// Whether its requests are turns on a WebSocket.
+    pub fn has_sessions(self) -> bool {
+        self.is_realtime() || self == Self::SpeechStream
+    }
+
+    pub fn takes_system_prompt(self) -> bool {
+        self.chats() || self.is_realtime()
     }
 
     pub fn is_visual(self) -> bool {
@@ -120,6 +152,11 @@ impl Backend {
         let given = |key| body.get(key).filter(|value| !value.is_null());
         if self.is_visual() {
             return check_visual_body(body);
+        }
+        if self == Self::RealtimeChat {
+            let is_known = given(TRIGGER).is_none_or(|it| it == "explicit" || it == "vad");
+            ensure!(is_known, "`{TRIGGER}` is \"explicit\" or \"vad\"");
+            return Ok(());
         }
         if self.makes() == Makes::Audio {
             let readable = given("response_format").is_none_or(|f| f == "pcm" || f == "wav");

@@ -6,7 +6,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::config::{Backend, Dataset, FailureRate, Makes, Policy, Probe, PublishedFigure, Visual};
+use crate::config::{
+    Backend, Dataset, FailureRate, Makes, Policy, Probe, PublishedFigure, SessionShape, TRIGGER,
+    Visual,
+};
 use crate::files;
 use crate::metrics::{Limits, Outputs, Score};
 use crate::record::Identity;
@@ -47,6 +50,7 @@ pub struct Workload {
     pub output_tokens: Option<u32>,
     /// For the image and video backends.
     pub visual: Option<Visual>,
+    pub session: SessionShape,
     pub goodput: Limits,
     pub load: Load,
     pub probe: Option<Probe>,
@@ -87,6 +91,7 @@ impl Workload {
         let none = Outputs {
             probe: self.probe.map(Probe::kind),
             score: self.score,
+            session: self.backend.has_sessions(),
             limits: !self.goodput.is_empty(),
             ..Outputs::default()
         };
@@ -95,10 +100,20 @@ impl Workload {
             Makes::TextAndAudio => {
                 Outputs { text: asked("text"), audio: asked("audio"), stages: true, ..none }
             }
+            Makes::SpokenReply => Outputs { text: true, audio: true, ..none },
             Makes::Images => Outputs { image: true, ..none },
             Makes::Video => Outputs { video: true, ..none },
             Makes::Text => Outputs { text: true, ..none },
         }
+    }
+
+    /// Whether the server's voice activity detection ends the user's turn.
+    pub fn uses_vad(&self) -> bool {
+        self.extra_body.get(TRIGGER).is_some_and(|trigger| trigger == "vad")
+    }
+
+    pub fn barges_in(&self) -> bool {
+        self.probe == Some(Probe::BargeIn)
     }
 
     /// A digest of the measured rows' answers, where those are scored.
@@ -117,8 +132,10 @@ impl Workload {
     pub fn shape(&self) -> Shape {
         Shape {
             outputs: self.outputs(),
-            open_loop: matches!(self.load, Load::Open { .. }),
-            one_token: self.most_tokens() == Some(1),
+            open_loop: matches!(self.load, Load::Open { .. })
+                || self.backend == Backend::RealtimeChat
+                || self.session.words_per_second.is_some(),
+            one_token: self.most_tokens() == Some(1) || self.backend.is_realtime(),
         }
     }
 
@@ -159,6 +176,7 @@ impl Workload {
         for (key, value) in &self.extra_body {
             set(&format!("extra_body.{key}"), Some(abridged(value)));
         }
+        identity.extend(self.session.identity());
         identity.extend(self.visual.iter().flat_map(Visual::identity));
         identity
     }
@@ -227,7 +245,9 @@ impl std::str::FromStr for Tier {
 #[derive(Debug, Clone, Copy)]
 pub struct Shape {
     pub outputs: Outputs,
+    /// Arrivals or paced input set the throughput, not the server.
     pub open_loop: bool,
+    /// Or text that shows no pace for another reason.
     pub one_token: bool,
 }
 

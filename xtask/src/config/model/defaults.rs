@@ -5,8 +5,8 @@ use crate::metrics::{self, Outputs, ProbeKind};
 
 pub const DEFAULT_ROLE: Role = Role::Blocking { tolerance: 0.05 };
 
-/// One request a server start is far noisier than a median.
-const MIN_COLD_TOLERANCE: f64 = 0.25;
+/// The few requests of a probe are far noisier than a median.
+const MIN_PROBE_TOLERANCE: f64 = 0.25;
 
 /// With its floor, this lets a request stutter for 20 ms where the reference does not at all.
 const MIN_STUTTER_TOLERANCE: f64 = 0.2;
@@ -38,6 +38,7 @@ pub fn with_defaults(shape: Shape, gated: Role) -> Policy {
         ("wer", WER_ROLE),
         ("capped_wer", WER_ROLE),
         ("accuracy", ACCURACY_ROLE),
+        ("mean_barge_in_ms", at_least(MIN_PROBE_TOLERANCE, gated)),
         ("request_goodput", gated),
         ("goodput_rate", Role::Informs),
         ("median_audio_ttfp_ms", gated),
@@ -63,6 +64,8 @@ pub fn with_defaults(shape: Shape, gated: Role) -> Policy {
         ("p99_audio_chunk_gap_ms", Role::Informs),
         ("mean_terminal_audio_s", Role::Informs),
         ("median_e2el_ms", Role::Informs),
+        ("max_answer_ttfp_ms", Role::Informs),
+        ("median_session_setup_ms", Role::Informs),
         ("loaded_gpu_memory_mb", Role::Informs),
         ("peak_gpu_memory_mb", Role::Informs),
     ];
@@ -89,8 +92,13 @@ fn at_least(least: f64, role: Role) -> Role {
 fn of_probe(outputs: Outputs, gated: Role, mut usual: Policy) -> Policy {
     let Some(kind) = outputs.probe else { return usual };
     if kind != ProbeKind::Sustained {
+        let is_ordinary = |rule: &Rule| {
+            metrics::look_up(&rule.metric.name)
+                .is_some_and(|it| it.is_produced_by(Outputs { probe: None, ..outputs }))
+        };
         // These few requests are there for comparison, not to gate speed.
-        let speeds = usual.rules.iter_mut().filter(|rule| rule.role != Role::Amount);
+        let speeds =
+            usual.rules.iter_mut().filter(|rule| rule.role != Role::Amount && is_ordinary(rule));
         speeds.for_each(|rule| rule.role = Role::Informs);
     }
     let cold_gate = match outputs {
@@ -100,7 +108,7 @@ fn of_probe(outputs: Outputs, gated: Role, mut usual: Policy) -> Policy {
     };
     let rule = |metric: metrics::Metric| {
         let is_gate = metric.name == cold_gate;
-        let role = if is_gate { at_least(MIN_COLD_TOLERANCE, gated) } else { Role::Informs };
+        let role = if is_gate { at_least(MIN_PROBE_TOLERANCE, gated) } else { Role::Informs };
         Rule { metric, role }
     };
     let mut rules: Vec<Rule> = metrics::of_probe(outputs).into_iter().map(rule).collect();
@@ -120,6 +128,7 @@ fn objectives(kind: ProbeKind) -> &'static [(&'static str, Comparison, f64)] {
             ("memory_drift", Below, 0.1),
         ],
         ProbeKind::SlowConsumer => &[("audio_mismatch_s", AtMost, 0.0)],
+        ProbeKind::BargeIn => &[("max_barge_in_ms", Below, 1000.0)],
         ProbeKind::Cancel => {
             &[("cancel_wasted_share", Below, 0.5), ("after_cancel_slowdown", Below, 2.0)]
         }

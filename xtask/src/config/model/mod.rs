@@ -12,6 +12,7 @@ pub mod probe;
 pub mod published;
 pub mod rules;
 pub mod server;
+pub mod session;
 pub mod suite;
 pub mod transcriber;
 pub mod visual;

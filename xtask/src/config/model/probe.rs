@@ -10,6 +10,7 @@ pub enum Probe {
     Sustained { duration: Duration },
     SlowConsumer { pause: Duration },
     Cancel,
+    BargeIn,
     Cold,
 }
 
@@ -19,6 +20,7 @@ impl Probe {
             Self::Sustained { .. } => ProbeKind::Sustained,
             Self::SlowConsumer { .. } => ProbeKind::SlowConsumer,
             Self::Cancel => ProbeKind::Cancel,
+            Self::BargeIn => ProbeKind::BargeIn,
             Self::Cold => ProbeKind::Cold,
         }
     }
@@ -38,6 +40,7 @@ impl fmt::Display for Probe {
                 write!(f, "slow consumer, pausing {} s", pause.as_secs_f64())
             }
             Self::Cancel => f.write_str("cancel"),
+            Self::BargeIn => f.write_str("barge-in"),
             Self::Cold => f.write_str("cold"),
         }
     }

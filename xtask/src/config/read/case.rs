@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::limits::{self, ConfigLimits, check_count};
 use super::values::{at_least_one, duration, json_object, positive_axis, refuse};
-use super::{dataset, goodput, probe, published, rules, score, threshold, visual};
+use super::{dataset, goodput, probe, published, rules, score, session, threshold, visual};
 use crate::config::keys::{Axis, CaseKeys, SuiteKeys};
 use crate::config::source::Source;
 use crate::config::{Cell, Dataset, FailureRate, Load, Tier, Visual, Workload};
@@ -79,6 +79,7 @@ fn cell(source: Source, suite: &SuiteKeys, case: &CaseKeys, id: String, at: Poin
         system_prompt: case.system_prompt.as_ref().map(|text| text.get_ref().clone()),
         output_tokens: at.output_tokens,
         visual: at.visual,
+        session: session::read(source, case)?,
         goodput: Limits::new(),
         load: at.load,
         probe: probe::read(source, case)?,

@@ -34,7 +34,7 @@ fn implied_name(case: &CaseKeys) -> DatasetName {
         _ if case.dataset_path.is_some() => DatasetName::Jsonl,
         _ if case.length.is_some() => DatasetName::Sentences,
         _ if case.input_tokens.is_some() => DatasetName::Random,
-        Makes::Audio => DatasetName::Sentences,
+        Makes::Audio | Makes::SpokenReply => DatasetName::Sentences,
         Makes::Images | Makes::Video => DatasetName::Scenes,
         Makes::Text | Makes::TextAndAudio => DatasetName::Random,
     }
@@ -69,7 +69,7 @@ fn refuse_foreign_keys(source: Source, case: &CaseKeys, name: DatasetName) -> Re
 fn check_backend(source: Source, case: &CaseKeys, name: DatasetName) -> Result<()> {
     use DatasetName::*;
     let chats = case.backend.chats();
-    if !chats {
+    if !case.backend.takes_system_prompt() {
         refuse(source, &case.system_prompt, "system_prompt", "needs a chat backend")?;
     }
     let needs = match name {

@@ -11,6 +11,7 @@ mod random;
 mod rules;
 mod score;
 mod server;
+mod session;
 mod suite;
 mod threshold;
 mod values;

@@ -8,7 +8,7 @@ use toml::Spanned;
 use super::values::{duration, refuse};
 use crate::config::keys::{Axis, CaseKeys, DatasetName};
 use crate::config::source::Source;
-use crate::config::{Length, Load, Makes, Probe, Workload};
+use crate::config::{Backend, Length, Load, Makes, Probe, Workload};
 use crate::metrics::{self, Outputs, ProbeKind};
 
 const DEFAULT_PAUSE: Duration = Duration::from_millis(500);
@@ -48,6 +48,7 @@ pub fn read(source: Source, case: &CaseKeys) -> Result<Option<Probe>> {
             Probe::SlowConsumer { pause: duration(source, &case.pause, DEFAULT_PAUSE)? }
         }
         ProbeKind::Cancel => Probe::Cancel,
+        ProbeKind::BargeIn => Probe::BargeIn,
         ProbeKind::Cold => Probe::Cold,
     };
     Ok(Some(probe))
@@ -92,6 +93,12 @@ pub fn apply(source: Source, case: &CaseKeys, mut workload: Workload) -> Result<
     let seconds = duration(source, &case.duration, Duration::ZERO)?.as_secs_f64();
     let outputs = workload.outputs();
     let fault = match (kind.get_ref(), workload.load) {
+        (ProbeKind::SlowConsumer | ProbeKind::Cancel, _) if outputs.session => {
+            Some("needs a backend over HTTP")
+        }
+        (ProbeKind::BargeIn, _) if workload.backend != Backend::RealtimeChat => {
+            Some("needs the backend `openai-realtime-chat`")
+        }
         (ProbeKind::SlowConsumer, _) if !outputs.audio => Some("needs a stream of audio"),
         (ProbeKind::Cancel, _) if !outputs.audio && !outputs.text => {
             Some("needs a stream of audio or text")
@@ -137,6 +144,7 @@ pub fn why_not(entry: &metrics::Entry, outputs: Outputs) -> Option<&'static str>
         (Some(ProbeKind::Sustained), r#"needs `kind = "sustained"`"#),
         (Some(ProbeKind::SlowConsumer), r#"needs `kind = "slow-consumer"`"#),
         (Some(ProbeKind::Cancel), r#"needs `kind = "cancel"`"#),
+        (Some(ProbeKind::BargeIn), r#"needs `kind = "barge-in"`"#),
         (Some(ProbeKind::Cold), r#"needs `kind = "cold"`"#),
     ];
     let fits = |&(probe, _): &(_, _)| entry.is_produced_by(Outputs { probe, ..outputs });

@@ -136,6 +136,8 @@ pub struct StageConfig {
     /// In order of id.
     pub stages: Vec<Stage>,
     pub codec_chunks: CodecChunks,
+    /// How many realtime sessions it takes at once, if they are duplex ones.
+    pub max_sessions: Option<u32>,
     /// The config in force as canonical YAML, which the server loads to the same settings.
     pub resolved: String,
     /// Whether the server could not read the files as they were saved.
@@ -218,12 +220,15 @@ fn finish(
     let async_chunk = describe::async_chunk(&root, schema, &mut warnings);
     let stages = describe::stages(&root, schema, &mut warnings)?;
     let codec_chunks = describe::codec_chunks(&root, schema, &mut warnings);
+    let is_duplex = root.get("session_mode").and_then(Node::text) == Some("duplex");
+    let sessions = root.get("duplex_session").and_then(|it| it.get("max_sessions")?.count());
     let resolved = write::document(&root);
     Ok(StageConfig {
         schema,
         async_chunk,
         stages,
         codec_chunks,
+        max_sessions: is_duplex.then(|| sessions.unwrap_or(1)),
         resolved,
         needs_copy: false,
         warnings,

@@ -60,7 +60,8 @@ impl<'a> Probing<'a> {
     pub fn measure(&mut self, warm_up: &[RequestRecord]) -> Result<Vec<RequestRecord>> {
         let plan = self.measured.clone();
         match self.cell.workload.probe {
-            None => self.play(&plan),
+            // The turns of a barge-in interrupt their own answers.
+            None | Some(Probe::BargeIn) => self.play(&plan),
             Some(Probe::Sustained { duration }) => sustained::measure(self, &plan, duration),
             Some(Probe::SlowConsumer { pause }) => slow_consumer::measure(self, &plan, pause),
             Some(Probe::Cancel) => cancel::measure(self, &plan),

@@ -37,6 +37,7 @@ pub fn workloads(params: &mut Params, suite: &mut Suite, setting: &Setting) -> R
     let dataset = dataset(params, setting, backend, &mut keys)?;
     params.carry(&mut keys, &[("num_warmups", "warmup")]);
     goodput(params, &mut keys);
+    session(params, backend, &mut keys);
     let body = body(params, backend, &dataset)?;
     let is_silent =
         backend == Backend::OmniChat && body.get("modalities") == Some(&json!(["text"]));
@@ -68,8 +69,7 @@ fn backend(params: &mut Params, endpoint: Option<&str>) -> Result<Option<Backend
         (None, None) => return Ok(Some(Backend::OmniChat)),
     };
     if backend.is_none() {
-        let kind = if name.contains("realtime") { "realtime WebSocket backend" } else { "backend" };
-        params.note(format!("left out, because the gate does not speak the {kind} `{name}`"));
+        params.note(format!("left out, because the gate does not speak the backend `{name}`"));
     }
     Ok(backend)
 }
@@ -99,7 +99,7 @@ fn dataset(
         params.carry(keys, &[("random_prefix_len", "shared_prefix_tokens")]);
         keys.retain(|key, value| key != "shared_prefix_tokens" || value.as_integer() != Some(0));
     } else {
-        files(params, setting, chats, keys)?;
+        files(params, setting, backend.takes_system_prompt(), keys)?;
         let longest = if name.starts_with("seed-tts") { 2048 } else { 256 };
         keys.extend(writes.then(|| ("output_tokens".to_owned(), longest.into())));
     }
@@ -157,6 +157,23 @@ fn body(params: &mut Params, backend: Backend, dataset: &str) -> Result<Map<Stri
     params.pass_over(&[&SAMPLING[..], &["ignore_eos"]].concat(), "it is only sent for text");
     body.extend(params.object("extra_body")?);
     Ok(body)
+}
+
+fn session(params: &mut Params, backend: Backend, keys: &mut Table) {
+    if backend == Backend::RealtimeChat {
+        params.take("seed_tts_reference_as_input");
+        params.carry(keys, &[("seed_tts_turns_per_session", "turns")]);
+    }
+    if backend.is_realtime() {
+        params.pass_over(
+            &["seed_tts_turns_per_session"],
+            "each text is a session and a request of its own",
+        );
+        params.pass_over(
+            &["expected_duplex_audio_turns_per_session"],
+            "any turn without one spoken answer fails",
+        );
+    }
 }
 
 fn goodput(params: &mut Params, keys: &mut Table) {

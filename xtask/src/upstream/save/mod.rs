@@ -2,6 +2,7 @@
 
 mod details;
 mod series;
+mod sessions;
 mod totals;
 
 use std::fs::{self, OpenOptions};
@@ -16,7 +17,7 @@ use super::name::DATE_FORMAT;
 use crate::config::{Load, Workload};
 use crate::files;
 use crate::metrics::{self, Statistic};
-use crate::record::{Phase, RequestRecord, Values};
+use crate::record::{Phase, Protocol, RequestRecord, Values};
 use crate::stats::Sample;
 use series::Shown;
 
@@ -24,6 +25,9 @@ pub use series::Series;
 
 /// Upstream saves the percentiles of these as one list of pairs.
 const LISTED: [&str; 3] = ["video_rtf", "video_generation_ms", "peak_memory_mb"];
+
+/// What is saved for each turn of a session of several.
+const TURNS: [&str; 2] = ["median_audio_ttfp_ms", "median_audio_rtf"];
 
 /// What a result holds, and where it goes.
 pub struct Saving {
@@ -71,6 +75,7 @@ impl Saving {
         result.extend(run.client_slack_ms.map(|ms| ("client_slack_ms".to_owned(), json!(ms))));
         result.extend(run.distortion.map(|how| ("client_distortion".to_owned(), json!(how))));
         result.extend(owned(totals::of(run)));
+        result.extend(owned(sessions::of(run)));
         if self.detailed {
             result.extend(owned(details::of(run)));
         }
@@ -176,7 +181,9 @@ impl Saving {
         let statistics = self.statistics();
         let series = self.series().map(|series| series.key as &str).chain(self.stage_series(run));
         let of = |series| statistics.iter().map(move |statistic| format!("{statistic}_{series}"));
-        let names: Vec<String> = series.flat_map(of).collect();
+        let mut names: Vec<String> = series.flat_map(of).collect();
+        let by_turn = |turn: String| TURNS.map(|name| metrics::subtask::join(name, &turn));
+        names.extend(run.workload.session.turn_names().into_iter().flat_map(by_turn));
         let names: Vec<&str> = names.iter().map(String::as_str).collect();
         let mut values = run.values.clone();
         if !statistics.iter().all(|statistic| Statistic::USUAL.contains(statistic)) {
@@ -194,6 +201,10 @@ impl Saving {
 }
 
 impl Benchmark<'_> {
+    pub fn protocol(&self) -> Option<Protocol> {
+        self.requests.iter().find_map(|request| Some(request.response.session.as_ref()?.protocol))
+    }
+
     fn measured(&self) -> impl Iterator<Item = &RequestRecord> {
         self.requests.iter().filter(|request| request.phase == Phase::Measured)
     }

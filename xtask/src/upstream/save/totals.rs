@@ -21,7 +21,7 @@ pub fn of(run: &Benchmark) -> Fields {
     };
     let samples =
         |part: fn(&Response) -> usize| json!(completed.iter().map(|r| part(r)).sum::<usize>());
-    let ends = run.measured().map(|request| request.sent_ms + request.response.end_ms);
+    let ends = run.measured().map(|request| request.ended_ms());
     let (peak_tokens, peak_requests) = busiest_seconds(&Vec::from_iter(run.completed()));
     let mut fields = vec![
         ("duration", json!(ends.fold(0.0, f64::max) / 1000.0)),
@@ -88,7 +88,8 @@ fn busiest_seconds(completed: &[&RequestRecord]) -> (u32, u32) {
     let origin_ms = completed.iter().map(|request| request.sent_ms).fold(f64::INFINITY, f64::min);
     let (mut tokens, mut requests) = (BTreeMap::<u64, u32>::new(), BTreeMap::<u64, u32>::new());
     for request in completed {
-        let second = |at_ms: f64| ((request.sent_ms + at_ms - origin_ms) / 1000.0) as u64;
+        let timed_from_ms = request.sent_ms + request.response.untimed_ms();
+        let second = |at_ms: f64| ((timed_from_ms + at_ms - origin_ms) / 1000.0) as u64;
         for active in second(0.0)..=second(request.response.end_ms) {
             *requests.entry(active).or_default() += 1;
         }

@@ -116,6 +116,9 @@ impl Library {
         let rows = contents.map_or(&[][..], |contents| &contents.rows);
         for name in cell.policy.metric_names() {
             let Some((_, wanted)) = subtask::split(name) else { continue };
+            if cell.workload.session.turn_names().iter().any(|turn| turn == wanted) {
+                continue;
+            }
             let has = |row: &&Arc<Row>| row.subtask.as_deref() == Some(wanted);
             if !rows.iter().any(|row| has(&row)) {
                 let known = rows.iter().filter_map(|row| row.subtask.as_deref());
@@ -144,9 +147,13 @@ impl Library {
 fn check_fit(row: &Row, backend: Backend) -> Result<()> {
     let are_pictures = row.media.iter().all(|media| media.modality == Modality::Image);
     let is_file = |media: &Media| matches!(media.location, Location::File(_));
+    let is_wav = |media: &Media| matches!(&media.location, Location::File(path) if path.extension().is_some_and(|it| it.eq_ignore_ascii_case("wav")));
     let (fits, takes) = match backend.takes() {
         Takes::Messages => (true, "any media"),
         Takes::Voice => (row.media.is_empty(), "no media but `ref_audio`"),
+        Takes::Speech => {
+            (row.all_media().count() <= 1 && row.all_media().all(is_wav), "only one WAV file")
+        }
         Takes::Images => (are_pictures && row.reference.is_none(), "only images"),
         Takes::OneImageFile => (
             are_pictures && row.all_media().eq(row.media.first().filter(|it| is_file(it))),

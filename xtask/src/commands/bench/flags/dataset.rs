@@ -43,6 +43,12 @@ pub struct DatasetFlags {
     /// For sentences: short, medium or long
     #[arg(long, value_name = "LENGTH")]
     sentence_length: Option<String>,
+    /// For openai-realtime-chat without recordings: the length of the made-up speech [default: 3]
+    #[arg(long, value_name = "SECONDS")]
+    input_seconds: Option<f64>,
+    /// For openai-audio-speech-stream: feed the text at this pace [default: all at once]
+    #[arg(long, value_name = "N")]
+    words_per_second: Option<f64>,
     /// The size of images and video, such as 512x512
     #[arg(long)]
     size: Option<String>,
@@ -117,6 +123,12 @@ struct FileFlags {
     /// For Seed-TTS over chat: the system prompt, in place of the request to read aloud
     #[arg(long, value_name = "TEXT")]
     seed_tts_system_prompt: Option<String>,
+    /// For openai-realtime-chat, which always sends the reference recording as the user's speech
+    #[arg(long)]
+    seed_tts_reference_as_input: bool,
+    /// For the WebSocket backends: the turns of each of --num-prompts sessions
+    #[arg(long, alias = "turns", value_name = "N", default_value_t = 1)]
+    seed_tts_turns_per_session: u32,
 }
 
 impl DatasetFlags {
@@ -135,6 +147,10 @@ impl DatasetFlags {
         Ok(())
     }
 
+    pub fn turns(&self) -> u32 {
+        self.files.seed_tts_turns_per_session
+    }
+
     pub fn is_random(&self) -> bool {
         ["random", "random-mm"].contains(&self.dataset_name.as_str())
     }
@@ -147,12 +163,22 @@ impl DatasetFlags {
 
     pub fn settings(&self, backend: Backend) -> Result<Vec<Setting>> {
         let (output_flag, output_tokens) = self.output_tokens();
+        ensure!(
+            !self.files.seed_tts_reference_as_input || backend == Backend::RealtimeChat,
+            "--seed-tts-reference-as-input needs --backend openai-realtime-chat"
+        );
+        // A model that speaks by itself takes one text a session, so each of its turns has its own.
+        let turns =
+            Some(self.turns()).filter(|turns| *turns != 1 && backend != Backend::RealtimeSpeech);
         let may_speak = !backend.is_visual();
         let pictures = Some(self.input_image.clone()).filter(|files| !files.is_empty());
         let mut settings = vec![
             set("dataset", "--dataset-name", Some(self.dataset_name.as_str())),
             set("output_tokens", output_flag, backend.writes().then_some(output_tokens)),
             set("length", "--sentence-length", self.sentence_length.as_deref()),
+            set("turns", "--seed-tts-turns-per-session", turns),
+            set("input_seconds", "--input-seconds", self.input_seconds),
+            set("words_per_second", "--words-per-second", self.words_per_second),
             set("size", "--size", self.size.as_deref()),
             set("input_images", "--input-image", pictures),
             set("sample_rate", "--sample-rate", self.sample_rate.filter(|_| may_speak)),
@@ -231,7 +257,7 @@ impl FileFlags {
             None => set("dataset_path", "--dataset-path", self.dataset_path.as_deref()),
         };
         let prompt =
-            self.seed_tts_system_prompt.as_deref().filter(|_| backend == Backend::OmniChat);
+            self.seed_tts_system_prompt.as_deref().filter(|_| backend.takes_system_prompt());
         vec![
             place,
             self.order(),

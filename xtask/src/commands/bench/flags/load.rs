@@ -44,7 +44,7 @@ impl LoadFlags {
         self.request_rate != f64::INFINITY
     }
 
-    pub fn settings(&self, backend: Backend, omni: bool) -> Result<Vec<Setting>> {
+    pub fn settings(&self, backend: Backend, omni: bool, turns: u32) -> Result<Vec<Setting>> {
         let is_open = self.is_open();
         let unlimited = (!is_open).then_some(self.num_prompts.clamp(1, 1_000_000));
         let is_plain = !omni && matches!(backend, Backend::Completions | Backend::Chat);
@@ -55,7 +55,7 @@ impl LoadFlags {
         ensure!(timeout_s <= 1e6, "--omni-request-timeout-s: give at most 1000000 seconds");
         let timeout = format!("{}ms", (timeout_s * 1000.0).ceil());
         Ok(vec![
-            set("requests", "--num-prompts", Some(self.num_prompts)),
+            set("requests", "--num-prompts", Some(self.num_prompts.saturating_mul(turns))),
             set("concurrency", "--max-concurrency", self.max_concurrency.or(unlimited)),
             set("rate", "--request-rate", is_open.then_some(self.request_rate)),
             set("burstiness", "--burstiness", is_open.then_some(self.burstiness)),

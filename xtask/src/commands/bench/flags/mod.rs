@@ -65,7 +65,7 @@ impl BenchFlags {
 
         let settings = [
             target.settings(backend),
-            load.settings(backend, target.omni)?,
+            load.settings(backend, target.omni, dataset.turns())?,
             dataset.settings(backend)?,
             vec![results.goodput()],
         ];

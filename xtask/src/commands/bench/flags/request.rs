@@ -86,12 +86,27 @@ impl RequestFlags {
             Backend::ImageEdits => json!({ "bot_task": self.image_edits_bot_task }),
             _ => json!({}),
         };
-        let ignores_eos = (self.ignore_eos || dataset.is_random()) && !backend.is_visual();
+        let ignores_eos = (self.ignore_eos || dataset.is_random())
+            && !backend.is_visual()
+            && !backend.has_sessions();
         let flags = [
-            ("max_tokens", json!(dataset.overriding_output_len().filter(|_| backend.writes()))),
+            (
+                "max_tokens",
+                json!(
+                    dataset
+                        .overriding_output_len()
+                        .filter(|_| backend.writes() && !backend.has_sessions())
+                ),
+            ),
             (
                 "max_new_tokens",
-                json!(dataset.speech_output_len().filter(|_| backend == Backend::Speech)),
+                json!(
+                    dataset.speech_output_len().filter(|_| [
+                        Backend::Speech,
+                        Backend::SpeechStream
+                    ]
+                    .contains(&backend))
+                ),
             ),
             ("ignore_eos", json!(ignores_eos.then_some(true))),
             ("temperature", json!(self.temperature)),

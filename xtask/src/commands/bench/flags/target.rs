@@ -31,8 +31,8 @@ pub struct TargetFlags {
     /// The model's name in requests, where that differs
     #[arg(long, value_name = "NAME")]
     pub served_model_name: Option<String>,
-    /// The protocol: openai (or vllm), openai-chat, openai-chat-omni, openai-audio-speech,
-    /// /v1/images/generations, /v1/images/edits or /v1/videos [default: openai, or an image or video --endpoint]
+    /// The protocol: openai (or vllm), openai-chat, openai-chat-omni, openai-audio-speech[-stream],
+    /// openai-realtime-chat, openai-realtime-tts (or -duplex), /v1/images/generations, /v1/images/edits or /v1/videos [default: openai, or an image or video --endpoint]
     #[arg(long, aliases = ["endpoint-type", "endpoint_type"])]
     backend: Option<String>,
     /// The route to post to [default: the backend's]
@@ -76,9 +76,6 @@ impl TargetFlags {
             ("daily-omni", _) => return Ok(Backend::OmniChat),
             ("openai-audio", _) => {
                 format!("`{name}` is not supported: transcription is not measured.")
-            }
-            _ if is_kind(&["realtime"]) => {
-                format!("`{name}` is not supported: WebSocket sessions are not measured.")
             }
             _ if is_kind(&["embeddings", "pooling", "rerank"]) => {
                 format!("`{name}` is not supported: pooling models are not measured.")
