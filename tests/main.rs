@@ -44,6 +44,7 @@ mod server;
 mod shards;
 mod sign_off;
 mod sim;
+mod sim_sockets;
 mod stages;
 mod support;
 mod tidy;

@@ -19,7 +19,7 @@ pub const SHARED_FLAGS: [&str; 12] = [
     "api_key",
     "help",
 ];
-pub const SIMULATOR_FLAGS: [&str; 10] = [
+pub const SIMULATOR_FLAGS: [&str; 12] = [
     "noise",
     "speed",
     "slowdown",
@@ -29,6 +29,8 @@ pub const SIMULATOR_FLAGS: [&str; 10] = [
     "request_log",
     "old_metrics_prefix",
     "no_metrics",
+    "realtime",
+    "max_sessions",
     "fault",
 ];
 

@@ -13,10 +13,13 @@ pub const RUNAWAY: &str =
     "Simulated fault: the speech reached its token limit without an end token";
 
 /// Name, value and effect.
-const CATALOGUE: [(&str, &str, &str); 23] = [
+const CATALOGUE: [(&str, &str, &str); 27] = [
     ("http-500", "[=N]", "every Nth request gets status 500"),
     ("error-event", "[=N]", "every Nth stream ends early with an error"),
     ("cut-stream", "[=N]", "every Nth stream loses its connection"),
+    ("close-early", "[=N]", "every Nth request's WebSocket is closed cleanly in place of its end"),
+    ("failed-status", "[=N]", "every Nth request on a WebSocket ends as failed, with no error"),
+    ("cancelled-status", "[=N]", "every Nth request on a WebSocket ends as cancelled, unasked"),
     ("runaway", "[=N]", "every Nth speech request talks on to its token limit, and then fails"),
     ("no-audio", "[=N]", "every Nth request succeeds without audio"),
     ("skipped-audio", "[=N]", "every Nth request is counted as skipped, yet has audio"),
@@ -33,7 +36,8 @@ const CATALOGUE: [(&str, &str, &str); 23] = [
     ("die-after", "=N", "the process exits at the request after the Nth"),
     ("unhealthy-after", "=N", "after N requests, /health gives 503 and requests fail"),
     ("never-ready", "", "connections are refused for ever"),
-    ("ignore-cancel", "", "a request runs on after its client has left"),
+    ("ignore-cancel", "", "a request runs on after its client has left or interrupted it"),
+    ("slow-cancel", "=DURATION", "a response goes on for this long after an interruption"),
     ("drop-for-slow-reader", "[=DURATION]", "audio that waits this long to be sent is lost (50ms)"),
     ("drift", "[=FRACTION]", "times grow by this much a second (0.1)"),
     ("leak", "[=MIB]", "each request keeps this much memory (4), up to 1 GiB in all"),
@@ -44,6 +48,9 @@ pub struct Faults {
     pub http_500: Every,
     pub error_event: Every,
     pub cut_stream: Every,
+    pub close_early: Every,
+    failed_status: Every,
+    cancelled_status: Every,
     pub runaway: Every,
     pub no_audio: Every,
     pub skipped_audio: Every,
@@ -62,6 +69,7 @@ pub struct Faults {
     pub unhealthy_after: Option<u64>,
     pub never_ready: bool,
     pub ignore_cancel: bool,
+    pub slow_cancel: Duration,
     pub reader_patience: Option<Duration>,
     pub drift_per_second: f64,
     pub leak_bytes: usize,
@@ -97,12 +105,21 @@ impl Faults {
         words.join(" ")
     }
 
+    /// The status that a request on a WebSocket ends with, although nothing went wrong.
+    pub fn false_status(&self, request_number: u64) -> Option<&'static str> {
+        let failed = self.failed_status.hits(request_number).then_some("failed");
+        failed.or(self.cancelled_status.hits(request_number).then_some("cancelled"))
+    }
+
     fn set(&mut self, name: &str, value: Option<&str>) -> Result<()> {
         let required = value.unwrap_or_default();
         match name {
             "http-500" => self.http_500 = every(value)?,
             "error-event" => self.error_event = every(value)?,
             "cut-stream" => self.cut_stream = every(value)?,
+            "close-early" => self.close_early = every(value)?,
+            "failed-status" => self.failed_status = every(value)?,
+            "cancelled-status" => self.cancelled_status = every(value)?,
             "runaway" => self.runaway = every(value)?,
             "no-audio" => self.no_audio = every(value)?,
             "skipped-audio" => self.skipped_audio = every(value)?,
@@ -123,6 +140,7 @@ impl Faults {
             "unhealthy-after" => self.unhealthy_after = Some(count(required)?),
             "never-ready" => self.never_ready = switch(value)?,
             "ignore-cancel" => self.ignore_cancel = switch(value)?,
+            "slow-cancel" => self.slow_cancel = duration(required)?,
             "drop-for-slow-reader" => {
                 self.reader_patience = Some(duration(value.unwrap_or("50ms"))?);
             }

@@ -1,4 +1,14 @@
-//! The kinds of stage that are simulated.
+//! The kinds of stage, and of realtime protocol, that are simulated.
+
+/// What `/v1/realtime` speaks.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Realtime {
+    #[value(name = "0.30")]
+    Segments,
+    #[value(name = "0.32")]
+    Turns,
+    Duplex,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum StageKind {

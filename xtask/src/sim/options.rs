@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow, ensure};
 use clap::value_parser;
 use serde_json::{Map, Value};
 
-use super::kind::StageKind;
+use super::kind::{Realtime, StageKind};
 use super::values::{duration, factor, fraction};
 use crate::config::nearest;
 
@@ -35,6 +35,12 @@ pub struct Options {
     /// Hold audio to the end, whatever the stage config says
     #[arg(long)]
     pub(super) no_async_chunk: bool,
+    /// Protocol of /v1/realtime, unless the stage config has `session_mode: duplex`
+    #[arg(long, value_name = "PROTOCOL", default_value = "0.30")]
+    pub(super) realtime: Realtime,
+    /// Duplex sessions at once [default: the stage config's, or 1]
+    #[arg(long, value_name = "N")]
+    pub(super) max_sessions: Option<u32>,
     /// Seed of the noise [default: another at each start]
     #[arg(long)]
     pub(super) seed: Option<u64>,
@@ -60,7 +66,7 @@ pub struct Options {
     /// Require this bearer token under /v1
     #[arg(long, value_name = "KEY")]
     pub(super) api_key: Option<String>,
-    /// Append each generation request to this file, as JSON Lines
+    /// Append each generation request and WebSocket message to this file, as JSON Lines
     #[arg(long, value_name = "FILE")]
     pub(super) request_log: Option<PathBuf>,
     /// Serve the Prometheus families of vLLM-Omni 0.22, under `vllm:omni_`

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use super::Options;
-use super::kind::StageKind;
+use super::kind::{Realtime, StageKind};
 use crate::config::stage::{self, StageConfig, Tuning};
 
 const DEFAULT_SEQUENCES: usize = 256;
@@ -27,6 +27,9 @@ pub struct Pipeline {
     pub async_chunk: bool,
     /// Codec frames in each audio chunk; the last size repeats.
     pub chunk_frames: Vec<usize>,
+    pub realtime: Realtime,
+    /// Of duplex mode.
+    pub max_sessions: usize,
 }
 
 impl Pipeline {
@@ -41,10 +44,18 @@ impl Pipeline {
             }
         };
         let kinds = kinds.iter().copied().enumerate().chain([(0, StageKind::Diffusion)]);
+        let top = stage::to_json(&config.resolved)?;
+        let sessions = top["duplex_session"]["max_sessions"].as_u64();
         let pipeline = Self {
             stages: kinds.map(|(id, kind)| tuned_stage(id, kind, &config, options)).collect(),
             async_chunk: config.async_chunk,
             chunk_frames: chunk_frames(&config),
+            realtime: if top["session_mode"] == "duplex" {
+                Realtime::Duplex
+            } else {
+                options.realtime
+            },
+            max_sessions: options.max_sessions.map(u64::from).or(sessions).unwrap_or(1) as usize,
         };
         for kind in options.slowdown.iter().filter_map(|slowdown| slowdown.stage) {
             let name = kind.name();

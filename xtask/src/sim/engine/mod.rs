@@ -33,6 +33,8 @@ pub struct Engine {
     pub options: Options,
     pub faults: Faults,
     pub pipeline: Pipeline,
+    /// The free slots of duplex mode.
+    pub sessions: Arc<Semaphore>,
     voice: Voice,
     slots: BTreeMap<StageKind, Semaphore>,
     /// The noise of this start.
@@ -118,17 +120,38 @@ impl Engine {
         });
         let semaphore = |slots: usize| Semaphore::new(slots.min(Semaphore::MAX_PERMITS));
         let slots = pipeline.stages.iter().map(|s| (s.kind, semaphore(s.slots))).collect();
+        let sessions = Arc::new(semaphore(pipeline.max_sessions));
         let voice = Voice::new(options.sample_rate);
-        Ok(Arc::new(Self { options, faults, pipeline, voice, slots, slowness, state }))
+        Ok(Arc::new(Self { options, faults, pipeline, sessions, voice, slots, slowness, state }))
     }
 
     /// Starts a request, unless a fault makes it fail at once.
     pub fn submit(self: &Arc<Self>, call: &Call, work: &Work) -> Option<Job> {
         let mut state = self.state();
+        let running = state.open.len() + 1;
+        state.log(&call.route, &call.body, running);
+        self.admit(state, call.arrived, work)
+    }
+
+    /// The same for a request that messages on a WebSocket have made, and which `log` has recorded.
+    pub fn start(self: &Arc<Self>, work: &Work) -> Option<Job> {
+        self.admit(self.state(), Instant::now(), work)
+    }
+
+    pub fn log(&self, route: &str, message: &Value) {
+        let mut state = self.state();
+        let running = state.open.len();
+        state.log(route, message, running);
+    }
+
+    fn admit(
+        self: &Arc<Self>,
+        mut state: MutexGuard<State>,
+        arrived: Instant,
+        work: &Work,
+    ) -> Option<Job> {
         state.received += 1;
         let number = state.received;
-        let running = state.open.len() + 1;
-        state.log(call, running);
         if self.faults.die_after.is_some_and(|limit| number > limit) {
             console::tell("Simulated fault: the engine died");
             // The real server also exits with status 0 after its engine has died.
@@ -141,13 +164,13 @@ impl Engine {
         }
         state.leak(self.faults.leak_bytes);
         state.open.insert(number, Place::Running);
-        let age = call.arrived - *state.first_arrival.get_or_insert(call.arrived);
+        let age = arrived - *state.first_arrival.get_or_insert(arrived);
         let drift = 1.0 + self.faults.drift_per_second * age.as_secs_f64();
         let slowness = self.slowness * drift * jitter(&mut state.random, self.options.noise);
         drop(state);
 
         let (client, events) = unbounded_channel();
-        let (engine, mut work, arrived) = (self.clone(), work.clone(), call.arrived);
+        let (engine, mut work) = (self.clone(), work.clone());
         let runs_away = work.is_speech() && self.faults.runaway.hits(number);
         if runs_away {
             work.audio_frames = work.most_frames;
@@ -168,6 +191,12 @@ impl Engine {
 
     pub fn model(&self) -> &str {
         self.options.model.as_deref().unwrap_or("sim")
+    }
+
+    /// Why a request for this model is refused, if it is.
+    pub fn unknown_model(&self, asked: Option<&str>) -> Option<String> {
+        let (served, asked) = (self.options.model.as_deref()?, asked?);
+        (served != asked).then(|| format!("The model `{asked}` does not exist."))
     }
 
     pub fn metrics(&self) -> String {
@@ -206,9 +235,9 @@ impl State {
         self.open.values().filter(|place| !matches!(place, Place::Queued(_))).count()
     }
 
-    fn log(&mut self, call: &Call, running: usize) {
+    fn log(&mut self, route: &str, body: &Value, running: usize) {
         let Some(file) = &mut self.log else { return };
-        let line = json!({"route": call.route, "body": call.body, "running": running});
+        let line = json!({"route": route, "body": body, "running": running});
         // One write, so that servers which share a log do not mix their lines.
         if let Err(error) = file.write_all(format!("{line}\n").as_bytes()) {
             console::tell(&format!("cannot write the request log: {error}"));

@@ -50,12 +50,17 @@ fn work(engine: &Engine, body: &Value) -> Result<Work, Refusal> {
         return Err(Refusal::bad(format!("the modality `{other}` is not supported")));
     }
     if modalities.contains(&"audio") {
-        let frames = audio::frames_for(work.text_tokens, engine.options.output_scale);
-        work.audio_frames = frames.min(MAX_FRAMES);
-        let reply: String = (0..work.text_tokens).map(tokenizer::reply_token).collect();
-        work.spoken = engine.faults.misspeak(&reply);
+        speak(engine, &mut work);
     }
     Ok(work)
+}
+
+/// Adds the speech of a reply to its text.
+pub fn speak(engine: &Engine, work: &mut Work) {
+    let frames = audio::frames_for(work.text_tokens, engine.options.output_scale);
+    work.audio_frames = frames.min(MAX_FRAMES);
+    let reply: String = (0..work.text_tokens).map(tokenizer::reply_token).collect();
+    work.spoken = engine.faults.misspeak(&reply);
 }
 
 pub struct Prompt {

@@ -6,6 +6,7 @@ mod form;
 mod images;
 mod profiler;
 mod reply;
+mod sockets;
 mod speech;
 mod text;
 mod transcriptions;
@@ -74,6 +75,9 @@ impl Server {
             ("GET", ["metrics"]) if !engine.options.no_metrics => {
                 Ok(reply::whole("text/plain; version=0.0.4; charset=utf-8", engine.metrics()))
             }
+            ("GET", ["v1", "realtime"] | ["v1", "audio", "speech", "stream"]) => {
+                sockets::accept(engine, &head)
+            }
             ("POST", ["tokenize"]) => self.tokenize(&json()?).await,
             ("POST", ["detokenize"]) => self.detokenize(&json()?).await,
             ("POST", ["v1", "audio", "speech"]) => speech::answer(engine, &json()?).await,
@@ -101,11 +105,9 @@ impl Server {
     }
 
     fn call(&self, route: &str, body: Value, arrived: Instant) -> Result<Call, Refusal> {
-        match (&self.engine.options.model, body["model"].as_str()) {
-            (Some(served), Some(asked)) if served != asked => {
-                Err(Refusal::not_found("model", format!("The model `{asked}` does not exist.")))
-            }
-            _ => Ok(Call { route: route.to_owned(), body, arrived }),
+        match self.engine.unknown_model(body["model"].as_str()) {
+            Some(why) => Err(Refusal::not_found("model", why)),
+            None => Ok(Call { route: route.to_owned(), body, arrived }),
         }
     }
 

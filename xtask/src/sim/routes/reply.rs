@@ -108,7 +108,7 @@ impl Output {
 pub struct Refusal {
     status: u16,
     kind: &'static str,
-    message: String,
+    pub message: String,
     param: Option<&'static str>,
 }
 

@@ -58,7 +58,7 @@ pub async fn answer(engine: &Arc<Engine>, call: &Call) -> Answer {
     }
 }
 
-fn work(engine: &Engine, body: &Value) -> Result<Work, Refusal> {
+pub fn work(engine: &Engine, body: &Value) -> Result<Work, Refusal> {
     let input: &str = required(body, "input")?;
     if input.trim().is_empty() {
         return Err(Refusal::bad("`input` must not be blank"));
