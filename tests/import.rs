@@ -150,10 +150,25 @@ fn server_arguments_reach_the_command() {
 }
 
 #[test]
+fn a_realtime_benchmark_becomes_a_case() {
+    let talk = json!([{
+        "name": "vad", "backend": "openai-realtime-chat", "endpoint": "/v1/realtime", "num_prompts": 4, "max_concurrency": 1,
+        "dataset_name": "seed-tts", "dataset_path": "data", "seed_tts_reference_as_input": true, "output_len": 256,
+        "seed_tts_system_prompt": "Read.", "seed_tts_turns_per_session": 2, "extra_body": { "realtime_trigger": "vad" },
+    }]);
+    let (_, ran, suites) = import(json!([test(json!({}), talk)]), "");
+    ran.never_says("seed_tts");
+    let keys = ["backend", "system_prompt", "turns", "output_tokens", "extra_body"];
+    let expected =
+        json!([["openai-realtime-chat", "Read.", 2, 256, { "realtime_trigger": "vad" }]]);
+    assert_eq!(columns(suites["t"]["case"].as_array().unwrap(), &keys), expected);
+}
+
+#[test]
 fn entries_pool_and_nothing_is_lost_in_silence() {
     let second = json!([
         { "name": "off", "enabled": false },
-        { "backend": "openai-realtime-chat" },
+        { "backend": "openai-embeddings" },
         { "name": "odd", "dataset_name": "sharegpt" },
         { "name": "kept", "num_prompts": 1, "frobnicate": 1, "extra_body": { "gone": null } },
     ]);
@@ -169,7 +184,7 @@ fn entries_pool_and_nothing_is_lost_in_silence() {
     );
     for named in [
         "`enabled`",
-        "`openai-realtime-chat`",
+        "`openai-embeddings`",
         "`sharegpt`",
         "`frobnicate`",
         "`extra_body.gone`",
@@ -179,8 +194,8 @@ fn entries_pool_and_nothing_is_lost_in_silence() {
         assert!(ran.stderr.contains(named), "{named} is not in {}", ran.stderr);
     }
     project.run("plan --suite t-2").exits(0);
-    let realtime = json!([test(json!({}), json!([{ "backend": "openai-realtime-chat" }]))]);
-    import(realtime, "").1.says("realtime WebSocket").says("nothing in the file");
+    let foreign = json!([test(json!({}), json!([{ "backend": "openai-embeddings" }]))]);
+    import(foreign, "").1.says("does not speak").says("nothing in the file");
 }
 
 /// Runs the imported suite on the simulator, and returns the stage config that it was given.
@@ -361,11 +376,8 @@ fn every_sample_matrix_imports_and_plans_on_samples() {
     for file in std::fs::read_dir(samples.join("matrices")).unwrap() {
         let text = std::fs::read_to_string(file.unwrap().path()).unwrap();
         let (project, ran, suites) = import(serde_json::from_str(&text).unwrap(), "");
-        let ran = ran.never_says("would refuse");
-        let Some(suites) = suites.as_object() else {
-            ran.says("realtime WebSocket");
-            continue;
-        };
+        ran.never_says("would refuse").never_says("does not speak");
+        let suites = suites.as_object().unwrap();
         // `plan` only has it write a file.
         crate::server::fixture::write_program(
             &project,

@@ -41,6 +41,7 @@ mod reports;
 mod runs;
 mod secrets;
 mod server;
+mod sessions;
 mod shards;
 mod sign_off;
 mod sim;

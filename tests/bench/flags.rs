@@ -75,7 +75,7 @@ fn a_flag_that_would_change_the_measurement_is_refused_by_name() {
         ),
         ("--dataset-name sharegpt --dataset-path x", "--dataset-name: `sharegpt` is not supported"),
         ("--backend openai-embeddings", "--backend: `openai-embeddings` is not supported"),
-        ("--backend openai-realtime-tts", "WebSocket"),
+        ("--seed-tts-reference-as-input", "needs --backend openai-realtime-chat"),
         (
             r#"--random-range-ratio '{"input": 0, "output": 0.5}'"#,
             "--random-range-ratio: different",

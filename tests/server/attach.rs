@@ -90,3 +90,13 @@ fn an_unhealthy_server_or_another_model_is_not_measured() {
         assert!(!stub.paths().contains(&"/v1/audio/speech".to_owned()));
     }
 }
+
+#[test]
+fn a_websocket_goes_over_tls_too() {
+    let (project, sim) = (Project::empty(), start_sim());
+    let port = start_tls_proxy(&project, &sim);
+    let flags = "--backend openai-realtime-chat --input-seconds 0.4 --output-len 16 --input-len 9 --num-prompts 2";
+    let mut bench = project.command(&format!("bench --base-url https://127.0.0.1:{port} {flags}"));
+    bench.env("OPENAI_API_KEY", KEY).env("SSL_CERT_FILE", project.path("ca.pem"));
+    Ran::of(&mut bench).exits(0).says("2 of 2 requests completed").says("The server spoke");
+}

@@ -36,6 +36,7 @@ pub const ALL: &[File] = &[
     embed!("stage-configs" as "stage-configs", "demo.yaml", None),
     embed!("stage-configs" as "stage-configs", "demo-slow.yaml", None),
     embed!("stage-configs" as "stage-configs", "qwen3-omni.yaml", None),
+    embed!("stage-configs" as "stage-configs", "qwen3-omni-duplex.yaml", None),
     embed!("stage-configs" as "stage-configs", "qwen3-omni-no-chunk.yaml", None),
     embed!("stage-configs" as "stage-configs", "qwen3-tts.yaml", None),
     embed!(".github/workflows" as "workflows", "perf-gate-pr.yml", Some(Github)),

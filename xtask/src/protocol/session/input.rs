@@ -10,9 +10,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::opening::{input_rate, settings};
 use crate::config::{Backend, LONGEST_INPUT_S, Workload};
-use crate::files;
 use crate::protocol::{Body, at_rate};
-use crate::record::Protocol;
+use crate::record::{Fingerprint, Protocol};
 use crate::workload::{Attachment, Prompt};
 
 /// Of all the recordings of one phase, once decoded.
@@ -34,7 +33,7 @@ pub struct Scripts<'a> {
     model: &'a str,
     workload: &'a Workload,
     /// By the digest of the file; the made-up voice has none.
-    speeches: HashMap<Option<String>, Arc<[i16]>>,
+    speeches: HashMap<Option<Fingerprint>, Arc<[i16]>>,
     samples: usize,
 }
 
@@ -61,7 +60,7 @@ impl<'a> Scripts<'a> {
 
     fn speech(&mut self, recording: Option<&Attachment>) -> Result<Arc<[i16]>> {
         let file = recording.map(|it| it.content.read()).transpose()?;
-        let (key, rate) = (file.as_ref().map(files::digest), input_rate(self.protocol));
+        let (key, rate) = (file.as_deref().map(Fingerprint::of), input_rate(self.protocol));
         if let Some(known) = self.speeches.get(&key) {
             return Ok(known.clone());
         }

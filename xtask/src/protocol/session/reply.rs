@@ -131,7 +131,7 @@ pub fn check_status(event: &Event, expected: &[&str]) -> Result<()> {
     };
     ensure!(
         expected.contains(&status),
-        "the response's status is `{}`{}",
+        "the response's status is {}{}",
         error_message(status.as_bytes()),
         why()
     );

@@ -149,8 +149,8 @@ fn anything_short_of_a_whole_answer_fails_with_its_reason() {
     let (chat, vad) = (CHAT.to_owned(), format!("{CHAT}\nextra_body.realtime_trigger = 'vad'"));
     let huge = vec![(1.0, vec![0x82, 127, 0, 0, 0, 0, 1, 0, 0, 1])];
     for (protocol, keys, wire, reason) in [
-        (Protocol::Turns, &chat, turns(1100.0, "failed"), "status is `failed`"),
-        (Protocol::Turns, &chat, turns(1100.0, "cancelled"), "status is `cancelled`"),
+        (Protocol::Turns, &chat, turns(1100.0, "failed"), "status is failed"),
+        (Protocol::Turns, &chat, turns(1100.0, "cancelled"), "status is cancelled"),
         (Protocol::Turns, &chat, without(turns(1100.0, "completed"), 3), "no audio"),
         (Protocol::Turns, &chat, without(turns(1100.0, "completed"), 2), "no text"),
         (Protocol::Turns, &chat, turns(500.0, "completed"), "ended before its input did"),
