@@ -119,6 +119,41 @@ fn a_slower_stage_is_caught_against_a_baseline_and_interleaved() {
 }
 
 #[test]
+fn times_in_another_protocol_are_not_compared() {
+    let suite = |protocol: &str| {
+        let config = sim_suite(
+            &format!("--speed 10 --realtime {protocol}"),
+            &[CHAT, TWO, "tolerance = { median_audio_ttfp_ms = '900%' }"].join("\n"),
+        );
+        config.replace(
+            "simulated = true",
+            "simulated = true\ncomparison = 'interleave'\nidentify_command = ['pwd']",
+        )
+    };
+    let project = Project::new(&suite("0.30"));
+    project.run("baseline record --runs 2 --reason r").exits(0);
+    project.commit("base");
+    project.write("perf-gate.toml", suite("0.32"));
+    project.commit("upgrade");
+    project.run("").exits(3).says("`protocol` went from");
+    project.run("--against HEAD~").exits(3).says("with one server and");
+}
+
+#[test]
+fn a_speech_stream_is_told_each_new_voice() {
+    let project = project(
+        "--speed 10 --request-log sent.jsonl",
+        &[STREAM, &TWO.replace("= 2", "= 3"), "turns = 3\ndataset_path = 'rows.jsonl'"],
+    );
+    let rows = ["vivian", "vivian", "ryan"]
+        .map(|voice| json!({"text": format!("Hello, {voice}."), "voice": voice}).to_string());
+    project.write("rows.jsonl", rows.join("\n"));
+    project.run("--out out").exits(3);
+    let sent = project.read("sent.jsonl");
+    assert!(sent.contains(r#""voice":"vivian""#) && sent.contains(r#""voice":"ryan""#), "{sent}");
+}
+
+#[test]
 fn spoken_words_are_scored() {
     for (flags, keys) in [("", STREAM), ("", CHAT)] {
         let ear = "[suite.s.transcriber]\nmodel = 'ear'\ncommand = ['{perf_gate}', 'sim', '--port', '{port}']";

@@ -2,16 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 
 use super::exchange::{Answered, Client, limited, ms_between};
 use super::session::Session;
-use crate::http::WebSocket;
-use crate::protocol::session::{Incoming, Script, Turn};
+use crate::http::{WebSocket, within};
+use crate::protocol::session::{Incoming, SILENCE_LIMIT_S, Script, Turn};
 use crate::record::{Ending, Protocol, Response};
-
-/// How long a server may say nothing, once it has all its input.
-const SILENCE_LIMIT: Duration = Duration::from_secs(120);
 
 /// A request of a phase whose server was asked what it speaks.
 pub struct Part {
@@ -75,7 +72,10 @@ impl<'a> Talk<'a> {
         let (target, workload) = (&self.client.target, &self.client.cell.workload);
         let mut turn = Turn::new(*protocol, workload, script)?;
         let session = match held {
-            Some(session) => session,
+            Some(session) => {
+                session.follow(&script.settings)?;
+                session
+            }
             None => {
                 let opened = Session::open(target, workload, *protocol, &script.settings).await?;
                 self.setup_ms = Some(ms_between(sent, Instant::now()));
@@ -106,10 +106,15 @@ impl<'a> Talk<'a> {
             let mut due = turn.take_due(ms_between(began, Instant::now()));
             due.messages.drain(..).for_each(|message| socket.queue(message));
             turn.sent(&due, ms_between(began, Instant::now()));
-            socket.flush().await;
+            let flush = async {
+                socket.flush().await;
+                Ok(())
+            };
+            within(Duration::from_secs_f64(SILENCE_LIMIT_S), flush)
+                .await
+                .context("the server stopped reading")?;
 
-            let next =
-                turn.next_due_ms().map(|due_ms| began + Duration::from_secs_f64(due_ms / 1000.0));
+            let wake_ms = turn.wake_ms(ms_between(began, Instant::now()))?;
             let (was_waiting, mut since_first) = (turn.audio_pieces() == 0, 0);
             let hear = |message: Incoming, arrival: Instant| {
                 turn.hear(ms_between(began, arrival), message)?;
@@ -120,16 +125,8 @@ impl<'a> Talk<'a> {
                 }
                 Ok(())
             };
-            let silent_until = Instant::now() + SILENCE_LIMIT;
-            match tokio::time::timeout_at(next.unwrap_or(silent_until).into(), socket.read(hear))
-                .await
-            {
-                Ok(read) => read?,
-                Err(_) if next.is_none() => {
-                    bail!("the server went silent for {} s", SILENCE_LIMIT.as_secs())
-                }
-                Err(_) => {}
-            }
+            let wake = began + Duration::from_secs_f64(wake_ms / 1000.0);
+            tokio::time::timeout_at(wake.into(), socket.read(hear)).await.unwrap_or(Ok(()))?;
             self.client.recorder.iter().for_each(|recorder| recorder.save(turn.recording()));
         }
         Ok(())

@@ -8,12 +8,14 @@ use crate::config::{Backend, Workload};
 use crate::http::{Target, WebSocket, within};
 use crate::protocol::Body;
 use crate::protocol::session::{self, CLOSE, DUPLEX_QUERY, Greeting, Incoming, Refused};
-use crate::record::Protocol;
+use crate::record::{Fingerprint, Protocol};
 
 const OPENING_LIMIT: Duration = Duration::from_secs(120);
 const CLOSING_LIMIT: Duration = Duration::from_secs(10);
-/// A duplex server frees a slot only some time after it has said that its session is closed.
+/// For a duplex server that frees a slot only after it has said that its session is closed.
 const SLOT_PATIENCE: Duration = Duration::from_secs(2);
+/// For the slot of a session that was dropped, as by an earlier run that was cancelled.
+const DROPPED_SLOT_PATIENCE: Duration = Duration::from_secs(35);
 const SLOT_POLL: Duration = Duration::from_millis(100);
 
 pub struct Session {
@@ -21,6 +23,8 @@ pub struct Session {
     pub protocol: Protocol,
     /// How many it has begun.
     pub turns: u32,
+    /// Of the settings in force.
+    settings: Fingerprint,
 }
 
 /// A duplex server waits to be spoken to, and any other refuses to be asked for duplex, so no
@@ -31,7 +35,15 @@ pub async fn detect(target: &Target, workload: &Workload, settings: &Body) -> Re
     }
     let trial = async {
         let route = target.route(&workload.endpoint);
-        let as_duplex = match Session::try_open(target, &route, Protocol::Duplex, settings).await {
+        let as_duplex = match Session::open_within(
+            DROPPED_SLOT_PATIENCE,
+            target,
+            &route,
+            Protocol::Duplex,
+            settings,
+        )
+        .await
+        {
             Ok(session) => {
                 session.close().await;
                 return Ok(Protocol::Duplex);
@@ -46,6 +58,12 @@ pub async fn detect(target: &Target, workload: &Workload, settings: &Body) -> Re
         match greeted {
             Ok(Greeting::Created { describes_session: false }) => Ok(Protocol::Segments),
             Ok(_) => Ok(Protocol::Turns),
+            Err(error)
+                if refusal(&error)
+                    .is_some_and(|it| it.code.as_deref() != Some("config_timeout")) =>
+            {
+                Err(error)
+            }
             Err(_) => Err(as_duplex),
         }
     };
@@ -59,10 +77,34 @@ impl Session {
         protocol: Protocol,
         settings: &Body,
     ) -> Result<Self> {
-        let (route, since) = (target.route(&workload.endpoint), Instant::now());
+        let route = target.route(&workload.endpoint);
+        Self::open_within(SLOT_PATIENCE, target, &route, protocol, settings).await
+    }
+
+    /// The speech stream takes a new voice between turns, and each row of a dataset may have its own.
+    pub fn follow(&mut self, settings: &Body) -> Result<()> {
+        if self.protocol == Protocol::SpeechStream {
+            let text = text_of(settings)?;
+            let known = Fingerprint::of(text.as_bytes());
+            if std::mem::replace(&mut self.settings, known) != self.settings {
+                self.socket.queue(text);
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits so long for a free slot.
+    async fn open_within(
+        patience: Duration,
+        target: &Target,
+        route: &str,
+        protocol: Protocol,
+        settings: &Body,
+    ) -> Result<Self> {
+        let since = Instant::now();
         loop {
-            match within(OPENING_LIMIT, Self::try_open(target, &route, protocol, settings)).await {
-                Err(error) if is_full(&error) && since.elapsed() < SLOT_PATIENCE => {
+            match within(OPENING_LIMIT, Self::try_open(target, route, protocol, settings)).await {
+                Err(error) if is_full(&error) && since.elapsed() < patience => {
                     tokio::time::sleep(SLOT_POLL).await
                 }
                 opened => return opened,
@@ -81,12 +123,14 @@ impl Session {
         if matches!(protocol, Protocol::Segments | Protocol::Turns) {
             greeting(&mut socket).await?;
         }
-        socket.queue(settings.text().context("cannot read the session's settings")?);
+        let text = text_of(settings)?;
+        let settings = Fingerprint::of(text.as_bytes());
+        socket.queue(text);
         socket.flush().await;
         if matches!(protocol, Protocol::Turns | Protocol::Duplex) {
             greeting(&mut socket).await?;
         }
-        Ok(Self { socket, protocol, turns: 0 })
+        Ok(Self { socket, protocol, turns: 0, settings })
     }
 
     /// A duplex session that is only dropped keeps its slot for half a minute. One that cannot be
@@ -123,6 +167,14 @@ async fn greeting(socket: &mut WebSocket) -> Result<Greeting> {
     }
 }
 
+fn text_of(settings: &Body) -> Result<String> {
+    settings.text().context("cannot read the session's settings")
+}
+
+fn refusal(error: &anyhow::Error) -> Option<&Refused> {
+    error.downcast_ref()
+}
+
 fn is_full(error: &anyhow::Error) -> bool {
-    error.downcast_ref().is_some_and(|refused: &Refused| refused.is_full)
+    refusal(error).is_some_and(|it| it.code.as_deref() == Some("resource_exhausted"))
 }

@@ -93,7 +93,7 @@ fn dataset_fields(dataset: &Dataset) -> Value {
 }
 
 /// At any depth, so that a case which sets a video's frame rate does not lose its sound.
-fn add_defaults(value: &mut Value, defaults: &Value) {
+pub(super) fn add_defaults(value: &mut Value, defaults: &Value) {
     if let (Value::Object(fields), Value::Object(defaults)) = (value, defaults) {
         for (key, default) in defaults {
             add_defaults(fields.entry(key).or_insert_with(|| default.clone()), default);

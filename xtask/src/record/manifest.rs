@@ -146,12 +146,28 @@ pub struct CellInfo {
     pub workload: Identity,
     /// What audio durations were worked out from.
     pub audio_format: Option<AudioFormat>,
-    /// What the candidate spoke, if the cell is one of sessions.
+    /// What the first server spoke, if the cell is one of sessions.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub protocol: Option<Protocol>,
     /// Those among its dataset's measured rows.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub subtasks: Vec<String>,
+}
+
+impl CellInfo {
+    /// Protocols ask for different work and time it from different moments, so the first becomes
+    /// part of the workload. For another, returns what the load generator had to do.
+    pub fn note_protocol(&mut self, spoken: Protocol) -> Option<String> {
+        let first = *self.protocol.get_or_insert(spoken);
+        self.workload.insert("protocol".to_owned(), first.description().to_owned());
+        (first != spoken).then(|| {
+            format!(
+                "spoke {} with one server and {} with another",
+                first.description(),
+                spoken.description()
+            )
+        })
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

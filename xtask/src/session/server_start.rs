@@ -187,7 +187,7 @@ impl Session {
             &place,
             can_repeat,
         );
-        let Measured { measurement, requests, warnings, .. } = measured;
+        let Measured { mut measurement, requests, warnings, .. } = measured;
         self.folder.save_requests(&measurement, &requests)?;
         self.folder.save_warm_up_audio(&measurement, &requests)?;
         excuse.iter().for_each(|excuse| self.warn(&excuse.note));
@@ -198,7 +198,8 @@ impl Session {
             info.audio_format =
                 info.audio_format.or(requests.iter().find_map(|r| r.response.audio_format));
             let spoken = requests.iter().find_map(|r| Some(r.response.session.as_ref()?.protocol));
-            info.protocol = spoken.filter(|_| purpose != Purpose::Base).or(info.protocol);
+            let mismatch = spoken.and_then(|spoken| info.note_protocol(spoken));
+            measurement.distortion = mismatch.or(measurement.distortion);
         }
         warnings.iter().for_each(|warning| self.warn(warning));
         match scoring::is_transcribed(cell) && measurement.failures.is_empty() {

@@ -14,7 +14,6 @@ const PIECES_A_SECOND: usize = 5;
 const SEGMENT_PIECES: usize = 5 * PIECES_A_SECOND;
 /// How long silence goes on at most, for a server that counts samples and not time.
 const SILENT_PIECES: usize = 30 * PIECES_A_SECOND;
-const SENTENCE_ENDS: [char; 6] = ['.', '!', '?', '。', '！', '？'];
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Cue {
@@ -103,23 +102,30 @@ fn silence(protocol: Protocol, after_ms: f64) -> Vec<Cue> {
     (1..=SILENT_PIECES).map(piece).collect()
 }
 
-/// The server can start once it has the first sentence. A Chinese character counts as a word.
+/// None of them ends the input: only the server knows where its first sentence ends.
 fn text(text: &str, words_per_second: Option<f64>) -> Vec<Cue> {
-    let ends_word = |c: char| words_per_second.is_some() && (c.is_whitespace() || c >= '\u{3000}');
-    let words: Vec<&str> = text.split_inclusive(ends_word).collect();
-    let first_sentence = words.iter().position(|word| word.trim_end().ends_with(SENTENCE_ENDS));
-    let (last, gap_ms) =
-        (words.len().saturating_sub(1), words_per_second.map_or(0.0, |pace| 1000.0 / pace));
-    let cue = |(number, word): (usize, &&str)| Cue {
-        ends_input: number == first_sentence.unwrap_or(last),
-        ..say(number as f64 * gap_ms, json!({"type": "input.text", "text": word}))
-    };
-    words
-        .iter()
-        .enumerate()
-        .map(cue)
-        .chain([say(last as f64 * gap_ms, json!({"type": "input.done"}))])
-        .collect()
+    let gap_ms = words_per_second.map_or(0.0, |pace| 1000.0 / pace);
+    let cue =
+        |(number, word)| say(number as f64 * gap_ms, json!({"type": "input.text", "text": word}));
+    let mut cues = Vec::from_iter(words(text, words_per_second).enumerate().map(cue));
+    let end_ms = cues.last().map_or(0.0, |last| last.due_ms);
+    cues.push(say(end_ms, json!({"type": "input.done"})));
+    cues
+}
+
+/// The number of the cue that completes `sentence`. If the text does not start with that it is the
+/// first, which can only overstate a time.
+pub fn completing(sentence: &str, text: &str, words_per_second: Option<f64>) -> usize {
+    let skipped = text.len() - text.trim_start().len();
+    let spoken = text.get(..skipped + sentence.len()).filter(|start| start.ends_with(sentence));
+    words(spoken.unwrap_or_default(), words_per_second).count().saturating_sub(1)
+}
+
+/// A Chinese character counts as a word, and so does a whole text that is not paced.
+fn words(text: &str, words_per_second: Option<f64>) -> impl Iterator<Item = &str> {
+    text.split_inclusive(move |c: char| {
+        words_per_second.is_some() && (c.is_whitespace() || c >= '\u{3000}')
+    })
 }
 
 fn piece_ms() -> f64 {

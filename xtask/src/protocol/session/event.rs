@@ -29,6 +29,7 @@ pub struct Event<'a> {
     pub sample_rate_hz: Option<u32>,
     pub channels: Option<u16>,
     pub total_bytes: Option<u64>,
+    pub sentence_text: Option<Text<'a>>,
     response_id: Option<Text<'a>>,
     pub response: Option<Box<ResponseObject>>,
     pub usage: Option<Usage>,

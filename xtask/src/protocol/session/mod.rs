@@ -13,7 +13,7 @@ mod turn;
 pub use frames::{Frames, Incoming};
 pub use input::{Script, Scripts};
 pub use opening::{CLOSE, DUPLEX_QUERY, Greeting, Refused, greeting, is_closed};
-pub use turn::Turn;
+pub use turn::{SILENCE_LIMIT_S, Turn};
 
 #[cfg(test)]
 mod tests;

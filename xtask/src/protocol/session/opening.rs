@@ -31,8 +31,7 @@ pub enum Greeting {
 /// An error event at the door.
 #[derive(Debug)]
 pub struct Refused {
-    /// Whether it has no room for another session.
-    pub is_full: bool,
+    pub code: Option<String>,
     message: String,
 }
 
@@ -50,10 +49,10 @@ pub fn greeting(message: Incoming) -> Result<Option<Greeting>> {
             Ok(Some(Greeting::Created { describes_session: event.session.is_some() }))
         }
         "session.updated" => Ok(Some(Greeting::Updated)),
-        "error" => {
-            let is_full = event.code() == Some("resource_exhausted");
-            Err(anyhow!(Refused { is_full, message: error_message(data) }))
-        }
+        "error" => Err(anyhow!(Refused {
+            code: event.code().map(str::to_owned),
+            message: error_message(data)
+        })),
         _ => Ok(None),
     }
 }
@@ -83,8 +82,9 @@ pub fn settings(protocol: Protocol, model: &str, workload: &Workload, prompt: &P
     };
     session["instructions"] = request::system_prompt(workload).into();
     session["max_output_tokens"] = prompt.output_tokens.into();
-    let mut session = session.as_object_mut().map(std::mem::take).unwrap_or_default();
-    session.extend(own);
+    let mut own = Value::from(own);
+    request::add_defaults(&mut own, &session);
+    let mut session = own.as_object_mut().map(std::mem::take).unwrap_or_default();
     session.retain(|key, value| !value.is_null() || key == "turn_detection");
     request::json_body(&json!({"type": "session.update", "session": session}), prompt)
 }
@@ -99,7 +99,8 @@ fn turns(workload: &Workload) -> Value {
 fn duplex(model: &str, workload: &Workload, extra_body: Value) -> Value {
     let rate = input_rate(Protocol::Duplex);
     json!({
-        "model": model, "modalities": ["text", "audio"], "temperature": 0.0,
+        "model": model, "modalities": ["text", "audio"],
+        "temperature": (workload.backend == Backend::RealtimeChat).then_some(0.0),
         "input_audio_format": "pcm16", "output_audio_format": "pcm16", "sample_rate_hz": rate,
         "audio": {"input": {"sample_rate_hz": rate}, "output": {"sample_rate_hz": rate}},
         "turn_detection": turn_detection(workload), "playback_commit_policy": "ack_only",

@@ -16,6 +16,8 @@ pub struct Reply {
     pub response: Response,
     pub track: Track,
     pub id: Option<String>,
+    /// What the speech stream took for the first sentence.
+    pub first_sentence: Option<String>,
     pub created_ms: Option<f64>,
     pub speech_stopped_ms: Option<f64>,
     pub done_ms: Option<f64>,
@@ -26,13 +28,15 @@ pub struct Reply {
 
 impl Reply {
     pub fn new(protocol: Protocol, workload: &Workload) -> Self {
-        let (response, id, created_ms, speech_stopped_ms, done_ms) = Default::default();
+        let (response, id, first_sentence, created_ms, speech_stopped_ms, done_ms) =
+            Default::default();
         let (track, knows_rate) = (Track::new(workload), workload.expected_sample_rate().is_some());
         Self {
             protocol,
             response,
             track,
             id,
+            first_sentence,
             created_ms,
             speech_stopped_ms,
             done_ms,
@@ -50,9 +54,13 @@ impl Reply {
     pub fn hear(&mut self, at_ms: f64, event: &Event, data: &[u8]) -> Result<()> {
         match (event.kind(), self.protocol) {
             ("error", _) => bail!("error event: {}", error_message(data)),
-            ("audio.start", _) => self
-                .track
-                .declare(event.sample_rate_hz.filter(|_| !self.knows_rate), event.channels)?,
+            ("audio.start", _) => {
+                self.first_sentence.get_or_insert_with(|| {
+                    event.sentence_text.as_deref().unwrap_or_default().into()
+                });
+                self.track
+                    .declare(event.sample_rate_hz.filter(|_| !self.knows_rate), event.channels)?
+            }
             ("audio.done", _) => self.end_sentence(event)?,
             ("response.output_audio.delta" | "response.audio.delta", _) => {
                 self.track.declare(event.sample_rate_hz, event.channels)?;
@@ -69,7 +77,9 @@ impl Reply {
                 self.write(at_ms, event.delta.as_deref().unwrap_or_default());
             }
             ("transcription.done", _) => self.count(event.usage),
-            ("input_audio_buffer.speech_stopped", _) => self.speech_stopped_ms = Some(at_ms),
+            ("input_audio_buffer.speech_stopped", _) => {
+                self.speech_stopped_ms.get_or_insert(at_ms);
+            }
             ("response.created", _) => {
                 ensure!(
                     self.created_ms.replace(at_ms).is_none(),

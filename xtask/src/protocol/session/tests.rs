@@ -87,19 +87,23 @@ fn segments(answers_at: &[f64]) -> Wire {
 fn turns(at_ms: f64, status: &str) -> Wire {
     let delta = |kind: &str, delta: String| json!({"type": format!("response.{kind}.delta"), "response_id": "r", "delta": delta});
     let events = [
+        json!({"type": "input_audio_buffer.speech_stopped"}),
         json!({"type": "response.created", "response": {"id": "r"}}),
-        json!({"type": "of.the.future", "delta": {"any": "shape"}, "response": 7}),
         delta("output_audio_transcript", "né".into()),
         delta("output_audio", BASE64_STANDARD.encode(pcm())),
-        json!({"type": "response.output_audio.done"}),
+        json!({"type": "of.the.future", "delta": {"any": "shape"}, "response": 7}),
         json!({"type": "response.done", "response": {"id": "r", "status": status}}),
     ];
     (0..).zip(events).map(|(step, it)| (at_ms + 10.0 * f64::from(step), event(it))).collect()
 }
 
 fn stream(at_ms: f64, total_bytes: usize) -> Wire {
+    stream_of("One two, three.", at_ms, total_bytes)
+}
+
+fn stream_of(sentence: &str, at_ms: f64, total_bytes: usize) -> Wire {
     let frames = [
-        event(json!({"type": "audio.start", "sample_rate": 24000})),
+        event(json!({"type": "audio.start", "sample_rate": 24000, "sentence_text": sentence})),
         frame(Data::Binary, pcm()),
         event(json!({"type": "audio.done", "total_bytes": total_bytes, "error": false})),
         event(json!({"type": "session.done"})),
@@ -122,9 +126,53 @@ fn time_runs_from_the_end_of_the_input() {
     check_times(play(Protocol::Turns, &chat, &turns(1100.0, "completed")), &[130.0], 150.0);
     check_times(play(Protocol::Duplex, &vad, &turns(1900.0, "incomplete")), &[930.0], 950.0);
     check_times(play(Protocol::SpeechStream, &workload(STREAM), &stream(40.0, 480)), &[40.0], 40.0);
-    // The first sentence is whole with its third word, at 200 ms, and the text at 400.
+}
+
+#[test]
+fn paced_text_is_timed_from_the_end_of_what_the_server_took_for_its_first_sentence() {
     let paced = workload(&format!("{STREAM}\nwords_per_second = 10"));
-    check_times(play(Protocol::SpeechStream, &paced, &stream(450.0, 480)), &[250.0], 250.0);
+    for (sentence, ms) in [
+        ("One two,", 350.0),
+        ("One two, three.", 250.0),
+        ("One two, three. Four five.", 50.0),
+        ("1 2 3", 450.0),
+        ("", 450.0),
+    ] {
+        check_times(
+            play(Protocol::SpeechStream, &paced, &stream_of(sentence, 450.0, 480)),
+            &[ms],
+            ms,
+        );
+    }
+}
+
+#[test]
+fn a_server_that_only_pings_has_gone_silent() {
+    let (workload, mut frames) = (workload(STREAM), Frames::default());
+    let script =
+        Scripts::new(Protocol::SpeechStream, "m", &workload).of(&Prompt::default()).unwrap();
+    let mut turn = Turn::new(Protocol::SpeechStream, &workload, &script).unwrap();
+    let due = turn.take_due(0.0);
+    turn.sent(&due, 0.0);
+    for (at_ms, bytes) in [(5e3, frame(Data::Binary, pcm())), (100e3, vec![0x89, 0])] {
+        frames.feed(&bytes, |message| turn.hear(at_ms, message)).unwrap();
+    }
+    assert_eq!(turn.wake_ms(100e3).unwrap(), 125e3);
+    assert_eq!(turn.wake_ms(125e3).unwrap_err().to_string(), "the server went silent for 120 s");
+}
+
+#[test]
+fn a_cases_settings_are_merged_at_any_depth() {
+    let workload = workload(&format!(
+        "{CHAT}\nextra_body = {{ realtime_trigger = 'vad', audio.output.voice = 'x' }}"
+    ));
+    let script = Scripts::new(Protocol::Turns, "m", &workload).of(&Prompt::default()).unwrap();
+    let settings: Value = script.settings.text().unwrap().parse().unwrap();
+    let audio = &settings["session"]["audio"];
+    assert_eq!(
+        [&audio["output"]["voice"], &audio["input"]["turn_detection"]["type"]],
+        ["x", "server_vad"]
+    );
 }
 
 #[test]
@@ -155,6 +203,8 @@ fn anything_short_of_a_whole_answer_fails_with_its_reason() {
         (Protocol::Turns, &chat, without(turns(1100.0, "completed"), 2), "no text"),
         (Protocol::Turns, &chat, turns(500.0, "completed"), "ended before its input did"),
         (Protocol::Turns, &vad, turns(965.0, "completed"), "answered before the speech ended"),
+        (Protocol::Turns, &vad, turns(985.0, "completed"), "answered before the speech ended"),
+        (Protocol::Turns, &vad, without(turns(1900.0, "completed"), 0), "VAD never said"),
         (Protocol::Turns, &chat, huge, "larger than 16 MiB"),
         (Protocol::SpeechStream, &STREAM.to_owned(), stream(1.0, 960), "than the server counted"),
     ] {

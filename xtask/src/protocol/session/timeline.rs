@@ -62,23 +62,16 @@ impl Timeline {
     }
 }
 
-/// A server that speaks clause by clause starts before the first sentence is whole, and is then
-/// timed from the last word that it can have had.
-pub fn text_end(sent_ms: &[f64], input_ends: &[f64], response: &Response) -> Option<f64> {
-    let first_ms = response.audio_chunks.first().map_or(f64::INFINITY, |chunk| chunk.at_ms);
-    let before = |times: &[f64]| times.iter().copied().rfind(|at_ms| *at_ms < first_ms);
-    before(input_ends).or(before(sent_ms))
-}
-
-pub fn check_order(input_ends: &[f64], response: &Response) -> Result<()> {
+/// `signs` are the other moments at which the server took the input for ended.
+pub fn check_order(input_ends: &[f64], response: &Response, signs: [Option<f64>; 2]) -> Result<()> {
     let firsts = [
         response.text_chunks.first().map(|it| it.at_ms),
         response.audio_chunks.first().map(|it| it.at_ms),
     ];
-    let is_after = |end: &f64| firsts.iter().flatten().all(|first| first > end);
+    let is_after = |end: &f64| firsts.iter().chain(&signs).flatten().all(|first| first > end);
     ensure!(
         input_ends.first().is_some_and(is_after),
-        "the server answered before the speech ended; with VAD, use recordings without long pauses"
+        "the server answered before the speech ended; with VAD, use recordings without long pauses or a quiet end"
     );
     Ok(())
 }

@@ -9,11 +9,14 @@ use super::cues::{self, Cue, Says};
 use super::event::Event;
 use super::interrupted::Interrupted;
 use super::reply::Reply;
-use super::timeline::{Timeline, check_order, text_end};
+use super::timeline::{Timeline, check_order};
 use super::{Incoming, Script};
 use crate::config::{Backend, Workload};
 use crate::metrics::Playback;
 use crate::record::{Ending, Protocol, Recording, Response, SessionTurn};
+
+/// How long a server may say nothing, once it has all its input. A ping says nothing.
+pub const SILENCE_LIMIT_S: f64 = 120.0;
 
 /// Times are since it began.
 pub struct Turn<'a> {
@@ -26,6 +29,8 @@ pub struct Turn<'a> {
     sent_ms: Vec<f64>,
     input_ends: Vec<f64>,
     input_lag_ms: f64,
+    /// When a message last came or left.
+    active_ms: f64,
     interrupted: Option<Interrupted>,
 }
 
@@ -45,7 +50,7 @@ impl<'a> Turn<'a> {
         }
         let (cues, reply) =
             (cues::of(protocol, workload, script).into(), Reply::new(protocol, workload));
-        let (sent_ms, input_ends, input_lag_ms, interrupted) = Default::default();
+        let (sent_ms, input_ends, input_lag_ms, active_ms, interrupted) = Default::default();
         Ok(Self {
             protocol,
             workload,
@@ -55,6 +60,7 @@ impl<'a> Turn<'a> {
             sent_ms,
             input_ends,
             input_lag_ms,
+            active_ms,
             interrupted,
         })
     }
@@ -96,6 +102,16 @@ impl<'a> Turn<'a> {
             .map(|cue| cue.due_ms)
     }
 
+    /// When to stop waiting for a message: for the next cue, or because the server went silent.
+    pub fn wake_ms(&self, now_ms: f64) -> Result<f64> {
+        let wake_ms = self.next_due_ms().unwrap_or(self.active_ms + 1000.0 * SILENCE_LIMIT_S);
+        ensure!(
+            self.next_due_ms().is_some() || now_ms < wake_ms,
+            "the server went silent for {SILENCE_LIMIT_S} s"
+        );
+        Ok(wake_ms)
+    }
+
     /// The messages that are due. `sent` must follow, as they leave.
     pub fn take_due(&mut self, now_ms: f64) -> Due {
         let mut due = Due::default();
@@ -103,6 +119,7 @@ impl<'a> Turn<'a> {
             && let Some(cue) = self.cues.pop_front()
         {
             due.earliest_ms.get_or_insert(cue.due_ms);
+            due.cues += 1;
             due.ends_input |= cue.ends_input;
             due.interrupts |= !self.workload.uses_vad() || matches!(cue.says, Says::Speech(_));
             due.messages.push(match cue.says {
@@ -117,7 +134,8 @@ impl<'a> Turn<'a> {
     pub fn sent(&mut self, due: &Due, at_ms: f64) {
         let Some(due_ms) = due.earliest_ms else { return };
         self.input_lag_ms = self.input_lag_ms.max(at_ms - due_ms);
-        self.sent_ms.push(at_ms);
+        self.active_ms = at_ms;
+        self.sent_ms.extend(std::iter::repeat_n(at_ms, due.cues));
         self.input_ends.extend(due.ends_input.then_some(at_ms));
         if let Some(interrupted) = self.interrupted.as_mut().filter(|_| due.interrupts) {
             interrupted.at_ms.get_or_insert(at_ms);
@@ -125,6 +143,7 @@ impl<'a> Turn<'a> {
     }
 
     pub fn hear(&mut self, at_ms: f64, message: Incoming) -> Result<()> {
+        self.active_ms = at_ms;
         let data = match message {
             _ if self.is_done() => return Ok(()),
             Incoming::Binary(bytes) => return self.reply.hear_binary(at_ms, bytes),
@@ -153,15 +172,17 @@ impl<'a> Turn<'a> {
     pub fn finish(mut self, now_ms: f64, ending: Ending) -> Response {
         let end_ms = self.reply.done_ms.unwrap_or(now_ms);
         let checked = if ending == Ending::Completed { self.check(end_ms) } else { Ok(()) };
+        let input_ends = self.input_ends();
         let Reply { mut response, track, created_ms, speech_stopped_ms, .. } = self.reply;
         track.store(&mut response);
-        let input_ends = match self.protocol {
-            Protocol::SpeechStream => {
-                Vec::from_iter(text_end(&self.sent_ms, &self.input_ends, &response))
-            }
-            _ => self.input_ends,
-        };
-        let checked = checked.and_then(|()| check_order(&input_ends, &response));
+        let speech_stopped_ms = speech_stopped_ms.filter(|_| self.workload.uses_vad());
+        let checked = checked.and_then(|()| {
+            check_order(
+                &input_ends,
+                &response,
+                [speech_stopped_ms, created_ms.filter(|_| self.workload.uses_vad())],
+            )
+        });
         let timeline = Timeline::new(&input_ends, &response);
         let times = response.text_chunks.iter_mut().map(|chunk| &mut chunk.at_ms);
         let times = times.chain(response.audio_chunks.iter_mut().map(|chunk| &mut chunk.at_ms));
@@ -172,9 +193,7 @@ impl<'a> Turn<'a> {
             setup_ms: None,
             untimed_ms: timeline.untimed_ms(end_ms),
             input_lag_ms: self.input_lag_ms,
-            vad_stop_ms: speech_stopped_ms
-                .filter(|_| self.workload.uses_vad())
-                .map(|at| timeline.timed(at)),
+            vad_stop_ms: speech_stopped_ms.map(|at| timeline.timed(at)),
             created_ms: created_ms.map(|at| timeline.timed(at)),
             barge_in_ms: self
                 .interrupted
@@ -195,12 +214,24 @@ impl<'a> Turn<'a> {
         }
     }
 
+    fn input_ends(&self) -> Vec<f64> {
+        let Protocol::SpeechStream = self.protocol else { return self.input_ends.clone() };
+        let sentence = self.reply.first_sentence.as_deref().unwrap_or_default();
+        let cue =
+            cues::completing(sentence, &self.script.text, self.workload.session.words_per_second);
+        Vec::from_iter(self.sent_ms.get(cue).copied())
+    }
+
     fn check(&mut self, end_ms: f64) -> Result<()> {
         let is_input = |cue: &Cue| !matches!(cue.says, Says::Silence(_));
         ensure!(!self.cues.iter().any(is_input), "the answer ended before its input did");
         ensure!(
             self.interrupted.as_ref().is_none_or(|it| it.is_over),
             "the interrupted answer never ended"
+        );
+        ensure!(
+            !self.workload.uses_vad() || self.reply.speech_stopped_ms.is_some(),
+            "the server's VAD never said that the speech had stopped"
         );
         self.reply.track.finish(end_ms)?;
         ensure!(
@@ -215,6 +246,7 @@ impl<'a> Turn<'a> {
 #[derive(Default)]
 pub struct Due {
     pub messages: Vec<String>,
+    cues: usize,
     earliest_ms: Option<f64>,
     ends_input: bool,
     interrupts: bool,
