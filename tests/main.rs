@@ -5,6 +5,7 @@ mod baseline;
 mod bench;
 mod bisect;
 mod calibrate;
+mod capacity;
 mod captures;
 mod client;
 mod commands;

@@ -9,7 +9,9 @@ use super::probes::Probing;
 use super::{LiveServer, Measured, excuses, slack};
 use crate::config::{Cell, Load};
 use crate::metrics;
-use crate::record::{Activity, ClientLoad, Failure, Measurement, Phase, RequestRecord, Values};
+use crate::record::{
+    Activity, ClientLoad, Curve, Failure, Measurement, Phase, RequestRecord, Values,
+};
 use crate::server::prometheus;
 
 /// Beyond this, an open loop did not offer the load that it was asked to.
@@ -22,7 +24,7 @@ pub fn measure(
     cell: &Cell,
     prompt_set: u32,
     profile: bool,
-) -> Result<Measured> {
+) -> Result<(Measured, Option<Curve>)> {
     let began = Instant::now();
     let mut probing = Probing::prepare(server, cell, prompt_set)?;
     let mut requests = probing.warm_up()?;
@@ -42,8 +44,9 @@ pub fn measure(
     let mut measurement = sum_up(cell, &requests, probing.client_load())?;
     measurement.values.extend(server.observed(began));
     measurement.values.extend(conditions.values(server.server));
-    let warnings = probing.conclude(&mut measurement);
-    Ok(Measured { warnings, measurement, requests, profiler_error }.completed(cell, &activity))
+    let (warnings, curve) = probing.conclude(&mut measurement);
+    let measured = Measured { warnings, measurement, requests, profiler_error };
+    Ok((measured.completed(cell, &activity), curve))
 }
 
 /// A server that answers nothing would cost a whole time-out for every further request.

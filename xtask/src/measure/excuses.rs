@@ -58,7 +58,7 @@ pub fn review(
         return None;
     }
     measurement.failures.clear();
-    let again = ruling == Ruling::MeasureAgain && can_repeat && !super::probes::is_timed(cell);
+    let again = ruling == Ruling::MeasureAgain && can_repeat && !super::probes::is_long(cell);
     let outcome =
         if again { "the cell is measured again" } else { "the figures rest on the others" };
     let note = format!(

@@ -9,14 +9,16 @@ use super::excuses::{self, Excuse};
 use super::strict::Concession;
 use super::{LiveServer, Measured, probes};
 use crate::config::Cell;
+use crate::record::Curve;
 use crate::verdict::FailureCount;
 
 #[derive(Default)]
 pub struct Experience {
     failures: FailureCount,
-    /// By cell, as is the next.
+    /// By cell, as are the next.
     concessions: BTreeMap<String, Concession>,
     prompt_sets: BTreeMap<String, u32>,
+    curves: BTreeMap<String, Curve>,
 }
 
 impl Experience {
@@ -32,7 +34,9 @@ impl Experience {
         let prompt_set =
             if live.server.startup_s().is_some() { 0 } else { self.new_prompt_set(cell) };
         loop {
-            let mut measured = measure(live, &self.accepted_form(cell), prompt_set, profile)?;
+            let form = self.accepted_form(cell);
+            let (mut measured, curve) = measure(live, &form, prompt_set, profile)?;
+            self.curves.extend(curve.map(|curve| (cell.id.clone(), curve)));
             if !self.learns_from(live, cell, &mut measured)? {
                 return Ok(Some(measured));
             }
@@ -40,6 +44,11 @@ impl Experience {
                 return Ok(None);
             }
         }
+    }
+
+    /// The steps of the cell's last search for capacity.
+    pub fn curve(&self, cell: &Cell) -> Option<Curve> {
+        self.curves.get(&cell.id).cloned()
     }
 
     /// The first is that of a fresh server.

@@ -1,6 +1,6 @@
 //! Every metric that can be gated, given an objective or reported.
 
-use super::Direction::Lower;
+use super::Direction::{Lower, Neither};
 use super::definition::Definition;
 use super::definition::Formula::EachRequest;
 use super::{Aspect, Metric, Outputs, Statistic, wildcard};
@@ -94,6 +94,13 @@ pub fn names(outputs: Outputs) -> Vec<String> {
 impl Entry {
     pub fn is_produced_by(&self, outputs: Outputs) -> bool {
         self.definition.is_produced_by(outputs)
+    }
+
+    /// Whether it says how well the requests of one load were served. A throughput does not: it is
+    /// at its worst where the load is lightest.
+    pub fn can_bound_load(&self) -> bool {
+        let is_share = matches!(self.definition.name, "goodput_rate" | "audio_continuity_ok_rate");
+        is_share || (self.definition.is_series() && self.definition.better != Neither)
     }
 
     pub fn why_unmeasured(&self) -> Option<&'static str> {

@@ -162,6 +162,7 @@ pub enum ProbeKind {
     Cancel,
     BargeIn,
     Cold,
+    Capacity,
 }
 
 /// A case's `score`.

@@ -29,7 +29,7 @@ pub use goodput::{Limits, goodput, limit_names};
 pub use listening::SOUND;
 pub use metric::{Direction, Metric};
 pub use playback::Playback;
-pub use probes::MEMORY_DRIFT;
+pub use probes::{CAPACITY, CAPACITY_CAPPED, MEMORY_DRIFT};
 pub use request::{audio_rtf, itls_ms, tpot_ms};
 pub use scores::{STANDARD_ERROR, standard_error_of};
 pub use server::{server_values, skipped_audio, stage_names};

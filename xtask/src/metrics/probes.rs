@@ -3,9 +3,12 @@
 use super::Direction::{Higher, Lower, Neither};
 use super::definition::Formula::Observed;
 use super::definition::Needs::Probe;
-use super::definition::ProbeKind::{Cancel, Cold, SlowConsumer, Sustained};
+use super::definition::ProbeKind::{Cancel, Capacity, Cold, SlowConsumer, Sustained};
 use super::definition::{Definition, define};
 
+pub const CAPACITY: &str = "capacity";
+/// 1 if the objective still held at the top of the range, which is then all that `capacity` says.
+pub const CAPACITY_CAPPED: &str = "capacity_capped";
 pub const MEMORY_DRIFT: &str = "memory_drift";
 
 #[rustfmt::skip]
@@ -23,6 +26,9 @@ pub(super) const TABLE: &[Definition] = &[
     define("cancel_ms", "ms", Lower, Probe(Cancel), Observed).floor(20.0),
     define("cancel_wasted_share", "", Lower, Probe(Cancel), Observed).floor(0.05),
     define("after_cancel_slowdown", "×", Lower, Probe(Cancel), Observed),
+
+    define(CAPACITY, "", Higher, Probe(Capacity), Observed),
+    define(CAPACITY_CAPPED, "", Neither, Probe(Capacity), Observed).floor(1.0),
 
     define("cold_audio_ttfp_ms", "ms", Lower, Probe(Cold), Observed),
     define("cold_ttft_ms", "ms", Lower, Probe(Cold), Observed),

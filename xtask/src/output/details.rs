@@ -59,6 +59,8 @@ pub fn gather(folder: &RunFolder, run: &ReadyRun, report: &Report) -> Details {
                 before_is_base,
                 trends,
                 clips,
+                curve: info.curve.clone(),
+                base_curve: info.base_curve.clone(),
                 pairs: pairs(manifest, cell),
             },
         );

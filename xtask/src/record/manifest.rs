@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{AudioFormat, Measurement, Pairing, Protocol, Purpose};
+use super::{AudioFormat, Curve, Measurement, Pairing, Protocol, Purpose};
 use crate::secrets;
 
 /// A cell's workload, setting by setting. Two cells are comparable when these are equal.
@@ -152,6 +152,11 @@ pub struct CellInfo {
     /// Those among its dataset's measured rows.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub subtasks: Vec<String>,
+    /// The candidate's last search for capacity, and the base build's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub curve: Option<Curve>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base_curve: Option<Curve>,
 }
 
 impl CellInfo {

@@ -1,5 +1,6 @@
 //! What was observed, and its files. Nothing here knows how it will be judged.
 
+mod curve;
 mod fingerprint;
 mod folder;
 mod manifest;
@@ -14,6 +15,7 @@ mod sound;
 mod stage;
 mod wav;
 
+pub use curve::{Curve, CurveLimit, LoadStep, StepOutcome};
 pub use fingerprint::Fingerprint;
 pub use folder::{EARLIER, EXCERPTS, Excerpt, RunFolder, Saved, set_aside};
 pub use manifest::{

@@ -200,6 +200,9 @@ impl Session {
             let spoken = requests.iter().find_map(|r| Some(r.response.session.as_ref()?.protocol));
             let mismatch = spoken.and_then(|spoken| info.note_protocol(spoken));
             measurement.distortion = mismatch.or(measurement.distortion);
+            let curve = self.experience[&build.name].curve(cell);
+            *(if purpose == Purpose::Base { &mut info.base_curve } else { &mut info.curve }) =
+                curve;
         }
         warnings.iter().for_each(|warning| self.warn(warning));
         match scoring::is_transcribed(cell) && measurement.failures.is_empty() {

@@ -89,7 +89,7 @@ impl Cell<'_> {
         if let Some(lost) = findings.iter().find(is_lost) {
             return Some(format!("{} is missing, so speeds are not comparable", lost.metric.name));
         }
-        if let Some(saturation) = findings.iter().find_map(saturation) {
+        if let Some(saturation) = findings.iter().find_map(saturation).or(ceiling(findings)) {
             return Some(saturation);
         }
         let suspect = largest(findings, Status::Suspect)
@@ -155,6 +155,16 @@ impl MetricCheck<'_> {
             Aspect::Onset | Aspect::Stutter | Aspect::Score => contrast.is_some_and(is_worse),
         }
     }
+}
+
+/// A reference that held at the top of its range may have held far more than the candidate does.
+fn ceiling(findings: &[Finding]) -> Option<String> {
+    let named = |name: &str| findings.iter().find(|finding| finding.metric.name == name);
+    let is_gated = matches!(named(metrics::CAPACITY)?.role, Role::Blocking { .. });
+    (is_gated && named(metrics::CAPACITY_CAPPED)?.reference? > 0.0).then(|| {
+        "the reference's capacity is above the range, so a loss could be hidden; raise the range"
+            .to_owned()
+    })
 }
 
 /// A score that could hardly get worse checks nothing, as when the transcriber is deaf.

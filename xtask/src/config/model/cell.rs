@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::config::{
-    Backend, Dataset, FailureRate, Makes, Policy, Probe, PublishedFigure, SessionShape, TRIGGER,
+    Backend, Dataset, FailureRate, Makes, Objective, Policy, Probe, PublishedFigure, SessionShape, TRIGGER,
     Visual,
 };
 use crate::files;
@@ -54,6 +54,8 @@ pub struct Workload {
     pub goodput: Limits,
     pub load: Load,
     pub probe: Option<Probe>,
+    /// The objectives under which a capacity is sought. They steer the load, and fail nothing.
+    pub bounds: Vec<Objective>,
     /// It changes no request, so it is no part of the identity.
     pub score: Option<Score>,
     pub requests: u32,
@@ -173,6 +175,9 @@ impl Workload {
         for (name, limit) in &self.goodput {
             set(&format!("goodput.{name}"), Some(limit.to_string()));
         }
+        for Objective { metric, comparison, limit } in &self.bounds {
+            set(&format!("objective.{}", metric.name), Some(format!("{comparison} {limit}")));
+        }
         for (key, value) in &self.extra_body {
             set(&format!("extra_body.{key}"), Some(abridged(value)));
         }
@@ -255,6 +260,7 @@ impl Cell {
     /// Every metric that must be worked out, be it judged or only shown beside a reference.
     pub fn metric_names(&self) -> Vec<&str> {
         let referred = self.references.iter().map(|reference| reference.metric.name.as_str());
-        self.policy.metric_names().into_iter().chain(referred).collect()
+        let bounded = self.workload.bounds.iter().map(|bound| bound.metric.name.as_str());
+        self.policy.metric_names().into_iter().chain(referred).chain(bounded).collect()
     }
 }

@@ -107,8 +107,11 @@ fn of_probe(outputs: Outputs, gated: Role, mut usual: Policy) -> Policy {
         _ => "cold_e2el_ms",
     };
     let rule = |metric: metrics::Metric| {
-        let is_gate = metric.name == cold_gate;
-        let role = if is_gate { at_least(MIN_PROBE_TOLERANCE, gated) } else { Role::Informs };
+        let role = match metric.name.as_str() {
+            metrics::CAPACITY => gated,
+            name if name == cold_gate => at_least(MIN_PROBE_TOLERANCE, gated),
+            _ => Role::Informs,
+        };
         Rule { metric, role }
     };
     let mut rules: Vec<Rule> = metrics::of_probe(outputs).into_iter().map(rule).collect();
@@ -133,5 +136,6 @@ fn objectives(kind: ProbeKind) -> &'static [(&'static str, Comparison, f64)] {
             &[("cancel_wasted_share", Below, 0.5), ("after_cancel_slowdown", Below, 2.0)]
         }
         ProbeKind::Cold => &[("cold_penalty_ms", Below, 1000.0)],
+        ProbeKind::Capacity => &[],
     }
 }

@@ -5,13 +5,21 @@ use std::time::Duration;
 
 use crate::metrics::ProbeKind;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Probe {
-    Sustained { duration: Duration },
-    SlowConsumer { pause: Duration },
+    Sustained {
+        duration: Duration,
+    },
+    SlowConsumer {
+        pause: Duration,
+    },
     Cancel,
     BargeIn,
     Cold,
+    /// The range starts at the cell's own load.
+    Capacity {
+        high: f64,
+    },
 }
 
 impl Probe {
@@ -22,7 +30,13 @@ impl Probe {
             Self::Cancel => ProbeKind::Cancel,
             Self::BargeIn => ProbeKind::BargeIn,
             Self::Cold => ProbeKind::Cold,
+            Self::Capacity { .. } => ProbeKind::Capacity,
         }
+    }
+
+    /// The top of the range, if it searches one.
+    pub fn highest_load(self) -> Option<f64> {
+        if let Self::Capacity { high } = self { Some(high) } else { None }
     }
 
     /// Whether it compares a long stream with the same request, read normally.
@@ -42,6 +56,7 @@ impl fmt::Display for Probe {
             Self::Cancel => f.write_str("cancel"),
             Self::BargeIn => f.write_str("barge-in"),
             Self::Cold => f.write_str("cold"),
+            Self::Capacity { high } => write!(f, "capacity up to {high}"),
         }
     }
 }

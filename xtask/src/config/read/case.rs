@@ -7,10 +7,10 @@ use serde_json::{Map, Value};
 
 use super::limits::{self, ConfigLimits, check_count};
 use super::values::{at_least_one, duration, json_object, positive_axis, refuse};
-use super::{dataset, goodput, probe, published, rules, score, session, threshold, visual};
+use super::{capacity, dataset, goodput, probe, published, rules, score, session, threshold, visual};
 use crate::config::keys::{Axis, CaseKeys, SuiteKeys};
 use crate::config::source::Source;
-use crate::config::{Cell, Dataset, FailureRate, Load, Tier, Visual, Workload};
+use crate::config::{Cell, Dataset, FailureRate, Load, Probe, Tier, Visual, Workload};
 use crate::metrics::{Limits, Outputs};
 
 /// Sampled speech misses its end token about half as often as this.
@@ -24,7 +24,9 @@ pub fn expand(
     case: &CaseKeys,
     limits: &mut ConfigLimits,
 ) -> Result<Vec<Cell>> {
-    let case = &probe::with_defaults(source, case)?;
+    let probe = probe::read(source, case)?;
+    let case = &probe::with_defaults(source, case, probe)?;
+    let range = probe.and_then(Probe::highest_load).map_or(String::new(), |it| format!("-{it}"));
     let name = case.name.get_ref();
     if name.trim().is_empty() || case.tiers.as_ref().is_some_and(Vec::is_empty) {
         return Err(
@@ -45,15 +47,17 @@ pub fn expand(
                 id.extend((datasets.len() > 1).then(|| dataset_label.clone()));
                 id.extend(output_tokens.filter(|_| outputs.len() > 1).map(|n| format!("out{n}")));
                 id.extend(visual.iter().filter(|_| outputs.len() > 1).map(|v| v.size.to_string()));
-                id.push(load.label());
+                id.push(load.label() + &range);
                 let point = Point {
                     dataset: dataset.clone(),
                     output_tokens,
                     visual: visual.clone(),
                     load,
+                    probe,
                     requests,
                 };
-                cells.push(cell(source, suite, case, id.join("/"), point)?);
+                let cell = cell(source, suite, case, id.join("/"), point)?;
+                cells.push(capacity::bound(source, case, cell)?);
             }
         }
     }
@@ -68,6 +72,7 @@ struct Point {
     output_tokens: Option<u32>,
     visual: Option<Visual>,
     load: Load,
+    probe: Option<Probe>,
     requests: u32,
 }
 
@@ -82,7 +87,8 @@ fn cell(source: Source, suite: &SuiteKeys, case: &CaseKeys, id: String, at: Poin
         session: session::read(source, case)?,
         goodput: Limits::new(),
         load: at.load,
-        probe: probe::read(source, case)?,
+        probe: at.probe,
+        bounds: Vec::new(),
         score: case.score.as_ref().map(|score| *score.get_ref()),
         requests: at.requests,
         seed: suite.seed.unwrap_or(0),

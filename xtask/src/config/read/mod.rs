@@ -1,5 +1,6 @@
 //! Finding `perf-gate.toml`, and turning its keys into the model. Each mistake is told with its place.
 
+mod capacity;
 mod case;
 mod dataset;
 mod derived;

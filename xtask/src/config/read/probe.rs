@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use toml::Spanned;
 
+use super::capacity;
 use super::values::{duration, refuse};
 use crate::config::keys::{Axis, CaseKeys, DatasetName};
 use crate::config::source::Source;
@@ -50,19 +51,21 @@ pub fn read(source: Source, case: &CaseKeys) -> Result<Option<Probe>> {
         ProbeKind::Cancel => Probe::Cancel,
         ProbeKind::BargeIn => Probe::BargeIn,
         ProbeKind::Cold => Probe::Cold,
+        ProbeKind::Capacity => Probe::Capacity { high: capacity::high(source, case, kind)? },
     };
     Ok(Some(probe))
 }
 
 /// The case, with the keys that a probe may leave out filled in.
-pub fn with_defaults(source: Source, case: &CaseKeys) -> Result<CaseKeys> {
+pub fn with_defaults(source: Source, case: &CaseKeys, probe: Option<Probe>) -> Result<CaseKeys> {
     let mut case = case.clone();
-    let Some(probe) = read(source, &case)? else { return Ok(case) };
+    let Some(probe) = probe else { return Ok(case) };
     check_load(probe, source, &case)?;
     let span = case.name.span();
     let one = |value| Some(Spanned::new(span.clone(), Axis(vec![value])));
     let dataset = case.dataset.as_ref().map(|name| *name.get_ref());
     let requests = match probe {
+        Probe::Capacity { .. } => return capacity::with_defaults(source, case),
         // Each of these prompts holds media of its own.
         Probe::Sustained { .. } if dataset == Some(DatasetName::RandomMm) => MIN_PROMPTS as u32,
         Probe::Sustained { duration } => {
@@ -146,6 +149,7 @@ pub fn why_not(entry: &metrics::Entry, outputs: Outputs) -> Option<&'static str>
         (Some(ProbeKind::Cancel), r#"needs `kind = "cancel"`"#),
         (Some(ProbeKind::BargeIn), r#"needs `kind = "barge-in"`"#),
         (Some(ProbeKind::Cold), r#"needs `kind = "cold"`"#),
+        (Some(ProbeKind::Capacity), r#"needs `kind = "capacity"`"#),
     ];
     let fits = |&(probe, _): &(_, _)| entry.is_produced_by(Outputs { probe, ..outputs });
     reasons.into_iter().find(fits).map(|(_, why)| why)

@@ -1,6 +1,7 @@
 //! What a cell sends, when its case is a probe or is not, and what a probe makes of the answers.
 
 mod cancel;
+mod capacity;
 mod cold;
 mod slow_consumer;
 mod sustained;
@@ -13,19 +14,25 @@ use super::LiveServer;
 use crate::config::{Cell, Plan, Probe};
 use crate::load::{SendOptions, Sent};
 use crate::metrics::{self, Playback};
-use crate::record::{ClientLoad, Failure, Measurement, Phase, RequestRecord, Response, Values};
+use crate::record::{
+    ClientLoad, Curve, Failure, Measurement, Phase, RequestRecord, Response, Values,
+};
 use crate::workload::RequestPlan;
 
 /// One cell being measured.
 pub struct Probing<'a> {
     live: &'a LiveServer<'a>,
     cell: &'a Cell,
+    prompt_set: u32,
     warm_up: RequestPlan,
     measured: RequestPlan,
     values: Values,
     /// Why the probe could not answer its question, which fails the cell.
     fault: Option<String>,
     warnings: Vec<String>,
+    /// How the load generator limited the answer, beyond the requests that are kept.
+    distortion: Option<String>,
+    curve: Option<Curve>,
     /// That of the measured requests.
     client_load: RefCell<ClientLoad>,
 }
@@ -36,14 +43,17 @@ impl<'a> Probing<'a> {
         let with_cold = Cell { warmup: cell.warmup + u32::from(is_cold(cell)), ..cell.clone() };
         let (warm_up, _) = live.plan(&with_cold, Phase::Warmup, prompt_set)?;
         let (measured, warning) = live.plan(cell, Phase::Measured, prompt_set)?;
-        let (values, fault, client_load) = Default::default();
+        let (values, fault, distortion, curve, client_load) = Default::default();
         Ok(Self {
             live,
             cell,
+            prompt_set,
             warm_up,
             measured,
             values,
             fault,
+            distortion,
+            curve,
             warnings: Vec::from_iter(warning),
             client_load,
         })
@@ -66,6 +76,7 @@ impl<'a> Probing<'a> {
             Some(Probe::SlowConsumer { pause }) => slow_consumer::measure(self, &plan, pause),
             Some(Probe::Cancel) => cancel::measure(self, &plan),
             Some(Probe::Cold) => cold::measure(self, &plan, warm_up),
+            Some(Probe::Capacity { high }) => capacity::measure(self, high, warm_up),
         }
     }
 
@@ -73,8 +84,8 @@ impl<'a> Probing<'a> {
         *self.client_load.borrow()
     }
 
-    /// Adds what the probe found to the measurement, and returns its warnings.
-    pub fn conclude(self, measurement: &mut Measurement) -> Vec<String> {
+    /// Adds what the probe found to the measurement, and returns its warnings and its curve.
+    pub fn conclude(self, measurement: &mut Measurement) -> (Vec<String>, Option<Curve>) {
         let outputs = self.cell.workload.outputs();
         measurement.values.extend(self.values);
         if outputs.probe.is_some() {
@@ -83,7 +94,9 @@ impl<'a> Probing<'a> {
             measurement.values.retain(|name, _| applies(name));
         }
         measurement.failures.extend(self.fault.map(|reason| Failure { reason, requests: 0 }));
-        self.warnings.iter().map(|warning| format!("`{}` {warning}", self.cell.id)).collect()
+        measurement.distortion = self.distortion.or(measurement.distortion.take());
+        let named = |warning| format!("`{}` {warning}", self.cell.id);
+        (self.warnings.iter().map(named).collect(), self.curve)
     }
 
     fn play(&self, plan: &RequestPlan) -> Result<Vec<RequestRecord>> {
@@ -146,8 +159,12 @@ pub fn to_profile(cell: &Cell) -> Cell {
     cell
 }
 
-/// Whether it runs for a set time, which is too long to repeat for one request.
-pub fn is_timed(cell: &Cell) -> bool {
+/// Whether it takes too long to repeat for one request.
+pub fn is_long(cell: &Cell) -> bool {
+    is_timed(cell) || matches!(cell.workload.probe, Some(Probe::Capacity { .. }))
+}
+
+fn is_timed(cell: &Cell) -> bool {
     matches!(cell.workload.probe, Some(Probe::Sustained { .. }))
 }
 

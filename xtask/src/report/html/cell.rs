@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::changes::{self, Layout};
 use super::details::CellDetails;
 use super::page::{Tone, block, code, list, prose};
-use super::{clips, latency, pairs, playback, stages, trend};
+use super::{capacity, clips, latency, pairs, playback, stages, trend};
 use crate::report::figures::count;
 use crate::report::rows::{self, Row};
 use crate::report::{CellReport, explanation, wording};
@@ -51,6 +51,7 @@ pub fn section(cell: &CellReport, details: Option<&CellDetails>) -> Markup {
 fn charts(cell: &CellReport, details: &CellDetails) -> Markup {
     html! {
         div.charts {
+            (capacity::charts(details))
             @for series in &details.pairs {
                 @for finding in cell.outcome.findings.iter().filter(|found| found.metric.name == series.metric) {
                     (pairs::chart(series, finding))

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::record::{Excerpt, Response, Values};
+use crate::record::{Curve, Excerpt, Response, Values};
 use crate::report::history::Series;
 
 #[derive(Default)]
@@ -23,6 +23,9 @@ pub struct CellDetails {
     /// The baseline's runs and then this one, for some of the gated metrics.
     pub trends: Vec<Series>,
     pub pairs: Vec<PairedSeries>,
+    /// The last search for capacity, and the base build's.
+    pub curve: Option<Curve>,
+    pub base_curve: Option<Curve>,
     /// The worst first.
     pub clips: Vec<ClipPair>,
 }

@@ -1,5 +1,6 @@
 //! A run, or a history, as one page that needs no script and no other file.
 
+mod capacity;
 mod cell;
 mod changes;
 mod clips;
