@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::figures::{self, ABSENT, count};
 use crate::baseline::Baseline;
 use crate::config::stage::StageConfig;
-use crate::config::{Cell, Plan, Role, Tier};
+use crate::config::{Cell, Objective, Plan, Role, Tier};
 use crate::console::table;
 use crate::secrets;
 
@@ -123,11 +123,9 @@ fn policies(cells: &[Cell]) -> String {
             }
             Role::Amount | Role::Informs => None,
         });
-        let objectives = cell
-            .policy
-            .objectives
-            .iter()
-            .map(|o| format!("{} {} {}", o.metric.name, o.comparison, o.limit));
+        let spell = |o: &Objective| format!("{} {} {}", o.metric.name, o.comparison, o.limit);
+        let bounds = cell.workload.bounds.iter().map(|bound| format!("while {}", spell(bound)));
+        let objectives = bounds.chain(cell.policy.objectives.iter().map(spell));
         lines.push(format!(
             "  {}: {}",
             cell.case,

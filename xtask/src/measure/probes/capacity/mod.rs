@@ -107,10 +107,8 @@ impl Finder<'_> {
     fn fail_at_lowest(&self, probing: &mut Probing) -> Option<usize> {
         let low = self.search.low;
         let Some(at) = self.last(low, StepOutcome::Missed) else {
-            let failed = self.last(low, StepOutcome::Failed);
-            let fault = || format!("requests failed even at {}", self.name(low));
-            probing.fault = Some(fault());
-            return failed;
+            probing.fault = Some(format!("requests failed even at {}", self.name(low)));
+            return self.last(low, StepOutcome::Failed);
         };
         let miss = |Objective { metric, comparison, limit }: &Objective, value: Option<f64>| {
             let value = figures::optional(value, &metric.unit);

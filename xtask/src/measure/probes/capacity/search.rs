@@ -8,7 +8,7 @@ use crate::record::StepOutcome::{Distorted, Held, Missed};
 use crate::record::{LoadStep, StepOutcome};
 use crate::stats::median;
 
-/// Bisecting ends when no load that is this many times the one that held is left untried.
+/// Bisecting ends when the load that missed is at most this many times the one that held.
 const RESOLUTION: f64 = 1.05;
 /// Steps that disagree within this share of a limit have found the boundary, and not an accident.
 const NEAR: f64 = 0.05;
@@ -88,7 +88,7 @@ impl Search<'_> {
             (None, None) => (self.low * self.high).sqrt(),
             (Some(held), None) if held < self.high => 2.0 * held,
             (None, Some(missed)) if missed > self.low => missed / 2.0,
-            (Some(held), Some(missed)) if missed - grain > RESOLUTION * held => {
+            (Some(held), Some(missed)) if missed > (held + grain).max(RESOLUTION * held) => {
                 (held * missed).sqrt()
             }
             _ => return None,

@@ -1,7 +1,7 @@
 //! One step of the search: the cell at one load, with prompts that the server has not seen.
 
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -18,6 +18,7 @@ const WAVES: u32 = 4;
 const SETS_A_SEARCH: u32 = 100_000;
 /// Before each try of a server that has failed requests.
 const RECOVERY_PAUSES_S: [u64; 3] = [0, 1, 4];
+const POLL: Duration = Duration::from_millis(50);
 
 pub struct Stepper<'a> {
     live: &'a LiveServer<'a>,
@@ -57,7 +58,7 @@ impl<'a> Stepper<'a> {
     pub fn why_down(&mut self) -> Result<Option<String>> {
         let (cell, mut reason) = (Cell { warmup: 1, ..self.cell.clone() }, None);
         for pause in RECOVERY_PAUSES_S {
-            sleep(Duration::from_secs(pause));
+            self.wait(Duration::from_secs(pause))?;
             let (plan, _) = self.live.plan(&cell, Phase::Warmup, self.new_set())?;
             let records = self.live.send(&cell, &plan, SendOptions::default())?.records;
             reason = records.iter().find_map(RequestRecord::failure).map(str::to_owned);
@@ -66,6 +67,15 @@ impl<'a> Stepper<'a> {
             }
         }
         Ok(reason)
+    }
+
+    fn wait(&self, pause: Duration) -> Result<()> {
+        let since = Instant::now();
+        while since.elapsed() < pause {
+            (self.live.check_stop)()?;
+            sleep(POLL);
+        }
+        Ok(())
     }
 
     fn at(&self, load: f64) -> Cell {
@@ -97,8 +107,9 @@ impl<'a> Stepper<'a> {
     }
 
     fn new_set(&mut self) -> u32 {
-        self.next_set = self.next_set.wrapping_add(1);
-        self.next_set
+        let set = self.next_set;
+        self.next_set = set.wrapping_add(1);
+        set
     }
 }
 

@@ -46,10 +46,15 @@ fn cliff(knee: f64, load: f64) -> f64 {
     if load <= knee { 100.0 } else { 2000.0 }
 }
 
+/// Interpolating puts this one near the load that missed, and a cliff near the one that held.
+fn ledge(knee: f64, load: f64) -> f64 {
+    if load <= knee { 100.0 } else { 510.0 }
+}
+
 #[test]
 fn every_knee_is_found_in_twelve_steps() {
     for (knee, is_rate) in (2..256).flat_map(|knee| [false, true].map(|it| (f64::from(knee), it))) {
-        for shape in [slope, cliff] {
+        for shape in [slope, cliff, ledge] {
             let (boundary, steps) = search(is_rate, |load, _| Some(shape(knee, load)));
             assert!(is_at(boundary, knee) && steps <= 12, "{knee}: {boundary:?} in {steps}");
         }
@@ -65,7 +70,8 @@ fn a_noisy_knee_is_found_in_nineteen_seeds_of_twenty() {
         let (boundary, steps) = search(seed % 2 == 0, noisy);
         is_at(boundary, knee) && steps <= 12
     };
-    let found = (0..1000).filter(is_found).count();
+    let found = (1000..2000).filter(is_found).count();
+    println!("{found} of 1000");
     assert!(found >= 950, "{found} of 1000");
 }
 
