@@ -60,7 +60,7 @@ fn a_range_that_misses_the_boundary_never_passes() {
     project.run("--out out").exits(3).says("the top of its range");
     assert_eq!(project.value("out", "capacity"), 2.0);
     project.run("baseline update out").exits(0);
-    project.run("check out").exits(3).says("a loss could be hidden");
+    project.run("check out").exits(3).says("a loss could be hidden").says("Next: Raise the top");
 
     let project = Project::new(&suite(1, "", "concurrency = [2, 3]"));
     project.run("--out out").exits(1).says("the capacity is below its range: at concurrency 2");

@@ -8,7 +8,7 @@ use crate::project::{command_line, flag};
 use crate::record::{Method, Progress, RunKind};
 use crate::report::{Advice, NextStep, Report, is_slowdown};
 use crate::runs::Criteria;
-use crate::verdict::{Finding, Status, Verdict};
+use crate::verdict::{Finding, Status, Verdict, has_capped_reference};
 
 impl ReadyRun {
     pub(super) fn advise(&self, report: &Report) -> Option<NextStep> {
@@ -23,7 +23,7 @@ impl ReadyRun {
             RecordNewOutput | Listen | RecordBaseline | ProtectGain => Some(record.clone()),
             Retry | GiveEachShard | FixOrUpdate | RaiseBudget | GiveMissingFiles
             | BenchmarkAgain | CheckRunner | AddRuns | AddRunsOrInterleave | Interleave
-            | LowerMustDetect => None,
+            | LowerMustDetect | RaiseRange => None,
         };
         Some(NextStep {
             advice: Some(advice),
@@ -45,6 +45,8 @@ impl ReadyRun {
             |status| findings().any(|found| found.status == status && found.role != Role::Informs);
         let is_ours = self.can_be_measured_again();
         let lacks_cells = report.cells.iter().any(|cell| cell.outcome.measurements == 0);
+        let is_capped =
+            report.cells.iter().any(|cell| has_capped_reference(&cell.outcome.findings));
         Some(match report.verdict {
             Verdict::Failed if !report.faults.is_empty() => Advice::GiveEachShard,
             Verdict::Regressed if self.manifest.base.is_some() => Advice::FixOrWaive,
@@ -56,6 +58,7 @@ impl ReadyRun {
             Verdict::Inconclusive if !is_ours && lacks_cells => Advice::GiveMissingFiles,
             Verdict::Inconclusive if findings().any(sounds_different) => Advice::Listen,
             Verdict::Inconclusive if has(Status::Moved) => Advice::RecordNewOutput,
+            Verdict::Inconclusive if is_capped => Advice::RaiseRange,
             Verdict::Inconclusive if !is_ours => Advice::BenchmarkAgain,
             Verdict::Inconclusive if self.manifest.base.is_some() => Advice::SendMoreRequests,
             Verdict::Pass if has(Status::BaseSlowToo) => Advice::CheckRunner,

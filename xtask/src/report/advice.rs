@@ -30,6 +30,7 @@ pub enum Advice {
     AddRunsOrInterleave,
     Interleave,
     LowerMustDetect,
+    RaiseRange,
 }
 
 impl Advice {
@@ -59,6 +60,7 @@ impl Advice {
             Self::AddRunsOrInterleave => "To rule out less, add runs to the baseline, or compare `--against` the base commit with `comparison = \"interleave\"`.",
             Self::Interleave => "To rule out less, set `comparison = \"interleave\"`, or demand it with `must_detect`.",
             Self::LowerMustDetect => "To rule out less, lower `must_detect`; `calibrate` says what that costs.",
+            Self::RaiseRange => "Raise the top of the capacity case's range until the objective is missed within it. A baseline must then be recorded again.",
             Self::ProtectGain => "Update the baseline, so that the gain is protected.",
         }
         .to_owned()

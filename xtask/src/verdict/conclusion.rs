@@ -89,8 +89,13 @@ impl Cell<'_> {
         if let Some(lost) = findings.iter().find(is_lost) {
             return Some(format!("{} is missing, so speeds are not comparable", lost.metric.name));
         }
-        if let Some(saturation) = findings.iter().find_map(saturation).or(ceiling(findings)) {
+        if let Some(saturation) = findings.iter().find_map(saturation) {
             return Some(saturation);
+        }
+        if has_capped_reference(findings) {
+            return Some(
+                "the reference's capacity is above the range, so a loss could be hidden".into(),
+            );
         }
         let suspect = largest(findings, Status::Suspect)
             .map(|suspect| format!("{} looks {}", suspect.metric.name, how_much_worse(suspect)));
@@ -158,13 +163,10 @@ impl MetricCheck<'_> {
 }
 
 /// A reference that held at the top of its range may have held far more than the candidate does.
-fn ceiling(findings: &[Finding]) -> Option<String> {
+pub fn has_capped_reference(findings: &[Finding]) -> bool {
     let named = |name: &str| findings.iter().find(|finding| finding.metric.name == name);
-    let is_gated = matches!(named(metrics::CAPACITY)?.role, Role::Blocking { .. });
-    (is_gated && named(metrics::CAPACITY_CAPPED)?.reference? > 0.0).then(|| {
-        "the reference's capacity is above the range, so a loss could be hidden; raise the range"
-            .to_owned()
-    })
+    named(metrics::CAPACITY).is_some_and(|it| matches!(it.role, Role::Blocking { .. }))
+        && named(metrics::CAPACITY_CAPPED).is_some_and(|it| it.reference > Some(0.0))
 }
 
 /// A score that could hardly get worse checks nothing, as when the transcriber is deaf.

@@ -32,6 +32,7 @@ mod validity;
 
 pub use attribution::{Clock, Culprit, culprit};
 pub use breakdown::{Breakdown, Pair, Sides, StageTimes};
+pub use conclusion::has_capped_reference;
 pub use evidence::{CellEvidence, Confirmation, Evidence, ReferenceRun, Step};
 pub use failures::{FailureCount, Ruling};
 pub use outcome::{Basis, CellOutcome, Change, Finding, ObjectiveCheck, Outcome, Status, Verdict};

@@ -36,7 +36,7 @@ fn chart(curve: &Curve, base: Option<&Curve>, limit: &CurveLimit) -> Markup {
     let of_outcome = |outcome| curve.steps.iter().filter(move |step| step.outcome == outcome);
     let content = html! {
         (plot.line("limit", [(0.0, limit.limit), (right, limit.limit)]))
-        @if let Some(at) = curve.capacity { (plot.line("step", [(at, 0.0), (at, top)])) }
+        @if let Some(at) = curve.capacity { (plot.line("level", [(at, 0.0), (at, top)])) }
         @if !before.is_empty() { (plot.line("before", before.clone())) }
         (plot.line("now", now))
         @for (outcome, shape, class, label) in MARKS { @for step in of_outcome(outcome) {
@@ -51,7 +51,7 @@ fn chart(curve: &Curve, base: Option<&Curve>, limit: &CurveLimit) -> Markup {
             @if of_outcome(outcome).next().is_some() { (mark_key(shape, class, label)) }
         }
         (line_key("limit", "objective"))
-        @if curve.capacity.is_some() { (line_key("step", "capacity")) }
+        @if curve.capacity.is_some() { (line_key("level", "capacity")) }
         @if !before.is_empty() { (line_key("before", "base build")) }
     };
     let remark = format!("From the last search's {}.", count(curve.steps.len(), "step"));
