@@ -67,7 +67,7 @@ fn a_noisy_knee_is_found_in_nineteen_seeds_of_twenty() {
         let mut rng = ChaCha8Rng::seed_from_u64(*seed);
         let knee = rng.random_range(1.0..7.9_f64).exp2();
         let noisy = |load, _| Some(slope(knee, load) * rng.random_range(0.95..1.05));
-        let (boundary, steps) = search(seed % 2 == 0, noisy);
+        let (boundary, steps) = search(seed.is_multiple_of(2), noisy);
         is_at(boundary, knee) && steps <= 12
     };
     let found = (1000..2000).filter(is_found).count();
