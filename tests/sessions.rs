@@ -247,6 +247,12 @@ fn plan_refuses_more_sessions_than_a_duplex_server_takes() {
     project.run("plan").exits(2).says("than the 1 that its stage config allows");
     project.write("stages.yaml", format!("{stages}duplex_session: {{max_sessions: 2}}\n"));
     project.run("--out out").exits(3).says("the duplex realtime protocol");
+    let search = "concurrency = [1, 3]\nkind = 'capacity'\nobjective.max_audio_ttfp_ms = '< 9000'";
+    project.edit("perf-gate.toml", "concurrency = 2", search);
+    project.run("plan").exits(2).says("than the 2 that its stage config allows");
+    project.edit("perf-gate.toml", "[1, 3]", "[1, 2]");
+    project.edit("perf-gate.toml", "output_tokens = 16", "output_tokens = 2");
+    project.run("--out search").exits(3).says("the top of its range");
 }
 
 #[test]

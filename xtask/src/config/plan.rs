@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::stage::{self, StageConfig};
-use super::{Cell, Dataset, Role, Suite, Tier, TranscriberSpec, unknown};
+use super::{Cell, Dataset, Probe, Role, Suite, Tier, TranscriberSpec, unknown};
 use crate::{files, metrics};
 
 /// What the command line narrows or swaps.
@@ -154,8 +154,10 @@ fn check_sessions(cell: &Cell, stages: Option<&StageConfig>) -> Result<()> {
     let most =
         stages.and_then(|it| it.max_sessions).filter(|_| cell.workload.backend.is_realtime());
     let Some(most) = most else { return Ok(()) };
+    let highest = cell.workload.probe.and_then(Probe::highest_load);
+    let wanted = cell.workload.load.concurrency().map(|lowest| highest.unwrap_or(lowest.into()));
     ensure!(
-        cell.workload.load.concurrency().is_some_and(|wanted| wanted <= most),
+        wanted.is_some_and(|wanted| wanted <= most.into()),
         "`{}` may open more sessions than the {most} that its stage config allows; lower or set \
          `concurrency`, or raise `duplex_session.max_sessions`",
         cell.id

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::config::{
-    Backend, Dataset, FailureRate, Makes, Objective, Policy, Probe, PublishedFigure, SessionShape, TRIGGER,
-    Visual,
+    Backend, Dataset, FailureRate, Makes, Objective, Policy, Probe, PublishedFigure, SessionShape,
+    TRIGGER, Visual,
 };
 use crate::files;
 use crate::metrics::{Limits, Outputs, Score};

@@ -7,7 +7,9 @@ use serde_json::{Map, Value};
 
 use super::limits::{self, ConfigLimits, check_count};
 use super::values::{at_least_one, duration, json_object, positive_axis, refuse};
-use super::{capacity, dataset, goodput, probe, published, rules, score, session, threshold, visual};
+use super::{
+    capacity, dataset, goodput, probe, published, rules, score, session, threshold, visual,
+};
 use crate::config::keys::{Axis, CaseKeys, SuiteKeys};
 use crate::config::source::Source;
 use crate::config::{Cell, Dataset, FailureRate, Load, Probe, Tier, Visual, Workload};
