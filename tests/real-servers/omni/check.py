@@ -39,7 +39,8 @@ class Gate:
     def __init__(self, binary: Path, folder: Path) -> None:
         self.binary, self.folder = binary, folder
         shutil.copytree(TOP / "stage-configs", folder / "stage-configs")
-        (folder / "perf-gate.toml").write_text(shrunk((TOP / "perf-gate.toml").read_text()))
+        config = shrunk((TOP / "perf-gate.toml").read_text())
+        (folder / "perf-gate.toml").write_text(config + (HERE / "sockets.toml").read_text())
 
     def call(self, words: str) -> int:
         command = [self.binary, *words.split(), "--hardware", "stub", "--out", "out"]
@@ -56,6 +57,12 @@ class Gate:
         expect(manifest["progress"]["state"] == "finished", f"`{words}` finishes")
         expect(not failures, f"no request or probe of it fails {failures or ''}")
         return {taken["cell"]: taken["values"] for taken in manifest["measurements"]}
+
+    def sessions(self, cell: str) -> list[dict[str, Any]]:
+        """Of each turn that the last run measured in this cell."""
+        files = (self.folder / "out/requests").glob("*.jsonl")
+        rows = [json.loads(line) for file in files for line in file.read_bytes().splitlines()]
+        return [row["session"] for row in rows if (row["cell"], row["phase"]) == (cell, "measured")]
 
     def slow_down(self, stage: int, factor: int) -> None:
         (self.folder / f"slowdown-{stage}").write_text(str(factor))
@@ -119,10 +126,12 @@ def main(binary: Path) -> None:
         suite = "--suite qwen3-tts --url " + tts.compared_with_sim("/v1/audio/speech")
         gate.measures(f"{suite} --case stream/short/c4 --case random/c4")
         check_blame(gate, f"{suite} --case stream/short/c1", ["talker", "code2wav"])
+        check_speech_stream(gate, f"--suite stub-speech-stream --url {tts.real.url}")
 
         suite = "--suite qwen3-omni --url " + omni.compared_with_sim("/v1/chat/completions")
         gate.measures(f"{suite} --case text/c4 --case media/c4")
         check_blame(gate, f"{suite} --case first-audio/c1", ["thinker", "talker", "code2wav"])
+        check_realtime(gate, f"--suite stub-realtime --url {omni.real.url}")
 
         suite = "--suite qwen-image --url " + image.compared_with_sim("/v1/images/generations")
         values = gate.measures(f"{suite} --case small/c4")["small/c4"]
@@ -166,6 +175,35 @@ def check_blame(gate: Gate, cell: str, stages: list[str]) -> None:
         gate.slow_down(number, 1)
         culprit = gate.read("verdict.json")["cells"][0]["explanation"].get("culprit") or {}
         expect((status, culprit.get("stage")) == (1, stage), f"a slow {stage} blocks, and is named")
+
+
+def check_speech_stream(gate: Gate, suite: str) -> None:
+    for cell in gate.measures(suite):
+        protocols = {session["protocol"] for session in gate.sessions(cell)}
+        expect(protocols == {"speech-stream"}, f"{cell} is measured on the speech stream")
+    check_caught(gate, f"{suite} --case whole", 0, "talker")
+
+
+def check_realtime(gate: Gate, suite: str) -> None:
+    gate.measures(f"{suite} --case turns --case segments")
+    turns, segments = gate.sessions("turns/c1"), gate.sessions("segments/c2")
+    expect({it["protocol"] for it in turns + segments} == {"0.30"}, "the protocol is told apart")
+    expect(len({it["turn"] for it in turns}) == 2, "a second turn follows on the socket")
+    expect({len(it["answers_ms"]) for it in turns} == {1}, "a short turn has one answer")
+    expect({len(it["answers_ms"]) for it in segments} == {2}, "each 5 s of input has an answer")
+    expect(all(min(it["answers_ms"]) > 0 for it in segments), "no answer precedes its input")
+    check_caught(gate, f"{suite} --case short", 1, "talker")
+
+
+def check_caught(gate: Gate, cell: str, number: int, stage: str) -> None:
+    expect(gate.call(f"baseline record --runs 3 {cell}") == 0, "a baseline is recorded")
+    gate.slow_down(number, SLOWDOWNS[stage])
+    status = gate.call(cell)
+    gate.slow_down(number, 1)
+    findings = gate.read("verdict.json")["cells"][0]["findings"]
+    worse = [it["metric"]["name"] for it in findings if it["status"] == "regressed"]
+    is_late = any(metric.endswith("audio_ttfp_ms") for metric in worse)
+    expect(status == 1 and is_late, f"a slow {stage} blocks, for its late first audio")
 
 
 def expect(holds: bool, claim: str) -> None:

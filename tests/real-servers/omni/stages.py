@@ -32,6 +32,7 @@ REPLY = " The gate compares each run with a baseline, and says which stage got s
 
 # What a stage has passed on, by request. None ends a reply.
 Link = defaultdict[str, asyncio.Queue[int | None]]
+Inputs = asyncio.Queue[OmniEngineCoreRequest]
 Step = dict[str, Any]
 
 
@@ -78,37 +79,63 @@ class TokenStage(Stage):
         self.before = before
         self.link: Link = defaultdict(asyncio.Queue)
         self.fed: dict[str, float] = {}
+        self.inputs: dict[str, Inputs] = {}
+        self.ended: set[str] = set()
         self.outputs: asyncio.Queue[OmniEngineCoreOutput] = asyncio.Queue()
 
     def reply(self, request: OmniEngineCoreRequest) -> AsyncIterator[Step]:
         raise NotImplementedError
 
     async def add_request_async(self, request: OmniEngineCoreRequest) -> None:
-        if request.request_id not in self.tasks:
-            self.begin(request.request_id, self.serve(request))
+        request_id = request.request_id
+        if request_id not in self.tasks:
+            self.inputs[request_id] = asyncio.Queue()
+            self.begin(request_id, self.serve(request_id, self.inputs[request_id]))
+        self.inputs[request_id].put_nowait(request)
+        if not request.resumable:
+            self.ended.add(request_id)
 
-    async def serve(self, request: OmniEngineCoreRequest) -> None:
-        request_id, prompt_tokens = request.request_id, len(request.prompt_token_ids)
-        queued = EngineCoreEvent.new_event(EngineCoreEventType.QUEUED)
-        prefill = PrefillStats(num_prompt_tokens=prompt_tokens, num_computed_tokens=prompt_tokens)
-        outputs = 0
+    async def serve(self, request_id: str, inputs: Inputs) -> None:
+        """/v1/realtime sends a resumable input for each segment, and then one that is not."""
         try:
-            async for step in self.reply(request):
-                if outputs == self.fail_after:
-                    self.emit(request_id, finish_reason=FinishReason.ERROR, stop_reason="stub")
-                    break
-                if outputs == 0:
-                    # A real scheduler keeps a request in its queue until it has input for it.
-                    at = self.fed.get(request_id, queued.timestamp)
-                    scheduled = EngineCoreEvent.new_event(EngineCoreEventType.SCHEDULED, at)
-                    step |= {"events": [queued, scheduled], "prefill_stats": prefill}
-                outputs += 1
-                self.emit(request_id, **step)
+            goes_on = await self.answer(await inputs.get())
+            while goes_on and (following := await inputs.get()).resumable:
+                goes_on = await self.answer(following)
+            if goes_on:
+                self.emit(request_id, finish_reason=FinishReason.ABORT)
         finally:
             self.tasks.pop(request_id, None)
+            self.inputs.pop(request_id, None)
+            self.ended.discard(request_id)
             self.fed.pop(request_id, None)
             if self.before is not None:
                 self.before.link.pop(request_id, None)
+
+    async def answer(self, request: OmniEngineCoreRequest) -> bool:
+        """Returns whether another input is to come."""
+        request_id, prompt_tokens = request.request_id, len(request.prompt_token_ids)
+        queued = EngineCoreEvent.new_event(EngineCoreEventType.QUEUED)
+        prefill = PrefillStats(num_prompt_tokens=prompt_tokens, num_computed_tokens=prompt_tokens)
+        outputs, goes_on = 0, False
+        async for step in self.reply(request):
+            if outputs == self.fail_after:
+                self.emit(request_id, finish_reason=FinishReason.ERROR, stop_reason="stub")
+                return False
+            if outputs == 0:
+                # A real scheduler keeps a request in its queue until it has input for it.
+                at = self.fed.get(request_id, queued.timestamp)
+                scheduled = EngineCoreEvent.new_event(EngineCoreEventType.SCHEDULED, at)
+                step |= {"events": [queued, scheduled], "prefill_stats": prefill}
+            outputs += 1
+            if step.get("finish_reason") is not None:
+                goes_on = request.resumable and not self.has_only_its_end(request_id)
+            self.emit(request_id, is_segment_finished=goes_on, **step)
+        self.fed.pop(request_id, None)
+        return goes_on
+
+    def has_only_its_end(self, request_id: str) -> bool:
+        """Then the reply under way is the last, and ends the request itself."""
+        return request_id in self.ended and self.inputs[request_id].qsize() == 1
 
     def emit(self, request_id: str, **fields: Any) -> None:
         self.outputs.put_nowait(
