@@ -77,7 +77,11 @@ impl Client<'_> {
         let flags = format!("{own_flags} {}", shared_flags(workload, port));
         let mut command = vec![program.into()];
         command.extend(flags.split_whitespace().map(OsString::from));
-        command.extend(["--dataset-path".into(), folder.join(PROMPTS).into()]);
+        // A session's input is built in.
+        if workload.protocol != Protocol::Realtime {
+            command.extend(["--dataset-name", "custom", "--dataset-path"].map(OsString::from));
+            command.push(folder.join(PROMPTS).into());
+        }
         command.extend(["--result-dir".into(), folder.into()]);
         command.extend(tokenizer.into_iter().flat_map(|path| ["--tokenizer".into(), path.into()]));
         command
@@ -90,6 +94,7 @@ fn shared_flags(workload: &Workload, port: u16) -> String {
     let (backend, metrics, fields) = match workload.protocol {
         Protocol::Text => ("openai-chat", "ttft,tpot,itl,e2el", text.as_str()),
         Protocol::Speech => ("openai-audio-speech", "e2el,audio_ttfp,audio_rtf", ""),
+        Protocol::Realtime => ("openai-realtime-chat", "ttft,e2el,audio_ttfp,audio_rtf", ""),
         Protocol::OmniChat => {
             ("openai-chat-omni", "ttft,tpot,itl,e2el,audio_ttfp,audio_rtf", text.as_str())
         }
@@ -101,7 +106,7 @@ fn shared_flags(workload: &Workload, port: u16) -> String {
     let (route, requests) = (workload.protocol.route(), workload.requests);
     format!(
         "--base-url http://127.0.0.1:{port} --model {MODEL} --backend {backend} --endpoint {route} \
-         --dataset-name custom --num-prompts {requests} {load} {fields} --num-warmups 0 \
+         --num-prompts {requests} {load} {fields} --num-warmups 0 \
          --ready-check-timeout-sec 0 --percentile-metrics {metrics} --metric-percentiles 99 \
          --disable-tqdm --save-result --result-filename {RESULT}"
     )

@@ -8,6 +8,7 @@ use serde_json::Value;
 use crate::mock::{Log, Times};
 use crate::reply;
 use crate::scenario::{Protocol, Workload};
+use crate::session::Piece;
 
 /// Of the whole command, children included.
 pub struct Cost {
@@ -25,6 +26,8 @@ pub struct Figures {
     pub median_error_ms: f64,
     pub p99_error_ms: f64,
     pub mock_lateness_ms: f64,
+    /// Zero where the input is not paced.
+    pub input_lateness_ms: f64,
     pub most_streams: usize,
 }
 
@@ -37,6 +40,7 @@ pub enum Figure {
     MedianError,
     P99Error,
     MockLateness,
+    InputLateness,
     MostStreams,
 }
 
@@ -55,6 +59,7 @@ impl Figure {
             Self::MedianError => run.median_error_ms,
             Self::P99Error => run.p99_error_ms,
             Self::MockLateness => run.mock_lateness_ms,
+            Self::InputLateness => run.input_lateness_ms,
             Self::MostStreams => run.most_streams as f64,
         }
     }
@@ -86,6 +91,8 @@ pub fn of_run(workload: &Workload, cost: &Cost, log: &Log, saved: &Value) -> Res
         median_error_ms: error("median", 0.5)?,
         p99_error_ms: error("p99", 0.99)?,
         mock_lateness_ms: quantile_of(|times| milliseconds(times.due, times.written), 0.99)?,
+        input_lateness_ms: quantile(log.pieces.iter().map(off_time_ms).collect(), 0.99)
+            .unwrap_or_default(),
         most_streams: log.most_streams,
     })
 }
@@ -114,6 +121,11 @@ pub fn quantile(mut values: Vec<f64>, rank: f64) -> Option<f64> {
     Some(below + (above - below) * position.fract())
 }
 
+/// A piece that comes early counts too, or a client that did not pace would be perfect.
+fn off_time_ms(piece: &Piece) -> f64 {
+    milliseconds(piece.due, piece.arrived).max(milliseconds(piece.arrived, piece.due))
+}
+
 fn number(saved: &Value, key: &str) -> Result<f64> {
     saved[key].as_f64().with_context(|| format!("its result has no `{key}`"))
 }
@@ -139,8 +151,12 @@ mod tests {
             due: at(start + 50),
             written: at(start + wait),
         };
-        let log =
-            Log { requests: [(40, 52), (30, 60), (90, 50)].map(times).into(), most_streams: 2 };
+        let pieces = [201, 197].map(|arrived| Piece { due: at(200), arrived: at(arrived) }).into();
+        let log = Log {
+            requests: [(40, 52), (30, 60), (90, 50)].map(times).into(),
+            pieces,
+            most_streams: 2,
+        };
         let cost = Cost { started: at(10), cpu_seconds: 0.003, peak_kibibytes: 1000.0 };
         let saved = json!({
             "completed": completed, "total_output_tokens": tokens,
@@ -156,6 +172,7 @@ mod tests {
             (Figure::MedianError, 1.0),
             (Figure::P99Error, -0.84),
             (Figure::MockLateness, 9.84),
+            (Figure::InputLateness, 2.98),
             (Figure::FirstRequest, 20.0),
             (Figure::CpuPerChunks, 2.0),
             (Figure::Memory, 1.024),

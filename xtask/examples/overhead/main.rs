@@ -10,6 +10,7 @@ mod reply;
 mod report;
 mod run;
 mod scenario;
+mod session;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -108,6 +109,7 @@ impl Options {
         match protocol {
             Protocol::Text => self.text_peer(),
             Protocol::Speech | Protocol::OmniChat => self.audio_peer(),
+            Protocol::Realtime => None,
         }
     }
 

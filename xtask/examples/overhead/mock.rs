@@ -18,6 +18,7 @@ use serde_json::Value;
 
 use crate::reply::{self, Reply};
 use crate::scenario::Workload;
+use crate::session::{Piece, Session, Step};
 
 const GAP: Duration = Duration::from_millis(10);
 const LONGEST_SLEEP: Duration = Duration::from_millis(20);
@@ -28,12 +29,14 @@ const LISTENER: Token = Token(usize::MAX);
 #[derive(Default)]
 pub struct Log {
     pub requests: Vec<Times>,
+    pub pieces: Vec<Piece>,
     pub most_streams: usize,
 }
 
 /// On the wall clock, which is the one that the kernel stamps packets with.
 pub struct Times {
-    /// When the kernel received the request's last bytes, however late the mock read them.
+    /// When the kernel received the request's last bytes, however late the mock read them. In a
+    /// session, those are of the last piece of input.
     pub arrived: SystemTime,
     pub due: SystemTime,
     /// Just before the write of the reply's timed chunk.
@@ -110,6 +113,8 @@ struct Connection<'a> {
     /// What the socket had no room for.
     unsent: VecDeque<u8>,
     stream: Option<Stream<'a>>,
+    /// Once it is a WebSocket.
+    session: Option<Session>,
 }
 
 struct Stream<'a> {
@@ -118,7 +123,7 @@ struct Stream<'a> {
     next_chunk: usize,
 }
 
-impl Server<'_> {
+impl<'a> Server<'a> {
     fn sleep(&self) -> Duration {
         let Some(Reverse((due, _))) = self.schedule.peek() else { return LONGEST_SLEEP };
         due.duration_since(SystemTime::now()).unwrap_or_default().min(LONGEST_SLEEP)
@@ -137,8 +142,8 @@ impl Server<'_> {
                 token,
                 Interest::READABLE | Interest::WRITABLE,
             )?;
-            let (received, unsent) = Default::default();
-            self.connections.push(Some(Connection { socket, received, unsent, stream: None }));
+            let (received, unsent, stream, session) = Default::default();
+            self.connections.push(Some(Connection { socket, received, unsent, stream, session }));
         }
     }
 
@@ -159,8 +164,19 @@ impl Server<'_> {
 
     fn answer(&mut self, number: usize, arrived: SystemTime) -> Result<()> {
         let Some(connection) = &mut self.connections[number] else { return Ok(()) };
-        let Some((route, body)) = take_request(&mut connection.received)? else { return Ok(()) };
-        ensure!(connection.stream.is_none(), "a request came before the last reply had ended");
+        if connection.session.is_some() {
+            return self.converse(number, arrived);
+        }
+        let Some(Request { route, body, socket_key }) = take_request(&mut connection.received)?
+        else {
+            return Ok(());
+        };
+        if let Some(key) = socket_key {
+            let (session, greeting) = Session::open(&route, &key);
+            connection.send(&greeting);
+            connection.session = Some(session);
+            return Ok(());
+        }
         if route != self.workload.protocol.route() {
             connection.send(&reply::unmeasured(&route));
             return Ok(());
@@ -170,6 +186,42 @@ impl Server<'_> {
             Some(true) => &self.replies.with_running_usage,
             _ => &self.replies.plain,
         };
+        self.begin(number, reply, arrived)
+    }
+
+    fn converse(&mut self, number: usize, arrived: SystemTime) -> Result<()> {
+        while let Some(connection) = &mut self.connections[number]
+            && let Some(session) = &mut connection.session
+            && let Some(step) = session.step(&mut connection.received, arrived)?
+        {
+            match step {
+                Step::Send(bytes) if bytes.is_empty() => {}
+                Step::Send(bytes) => connection.send(&bytes),
+                Step::Respond(pieces) => {
+                    let speech_ended = pieces.last().map_or(arrived, |piece| piece.arrived);
+                    self.log.pieces.extend(pieces);
+                    self.begin(number, &self.replies.plain, speech_ended)?;
+                    self.count_turns();
+                }
+                Step::End(bytes) => {
+                    connection.send(&bytes);
+                    self.connections[number] = None;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A session is a stream while its input comes in, too.
+    fn count_turns(&mut self) {
+        let sessions = self.connections.iter().flatten().flat_map(|it| &it.session);
+        let turns = sessions.filter(|session| session.is_listening()).count() + self.schedule.len();
+        self.log.most_streams = self.log.most_streams.max(turns);
+    }
+
+    fn begin(&mut self, number: usize, reply: &'a Reply, arrived: SystemTime) -> Result<()> {
+        let Some(connection) = &mut self.connections[number] else { return Ok(()) };
+        ensure!(connection.stream.is_none(), "a request came before the last reply had ended");
         connection.send(&reply.head);
         connection.stream = Some(Stream { reply, arrived, next_chunk: 0 });
         self.schedule.push(Reverse((arrived + self.workload.first_chunk, number)));
@@ -228,15 +280,27 @@ fn receive(socket: &TcpStream, buffer: &mut [u8]) -> nix::Result<(usize, Option<
     Ok((message.bytes, arrived))
 }
 
-/// The route and the body, once the whole request is there.
-fn take_request(received: &mut Vec<u8>) -> Result<Option<(String, Vec<u8>)>> {
+struct Request {
+    route: String,
+    body: Vec<u8>,
+    /// If it asks for a WebSocket.
+    socket_key: Option<Vec<u8>>,
+}
+
+/// Nothing until the whole request is there.
+fn take_request(received: &mut Vec<u8>) -> Result<Option<Request>> {
     let mut headers = [httparse::EMPTY_HEADER; 32];
     let mut request = httparse::Request::new(&mut headers);
     let httparse::Status::Complete(start) = request.parse(received)? else { return Ok(None) };
-    let header = request.headers.iter().find(|h| h.name.eq_ignore_ascii_case("content-length"));
-    let length: usize = header.map_or(Ok("0"), |header| str::from_utf8(header.value))?.parse()?;
+    let header =
+        |name| Some(request.headers.iter().find(|h| h.name.eq_ignore_ascii_case(name))?.value);
+    let length: usize = header("content-length").map_or(Ok("0"), str::from_utf8)?.parse()?;
     let Some(body) = received[start..].get(..length) else { return Ok(None) };
-    let request = (request.path.unwrap_or_default().to_owned(), body.to_vec());
+    let request = Request {
+        route: request.path.unwrap_or_default().to_owned(),
+        body: body.to_vec(),
+        socket_key: header("sec-websocket-key").map(Vec::from),
+    };
     received.drain(..start + length);
     Ok(Some(request))
 }

@@ -2,8 +2,10 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use serde_json::{Value, json};
 
 use crate::scenario::{Protocol, Workload};
+use crate::session;
 
 pub const MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 pub const WORDS: [&str; 8] = ["the", "gate", "compares", "each", "run", "with", "its", "baseline"];
@@ -25,6 +27,7 @@ pub struct Reply {
 /// With `running_usage`, each text event carries the tokens so far.
 pub fn render(workload: &Workload, running_usage: bool) -> Reply {
     let (content_type, mut chunks) = match workload.protocol {
+        Protocol::Realtime => return realtime(workload),
         Protocol::Speech => ("audio/pcm", vec![http_chunk(&samples(workload)); workload.chunks]),
         _ => ("text/event-stream; charset=utf-8", chat(workload, running_usage)),
     };
@@ -67,7 +70,7 @@ fn audio_chunks(workload: &Workload) -> usize {
     match workload.protocol {
         Protocol::Text => 0,
         Protocol::Speech => workload.chunks,
-        Protocol::OmniChat => workload.chunks / 2,
+        Protocol::OmniChat | Protocol::Realtime => workload.chunks / 2,
     }
 }
 
@@ -100,6 +103,29 @@ fn chat(workload: &Workload, running_usage: bool) -> Vec<Vec<u8>> {
         chunk
     };
     (0..workload.chunks).map(chunk).collect()
+}
+
+/// It alternates as omni chat does.
+fn realtime(workload: &Workload) -> Reply {
+    let part = |kind: &str, mut event: Value| {
+        event["type"] = json!(format!("response.{kind}"));
+        (event["response_id"], event["item_id"]) = (json!("resp_0"), json!("item_1"));
+        session::event(&event)
+    };
+    let audio = part("output_audio.delta", json!({"delta": STANDARD.encode(samples(workload))}));
+    let chunk = |position: usize| {
+        let word = json!({"delta": format!(" {}", WORDS[position / 2 % WORDS.len()])});
+        if position % 2 == 1 { audio.clone() } else { part("output_audio_transcript.delta", word) }
+    };
+    let mut chunks = Vec::from_iter((0..workload.chunks).map(chunk));
+    let usage = json!({"input_tokens": PROMPT_TOKENS, "output_tokens": tokens(workload)});
+    let response = json!({"id": "resp_0", "status": "completed", "usage": usage});
+    if let Some(last) = chunks.last_mut() {
+        last.extend(part("output_audio.done", json!({})));
+        last.extend(part("done", json!({"response": response})));
+    }
+    let head = part("created", json!({"response": {"id": "resp_0", "status": "in_progress"}}));
+    Reply { head, chunks, timed: 1 }
 }
 
 fn audio_event(workload: &Workload, finish: &str) -> Vec<u8> {

@@ -61,6 +61,11 @@ fn target_row(outcome: &Outcome, target: Target) -> String {
             let met = quantile(ratios.clone(), 0.5).map(|ratio| ratio <= limit);
             (figure, spread(&ratios).unwrap_or_default(), format!("≤ {limit}×"), met)
         }
+        Target::AtMost(figure, limit) => {
+            let sizes = Vec::from_iter(subjects.iter().map(|run| figure.of(run).abs()));
+            let met = quantile(sizes.clone(), 0.5).map(|size| size <= limit);
+            (figure, range(&sizes).unwrap_or_default(), format!("≤ {limit}"), met)
+        }
         Target::AllAtOnce => {
             let requests = scenario.workload.requests;
             let at_once = subjects.iter().all(|run| run.most_streams == requests);
@@ -103,6 +108,7 @@ fn title(figure: Figure) -> &'static str {
         Figure::MedianError => "Median error, ms",
         Figure::P99Error => "p99 error, ms",
         Figure::MockLateness => "Mock's p99 lateness, ms",
+        Figure::InputLateness => "Input's p99 lateness, ms",
         Figure::MostStreams => "Streams at once",
     }
 }
@@ -116,11 +122,15 @@ fn median(figure: Figure, runs: &[&Figures]) -> String {
 }
 
 fn spread(ratios: &[f64]) -> Option<String> {
-    let at = |rank| quantile(ratios.to_vec(), rank).map(rounded);
     Some(match ratios {
         [only] => format!("{}×", rounded(*only)),
-        _ => format!("{}× [{}, {}]", at(0.5)?, at(0.0)?, at(1.0)?),
+        _ => format!("{}× {}", rounded(quantile(ratios.to_vec(), 0.5)?), range(ratios)?),
     })
+}
+
+fn range(values: &[f64]) -> Option<String> {
+    let at = |rank| quantile(values.to_vec(), rank).map(rounded);
+    Some(format!("[{}, {}]", at(0.0)?, at(1.0)?))
 }
 
 /// To three significant digits, or to a whole number if that has more.
@@ -150,6 +160,17 @@ mod tests {
         let figures = "| 1.00 | vllm-rs | 10.0 | 0.600× [0.250, 0.750] |";
         assert!(judged(0.5).ends_with(&format!("{figures} ≤ 0.5× | **missed** |")));
         assert!(judged(0.6).ends_with(&format!("{figures} ≤ 0.6× | met |")));
+    }
+
+    #[test]
+    fn a_limit_holds_on_either_side_of_zero() {
+        let judged = |p99_error_ms| {
+            let subject = Figures { p99_error_ms, ..Figures::default() };
+            let pairs = vec![Pair { subject, reference: None }];
+            row("realtime-256", Target::AtMost(Figure::P99Error, 1.0), Some(pairs))
+        };
+        assert!(judged(1.0).ends_with("| ≤ 1 | met |"));
+        assert!(judged(-1.1).ends_with("| ≤ 1 | **missed** |"));
     }
 
     #[test]

@@ -26,6 +26,8 @@ pub enum Reference {
 #[derive(Clone, Copy)]
 pub enum Target {
     RatioAtMost(Figure, f64),
+    /// In the figure's own unit, on either side of zero.
+    AtMost(Figure, f64),
     /// Every request completes, and all were open at one moment.
     AllAtOnce,
 }
@@ -51,6 +53,7 @@ pub enum Protocol {
     Text,
     Speech,
     OmniChat,
+    Realtime,
 }
 
 #[derive(Clone, Copy)]
@@ -79,6 +82,7 @@ impl Protocol {
         match self {
             Self::Text | Self::OmniChat => "/v1/chat/completions",
             Self::Speech => "/v1/audio/speech",
+            Self::Realtime => "/v1/realtime",
         }
     }
 }
@@ -117,7 +121,7 @@ fn all() -> Vec<Scenario> {
     }
     scenarios.push(without_tokenizer());
     scenarios.extend(tenfold());
-    scenarios.push(many_streams());
+    scenarios.extend([many_streams(), many_sessions()]);
     scenarios
 }
 
@@ -171,6 +175,17 @@ fn many_streams() -> Scenario {
     };
     let (name, targets) = ("streams-4096".to_owned(), vec![Target::AllAtOnce]);
     Scenario { name, workload, reference: Reference::None, pairs: 1, targets }
+}
+
+fn many_sessions() -> Scenario {
+    let limits = [(Figure::P99Error, 1.0), (Figure::InputLateness, 5.0), (Figure::Memory, 50.0)];
+    Scenario {
+        name: "realtime-256".to_owned(),
+        workload: Workload::new(Protocol::Realtime, Load::Streams(256), 1024),
+        reference: Reference::None,
+        pairs: 3,
+        targets: limits.map(|(figure, limit)| Target::AtMost(figure, limit)).into(),
+    }
 }
 
 #[cfg(test)]
