@@ -77,11 +77,7 @@ impl Client<'_> {
         let flags = format!("{own_flags} {}", shared_flags(workload, port));
         let mut command = vec![program.into()];
         command.extend(flags.split_whitespace().map(OsString::from));
-        // A session's input is built in.
-        if workload.protocol != Protocol::Realtime {
-            command.extend(["--dataset-name", "custom", "--dataset-path"].map(OsString::from));
-            command.push(folder.join(PROMPTS).into());
-        }
+        command.extend(["--dataset-path".into(), folder.join(PROMPTS).into()]);
         command.extend(["--result-dir".into(), folder.into()]);
         command.extend(tokenizer.into_iter().flat_map(|path| ["--tokenizer".into(), path.into()]));
         command
@@ -106,7 +102,7 @@ fn shared_flags(workload: &Workload, port: u16) -> String {
     let (route, requests) = (workload.protocol.route(), workload.requests);
     format!(
         "--base-url http://127.0.0.1:{port} --model {MODEL} --backend {backend} --endpoint {route} \
-         --num-prompts {requests} {load} {fields} --num-warmups 0 \
+         --dataset-name custom --num-prompts {requests} {load} {fields} --num-warmups 0 \
          --ready-check-timeout-sec 0 --percentile-metrics {metrics} --metric-percentiles 99 \
          --disable-tqdm --save-result --result-filename {RESULT}"
     )
