@@ -145,8 +145,9 @@ fn a_speech_stream_is_told_each_new_voice() {
         "--speed 10 --request-log sent.jsonl",
         &[STREAM, &TWO.replace("= 2", "= 3"), "turns = 3\ndataset_path = 'rows.jsonl'"],
     );
-    let rows = ["vivian", "vivian", "ryan"]
-        .map(|voice| json!({"text": format!("Hello, {voice}."), "voice": voice}).to_string());
+    let rows = ["vivian", "vivian", "ryan"].map(|voice| {
+        json!({"prompt": format!("Hello, {voice}."), "extra_body": {"voice": voice}}).to_string()
+    });
     project.write("rows.jsonl", rows.join("\n"));
     project.run("--out out").exits(3);
     let sent = project.read("sent.jsonl");

@@ -100,6 +100,9 @@ impl<'a> Talk<'a> {
         socket: &mut WebSocket,
         is_enough: fn(&Turn) -> bool,
     ) -> Result<()> {
+        if turn.is_paced() {
+            self.client.stagger.wait().await;
+        }
         let (turn, began) = self.turn.insert((turn, Instant::now()));
         let began = *began;
         while !turn.is_done() && !is_enough(turn) {

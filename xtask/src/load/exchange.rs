@@ -9,6 +9,7 @@ use hyper::Method;
 use super::lag::LagMonitor;
 use super::open_files;
 use super::pool::Pool;
+use super::stagger::Stagger;
 use crate::config::Cell;
 use crate::http::{Connection, Request, Seen, Target};
 use crate::protocol::{Body, Decoder, Part};
@@ -39,6 +40,7 @@ pub struct Client {
     pub pool: Pool,
     pub lag: LagMonitor,
     pub recorder: Option<Arc<Recorder>>,
+    pub stagger: Stagger,
 }
 
 pub struct Answered {

@@ -10,6 +10,7 @@ mod prepared;
 mod sampler;
 mod scheduler;
 mod session;
+mod stagger;
 mod thread;
 mod timer;
 mod tokenizer;

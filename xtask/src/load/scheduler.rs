@@ -82,7 +82,15 @@ impl Schedule {
         let began = Instant::now();
         let (reading, lag) = (job.options.reading, LagMonitor::new(began));
         Self {
-            client: Client { target, cell, reading, pool, lag, recorder: job.recorder.clone() },
+            client: Client {
+                target,
+                cell,
+                reading,
+                pool,
+                lag,
+                recorder: job.recorder.clone(),
+                stagger: Default::default(),
+            },
             phase: job.plan.phase,
             ends_at_time_out: job.ends_at_time_out,
             stop,

@@ -14,7 +14,10 @@ impl Measured {
         let measurement = &mut self.measurement;
         measurement.values.extend(values.filter(|(name, _)| applies(name)));
         measurement.failures.extend(metrics::skipped_audio(activity).filter(|_| outputs.audio));
-        measurement.stages = metrics::stage_names(&self.requests, activity);
+        let mut turns = self.requests.iter().filter_map(|it| it.response.session.as_ref());
+        if !turns.any(|turn| turn.protocol.times_the_users_speech()) {
+            measurement.stages = metrics::stage_names(&self.requests, activity);
+        }
         self.warnings.extend(activity.was_reset.then(|| {
             let id = &cell.id;
             format!("The server's counters fell during `{id}`, so its own figures are left out.")

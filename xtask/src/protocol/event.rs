@@ -70,9 +70,10 @@ pub fn parse_event<'a, T: Deserialize<'a>>(data: &'a [u8]) -> Result<T> {
     event.ok_or_else(|| anyhow!(Unreadable(excerpt(data))))
 }
 
+pub static BASE64: LazyLock<Simd> = LazyLock::new(|| Simd::standard(PAD));
+
 pub fn decode_base64(text: &str) -> Result<Vec<u8>> {
-    static ENGINE: LazyLock<Simd> = LazyLock::new(|| Simd::standard(PAD));
-    ENGINE.decode(text).ok().context("the audio is not base64")
+    BASE64.decode(text).ok().context("the audio is not base64")
 }
 
 /// The server's own words, from any of the usual error shapes.

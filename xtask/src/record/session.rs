@@ -44,6 +44,11 @@ pub struct SessionTurn {
 }
 
 impl Protocol {
+    /// Whether the server's own times start with the input, so that they cannot explain ours.
+    pub fn times_the_users_speech(self) -> bool {
+        matches!(self, Self::Segments | Self::Duplex)
+    }
+
     pub fn description(self) -> &'static str {
         match self {
             Self::SpeechStream => "the speech stream protocol",

@@ -72,12 +72,19 @@ fn explain(metric: &str, size: f64, breakdown: &Breakdown, sides: Sides) -> Opti
     Some(Culprit { stage: stage.name.clone(), clock, before_ms: before, now_ms: now })
 }
 
+/// Of the longest stage's time. One that takes less can double by chance.
+const SLIGHT: f64 = 0.02;
+
 /// When every stage slowed, as on a throttled GPU, the longest of them is not the cause.
 fn is_everywhere(stages: &[StageTimes], slowdown: Growth) -> bool {
     let slowed = |stage| {
         Clock::WholeRequest.growth(stage).is_some_and(|own| own.log() >= MIN_SHARE * slowdown.log())
     };
-    stages.len() > 1 && stages.iter().all(slowed)
+    let length = |stage: &StageTimes| Clock::WholeRequest.growth(stage).map(|own| own.before);
+    let longest = stages.iter().filter_map(length).fold(0.0, f64::max);
+    let is_slight = |stage: &&StageTimes| length(stage).is_some_and(|ms| ms < SLIGHT * longest);
+    let telling = Vec::from_iter(stages.iter().filter(|stage| !is_slight(stage)));
+    telling.len() > 1 && telling.into_iter().all(slowed)
 }
 
 /// A stage queues, and holds back its first output, until it has a whole chunk from the stages
@@ -215,6 +222,13 @@ mod tests {
         ] {
             assert_eq!(blame(TTFP, &before, &now).unwrap(), expected);
         }
+    }
+
+    #[test]
+    fn noise_in_slight_stages_does_not_hide_a_slow_talker() {
+        let (before, now) =
+            (speech(118.0, [3.0, 568.0, 571.0]), speech(300.0, [9.0, 2002.0, 2011.0]));
+        assert_eq!(blame(TTFP, &before, &now).unwrap(), "talker WholeRequest 565 1993");
     }
 
     #[test]

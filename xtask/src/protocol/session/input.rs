@@ -6,10 +6,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use base64::Engine;
 
 use super::opening::{input_rate, settings};
 use crate::config::{Backend, LONGEST_INPUT_S, Workload};
+use crate::protocol::event::BASE64;
 use crate::protocol::{Body, at_rate};
 use crate::record::{Fingerprint, Protocol};
 use crate::workload::{Attachment, Prompt};
@@ -98,10 +99,7 @@ impl Script {
                 .zip(bytes.iter_mut().step_by(2))
                 .for_each(|(bit, low)| *low ^= (stamp >> bit & 1) as u8);
         }
-        format!(
-            r#"{{"type":"input_audio_buffer.append","audio":"{}"}}"#,
-            BASE64_STANDARD.encode(bytes)
-        )
+        format!(r#"{{"type":"input_audio_buffer.append","audio":"{}"}}"#, BASE64.encode(bytes))
     }
 }
 

@@ -89,6 +89,10 @@ impl<'a> Turn<'a> {
         self.reply.track.pieces()
     }
 
+    pub fn is_paced(&self) -> bool {
+        self.cues.back().is_some_and(|last| last.due_ms > 0.0)
+    }
+
     pub fn is_done(&self) -> bool {
         self.reply.done_ms.is_some()
     }
