@@ -91,8 +91,36 @@ fn refusals_beyond_the_boundary_are_the_answer() {
     });
     let project = Project::new(&suite(1, "", "concurrency = [1, 8]").replace("< 100", "< 9000"));
     let ran = project.run(&format!("--url {} --out out", stub.url));
-    ran.exits(3).says("no-baseline").says("bounded by failed requests at concurrency 4");
+    ran.exits(3).says("no-baseline").says("failed requests at concurrency 4, beyond its capacity");
     assert_eq!(project.value("out", "capacity"), 3.0);
+}
+
+#[test]
+fn a_failed_request_within_the_capacity_is_not_outvoted() {
+    let seen = AtomicUsize::new(0);
+    let stub = Stub::start(move |stream| {
+        if seen.fetch_add(1, Ordering::SeqCst) == 3 {
+            return send(stream, "HTTP/1.1 500 Internal Server Error\r\n\r\nonce");
+        }
+        answer(stream);
+    });
+    let project = Project::new(&suite(1, "", "concurrency = [1, 4]").replace("< 100", "< 9000"));
+    let ran = project.run(&format!("--url {}", stub.url));
+    ran.exits(1).says("at concurrency 2, which is within the capacity: HTTP 500");
+}
+
+#[test]
+fn a_change_cannot_loosen_the_limits_that_define_its_capacity() {
+    let by_goodput = "goodput = { ttft_ms = 100 }\nobjective = { goodput_rate = '>= 1' }";
+    for limit in ["objective = { max_ttft_ms = '< 100' }", by_goodput] {
+        let config = suite(1, "", "concurrency = [2, 3]");
+        let config = config.replace("objective = { max_ttft_ms = '< 100' }", limit);
+        let project = Project::new(&config);
+        project.commit("strict");
+        project.write("perf-gate.toml", config.replace(" 100", " 9000"));
+        project.run("").exits(3);
+        project.run("--baseline-ref HEAD").exits(1).says("below its range").says(" of `c`");
+    }
 }
 
 #[test]

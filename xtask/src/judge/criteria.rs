@@ -93,7 +93,8 @@ impl<'a> CriteriaSource<'a> {
 
     /// The revision may name a percentile that the checkout does not, or allow fewer failures, so
     /// its cells say what is worked out and what is measured again.
-    /// Nor can a change drop its score, or choose who transcribes it.
+    /// Nor can a change drop its score, choose who transcribes it, or move the limits that define
+    /// a goodput or a capacity.
     pub fn bind(&self, suite: &mut Suite) {
         let theirs = self.suite.as_ref().map(Suite::cells_by_id).unwrap_or_default();
         if let Some(transcriber) = self.suite.as_ref().and_then(Suite::transcriber_in_use) {
@@ -106,6 +107,10 @@ impl<'a> CriteriaSource<'a> {
             if describes(binding, &cell.workload.identity()) {
                 cell.policy = binding.policy.clone();
                 cell.workload.score = binding.workload.score.or(cell.workload.score);
+                cell.workload.bounds = binding.workload.bounds.clone();
+                if !binding.workload.goodput.is_empty() {
+                    cell.workload.goodput = binding.workload.goodput.clone();
+                }
             }
         }
     }

@@ -37,6 +37,8 @@ pub fn changes_to_suite(ours: &Suite, theirs: &Suite) -> Vec<String> {
             (ours.tiers != cell.tiers, "tiers"),
             (ours.workload.score != cell.workload.score, "`score`"),
             (ours.policy != cell.policy, "tolerances or objectives"),
+            (ours.workload.bounds != cell.workload.bounds, "objectives"),
+            (ours.workload.goodput != cell.workload.goodput, "`goodput`"),
             (ours.must_detect != cell.must_detect, "`must_detect`"),
             (ours.failure_rate != cell.failure_rate, "`max_failure_rate`"),
         ];

@@ -88,6 +88,7 @@ impl Finder<'_> {
             Boundary::Within { held, missed, capacity } => (held, Some(missed), capacity),
             Boundary::Above => (high, None, high),
         };
+        probing.fault = self.failure_within(held);
         probing.note(CAPACITY, Some(capacity));
         probing.note(CAPACITY_CAPPED, Some(f64::from(missed.is_none())));
         match missed {
@@ -128,12 +129,19 @@ impl Finder<'_> {
         Some(format!("{how}, at {}", self.name(load)))
     }
 
+    /// Later steps can outvote a slow one, but not a failed request.
+    fn failure_within(&self, held: f64) -> Option<String> {
+        self.taken.iter().filter(|taken| taken.step.load <= held).find_map(|taken| {
+            let (load, reason) = (self.name(taken.step.load), taken.failure.as_ref()?);
+            Some(format!("requests failed at {load}, which is within the capacity: {reason}"))
+        })
+    }
+
     fn failures_at(&self, load: f64) -> Option<String> {
-        let records = &self.taken[self.last(load, StepOutcome::Failed)?].records;
-        let reason = records.iter().find_map(RequestRecord::failure)?;
+        let reason = self.taken[self.last(load, StepOutcome::Failed)?].failure.as_ref()?;
         let load = self.name(load);
         Some(format!(
-            "is bounded by failed requests at {load}, and the server recovered: {reason}."
+            "had failed requests at {load}, beyond its capacity, and the server recovered: {reason}."
         ))
     }
 

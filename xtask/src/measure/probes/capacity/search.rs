@@ -138,15 +138,25 @@ impl Search<'_> {
             _ if self.is_beyond_client(load) => Standing::Confirmed { holds: false },
             (2.., _) | (_, 2..) => Standing::Confirmed { holds: held >= 2 },
             (1, 0) | (0, 1) => Standing::Once { holds: held == 1 },
-            (1, 1) if self.are_near_the_limit(&steps) => Standing::OnTheLimit,
+            (1, 1) if self.are_near_the_limit(&steps) && self.held_below(load) => {
+                Standing::OnTheLimit
+            }
             _ => Standing::Undecided,
         }
+    }
+
+    /// Without that, the objective may be as near its limit at every load.
+    fn held_below(&self, load: f64) -> bool {
+        self.steps.iter().any(|step| step.load < load && step.outcome == Held)
     }
 
     fn are_near_the_limit(&self, steps: &[&LoadStep]) -> bool {
         let is_close = |bound: &Objective| {
             let mut values = steps.iter().map(|step| bound.metric.valid_in(&step.values));
-            let is_near = |value: f64| (value - bound.limit).abs() <= NEAR * bound.limit.abs();
+            // Of a share that must be reached, what counts is the part that may be missed.
+            let is_share = bound.limit <= 1.0 && !bound.is_met_by(0.0);
+            let scale = if is_share { 1.0 - bound.limit } else { bound.limit.abs() };
+            let is_near = |value: f64| (value - bound.limit).abs() <= NEAR * scale;
             values.clone().all(|value| value.is_some_and(|value| bound.is_met_by(value)))
                 || values.all(|value| value.is_some_and(is_near))
         };

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use crate::config::{Cell, Load, Tally};
+use crate::config::{Cell, Load, Objective, Tally};
 use crate::load::{SendOptions, Sent};
 use crate::measure::{LiveServer, excuses, slack};
 use crate::metrics;
@@ -32,6 +32,8 @@ pub struct Taken {
     pub records: Vec<RequestRecord>,
     pub client_load: ClientLoad,
     pub distortion: Option<String>,
+    /// Why requests failed, if more did than the case allows.
+    pub failure: Option<String>,
 }
 
 impl<'a> Stepper<'a> {
@@ -47,11 +49,23 @@ impl<'a> Stepper<'a> {
         let slack_ms = slack::client_slack_ms()?.unwrap_or(slack::DEFAULT_MS);
         let distortion = metrics::distortion(&records, client_load, slack_ms);
         let values = bounded_values(&cell, &records);
-        let outcome = match distortion {
-            Some(_) => StepOutcome::Distorted,
-            None => outcome(&cell, &records, &values),
+        let failure = failure(&cell, &records);
+        let is_met = |bound: &Objective| {
+            bound.metric.valid_in(&values).is_some_and(|value| bound.is_met_by(value))
         };
-        Ok(Taken { step: LoadStep { load, outcome, values }, records, client_load, distortion })
+        let outcome = match (&distortion, &failure) {
+            (Some(_), _) => StepOutcome::Distorted,
+            (_, Some(_)) => StepOutcome::Failed,
+            _ if cell.workload.bounds.iter().all(is_met) => StepOutcome::Held,
+            _ => StepOutcome::Missed,
+        };
+        Ok(Taken {
+            step: LoadStep { load, outcome, values },
+            records,
+            client_load,
+            distortion,
+            failure,
+        })
     }
 
     /// Why the server does not answer even a lone request, if it does not.
@@ -121,15 +135,9 @@ fn bounded_values(cell: &Cell, records: &[RequestRecord]) -> Values {
     values
 }
 
-fn outcome(cell: &Cell, records: &[RequestRecord], values: &Values) -> StepOutcome {
+fn failure(cell: &Cell, records: &[RequestRecord]) -> Option<String> {
     let failed = Vec::from_iter(records.iter().filter(|record| record.failure().is_some()));
     let tally = Tally { failed: failed.len() as u32, sent: records.len() as u32 };
-    let mut bounds = cell.workload.bounds.iter();
-    if failed.iter().any(|it| !it.excusable) || cell.failure_rate.is_clearly_exceeded_by(tally) {
-        StepOutcome::Failed
-    } else if bounds.all(|it| it.metric.valid_in(values).is_some_and(|value| it.is_met_by(value))) {
-        StepOutcome::Held
-    } else {
-        StepOutcome::Missed
-    }
+    let is_too_many = cell.failure_rate.is_clearly_exceeded_by(tally);
+    failed.iter().find(|it| is_too_many || !it.excusable)?.failure().map(str::to_owned)
 }

@@ -85,6 +85,12 @@ fn no_one_step_decides() {
 }
 
 #[test]
+fn one_lucky_step_does_not_save_a_server_that_just_misses_at_every_load() {
+    let latency = |_, at| Some(if at == 0 { 498.0 } else { 505.0 });
+    assert_eq!(search(false, latency).0, Boundary::Below);
+}
+
+#[test]
 fn a_loss_of_less_than_a_stream_shows() {
     for knee in [8.2, 8.7] {
         let (boundary, _) = search(false, |load, _| Some(slope(knee, load)));
