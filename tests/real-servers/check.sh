@@ -58,8 +58,8 @@ enter_scratch_copy() {
   mkdir -p "$scratch/tests/real-servers" "$scratch/target"
   ln -s "$here/../../target/real-servers" "$scratch/target/real-servers"
   cp "$here/piper_server.py" "$scratch/tests/real-servers"
-  # An objective is a claim about speed, which a busy runner may miss.
-  grep -v '^objective' "$here/perf-gate.toml" >"$scratch/tests/real-servers/perf-gate.toml"
+  # An objective is a claim about speed, which a busy runner may miss. The capacity case needs its own.
+  grep -v '^objective = ' "$here/perf-gate.toml" >"$scratch/tests/real-servers/perf-gate.toml"
   cd "$scratch"
 }
 
