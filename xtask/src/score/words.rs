@@ -16,7 +16,8 @@ pub fn words(text: &str, by_character: bool) -> Vec<String> {
         |c: &char| *c == '\'' || !c.is_ascii_punctuation() && !CJK_PUNCTUATION.contains(*c);
     let bare: String = text.chars().filter(is_kept).collect();
     if by_character {
-        let simplified = hanconv::tw2s(bare);
+        // Taiwan writes 著 for both. Its own table would spoil text that is simplified already.
+        let simplified = hanconv::t2s(bare).replace('著', "着");
         simplified
             .chars()
             .filter(|c| !c.is_whitespace())
@@ -50,6 +51,7 @@ mod tests {
             ("", "", 1.0),
             ("今天天气很好。", "今天 天氣，真好", 1.0 / 6.0),
             ("他看着著名的画", "他看著著名的畫", 0.0),
+            ("为什么", "爲什麼", 0.0),
             ("我用GPU", "我用gpu", 0.6),
         ] {
             assert_eq!(super::error_rate(expected, transcript), rate, "{transcript}");
