@@ -62,41 +62,6 @@ fn user_content(body: &Value) -> &Value {
 }
 
 #[test]
-fn plan_estimates_each_tier_from_the_baseline() {
-    let case = "backend = 'openai-audio-speech'\nconcurrency = 2\nrequests = 10\nwarmup = 4";
-    let more = format!(
-        "{case}\n[[suite.s.case]]\nname = 'long'\ntiers = ['nightly', 'release']\n{case}\n\
-         [[suite.s.case]]\nname = 'new'\ntiers = ['release']\n{case}"
-    );
-    let project = Project::new(&suite(&more));
-    project.run("plan").exits(0).says("no estimate, since there is no baseline");
-
-    let mut baseline = "format = 1\nsuite = 's'\nhardware = 'sim'\nversion = '1.0.0'\n\
-        simulated = true\nreason = ''\n[[run]]\nid = 'a'\ndate = '2026-01-01T00:00:00Z'\njob = 'j'\n"
-        .to_owned();
-    for (cell, requests, duration) in [("c/c2", 10, 50), ("long/c2", 5, 300)] {
-        baseline += &format!(
-            "[cell.'{cell}']\nruns = ['a']\nworkload = {{ requests = '{requests}' }}\n\
-             values = {{ duration = [{duration}], median_e2el_ms = [5000], startup_s = [120] }}\n"
-        );
-    }
-    project.write("baselines/s/sim/1.0.0.toml", baseline);
-    // Start-up 120 s; `c` 50 s and two waves of 5 s; `long`, now twice as long, 600 s and 10 s.
-    let plan = project.run("plan").exits(0).stdout;
-    let expected = [
-        ("pr", "about 3m"),
-        ("nightly", "about 13m 10s"),
-        ("release", "over 13m 10s: the baseline lacks 1 cell"),
-    ];
-    for (tier, time) in expected {
-        let is_its = |line: &str| line.trim().starts_with(tier) && line.ends_with(time);
-        assert!(plan.lines().any(is_its), "{plan}");
-    }
-    project.run("plan --tier nightly").exits(0).says("about 13m 10s").never_says("about 3m");
-    project.run("plan --hardware other").exits(0).says("no estimate");
-}
-
-#[test]
 fn a_clip_too_large_for_vllm_to_take_its_sound_gets_a_warning() {
     let case = "backend = 'openai-chat-omni'\ndataset = 'worldsense'\ndataset_path = 'data'\n\
                 concurrency = 1\nrequests = 2";

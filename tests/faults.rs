@@ -82,7 +82,7 @@ fn runs_in_baseline(project: &Project) -> usize {
 
 /// All that the gate starts works in the project's folder.
 #[track_caller]
-fn wait_until_nothing_is_left(project: &Project) {
+pub fn wait_until_nothing_is_left(project: &Project) {
     let folder = project.path("").canonicalize().unwrap();
     let works_there = |process: fs::DirEntry| {
         fs::read_link(process.path().join("cwd")).is_ok_and(|path| path.starts_with(&folder))

@@ -396,7 +396,7 @@ fn every_sample_matrix_imports_and_plans_on_samples() {
 }
 
 /// The samples have the legacy config that their matrices edit; any two-stage one does for the rest.
-fn supply_files(project: &Project, suite: &Value, samples: &std::path::Path) {
+pub fn supply_files(project: &Project, suite: &Value, samples: &std::path::Path) {
     if let Some(path) = suite["stage_config"].as_str() {
         let is_legacy = path.ends_with("/qwen3_omni.yaml");
         let sample = if is_legacy { "v0.18.0/qwen3_omni.yaml" } else { "v0.30.0/qwen3_tts.yaml" };

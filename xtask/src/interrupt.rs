@@ -1,6 +1,6 @@
 //! What ends a run early, for every wait in the gate to poll: a signal, or the end of its budget.
 
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
@@ -17,6 +17,11 @@ static COUNT: AtomicU32 = AtomicU32::new(0);
 /// From now on a signal no longer ends the process: the caller must poll [`check`].
 pub fn listen() -> Result<()> {
     const CANNOT: &str = "cannot listen for signals";
+    // A second listener would count each signal twice.
+    static IS_LISTENING: AtomicBool = AtomicBool::new(false);
+    if IS_LISTENING.swap(true, Ordering::SeqCst) {
+        return Ok(());
+    }
     for signal in [SIGINT, SIGTERM] {
         flag::register_usize(signal, LAST_SIGNAL.clone(), signal as usize).context(CANNOT)?;
     }

@@ -58,6 +58,8 @@ mod measure;
 
 mod session;
 
+mod suites;
+
 mod history;
 
 mod bisect;

@@ -156,7 +156,12 @@ fn run(manifest: &Manifest, number: u32) -> BaselinePass {
     let start = manifest.starts.iter().find(|start| start.number == number);
     let date = start.map_or(manifest.started, |start| start.started);
     let setup = &manifest.setup;
+    let overhead_s = start.and_then(|start| start.overhead_s);
+    let first = manifest.starts.first().filter(|_| overhead_s.is_some() && manifest.base.is_none());
+    let setup_s = first.map(|first| first.started.duration_since(manifest.started).as_secs_f64());
     BaselinePass {
+        setup_s: setup_s.map(rounded),
+        overhead_s: overhead_s.map(rounded),
         id: pass_id(manifest, number),
         date: to_second(date),
         job: manifest.job.clone(),

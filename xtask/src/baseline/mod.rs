@@ -9,6 +9,7 @@ mod update;
 mod version;
 
 pub use calibration::{Calibration, CellNoise};
+pub use estimate::Times;
 pub use model::{Baseline, BaselinePass, CellRuns};
 pub use store::{BaselineFolder, Store};
 pub use update::BaselineUpdate;

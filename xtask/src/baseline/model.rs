@@ -45,6 +45,11 @@ pub struct BaselinePass {
     pub commit: Option<String>,
     pub server_version: Option<String>,
     pub driver: Option<String>,
+    /// What its run took before the first server, and what its server took outside the cells.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setup_s: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overhead_s: Option<f64>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

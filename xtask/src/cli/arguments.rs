@@ -11,10 +11,10 @@ use crate::commands::bisect::BisectFlags;
 use crate::commands::calibrate::CalibrateFlags;
 use crate::commands::check::CheckFlags;
 use crate::commands::examples;
-use crate::commands::flags::SuiteFlags;
 use crate::commands::history::HistoryFlags;
 use crate::commands::import::ImportFlags;
 use crate::commands::init::InitFlags;
+use crate::commands::plan::PlanFlags;
 use crate::commands::publish::PublishFlags;
 use crate::commands::report::ReportFlags;
 use crate::commands::run::RunFlags;
@@ -44,7 +44,7 @@ pub enum Command {
     Run(RunFlags),
     /// Validate a suite, and print its server command, stages and cells; starts nothing
     #[command(after_help = examples::PLAN)]
-    Plan(SuiteFlags),
+    Plan(PlanFlags),
     /// Measure one cell against a running server, with the flags of `vllm bench serve`
     #[command(after_help = examples::BENCH)]
     Bench(Box<BenchFlags>),

@@ -30,7 +30,9 @@ pub fn withdraw(words: &[OsString], are_valid: bool) -> Result<()> {
     let whole = out.canonicalize()?;
     let holds_it = |word| Path::new(word).canonicalize().is_ok_and(|path| whole.starts_with(path));
     let is_input = (1..words.len()).any(|other| other != position && holds_it(&words[other]));
-    let is_replaced = (measures || !is_input) && folder.manifest().is_ok();
+    let is_resumed = words.iter().any(|word| word == "--resume");
+    let holds_run = folder.manifest().is_ok() || folder.roster().is_ok();
+    let is_replaced = (measures || !is_input) && !is_resumed && holds_run;
     if is_replaced { folder.withdraw_run() } else { folder.withdraw_conclusions() }
 }
 

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow};
 use clap::Args;
 
 use super::Exit;
-use super::flags::SuiteFlags;
+use super::flags::CellFlags;
 use crate::baseline::{BaselineFolder, Calibration};
 use crate::interrupt::CannotMeasure;
 use crate::judge::{BaselineChoice, CriteriaSource, Flaw, ReadyRun};
@@ -20,8 +20,11 @@ use crate::{console, files, report};
 
 #[derive(Args)]
 pub struct CalibrateFlags {
+    /// The suite [default: the config's default_suite]
+    #[arg(long, value_name = "NAME")]
+    suite: Option<String>,
     #[command(flatten)]
-    suite: SuiteFlags,
+    cells: CellFlags,
     /// How many times to start the build twice and measure both
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u32).range(3..=50))]
     rounds: u32,
@@ -34,9 +37,9 @@ pub struct CalibrateFlags {
 }
 
 pub fn run(project: &Project, flags: CalibrateFlags) -> Result<Exit> {
-    let selection = flags.suite.selection(project)?;
+    let selection = flags.cells.selection(project)?;
     let options =
-        RunOptions { suite: flags.suite.suite, selection, out: flags.out, ..RunOptions::default() };
+        RunOptions { suite: flags.suite, selection, out: flags.out, ..RunOptions::default() };
     let plan = options.plan(project)?;
     plan.check_fits_beside(&plan)?;
     let source = CriteriaSource::read(project, &plan.suite.name, &BaselineChoice::default())?;

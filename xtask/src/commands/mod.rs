@@ -14,6 +14,7 @@ pub mod plan;
 pub mod publish;
 pub mod report;
 pub mod run;
+mod several;
 pub mod sign_off;
 
 use crate::verdict::Verdict;

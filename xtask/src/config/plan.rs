@@ -31,6 +31,19 @@ pub struct Plan {
     pub warnings: Vec<String>,
 }
 
+impl Selection {
+    /// A run that names no tier or case takes the suite's default tier.
+    pub fn for_run_of(&self, suite: &Suite) -> Self {
+        let default_tier = suite.default_tier.filter(|_| self.cases.is_empty());
+        Self { tier: self.tier.or(default_tier), ..self.clone() }
+    }
+
+    pub fn takes(&self, cell: &Cell) -> bool {
+        self.tier.is_none_or(|tier| cell.tiers.contains(&tier))
+            && (self.cases.is_empty() || self.cases.iter().any(|name| cell.is_named(name)))
+    }
+}
+
 impl Plan {
     pub fn new(root: &Path, suite: &Suite, selection: &Selection) -> Result<Self> {
         let mut suite = Suite { cells: select(suite, selection)?, ..suite.clone() };
@@ -132,19 +145,13 @@ fn load_stages(root: &Path, suite: &Suite) -> Result<Option<StageConfig>> {
 }
 
 fn select(suite: &Suite, selection: &Selection) -> Result<Vec<Cell>> {
-    let is_named = |cell: &Cell, name: &String| cell.id == *name || cell.case == *name;
     for name in &selection.cases {
-        if !suite.cells.iter().any(|cell| is_named(cell, name)) {
+        if !suite.cells.iter().any(|cell| cell.is_named(name)) {
             let valid = suite.cells.iter().flat_map(|cell| [cell.case.as_str(), cell.id.as_str()]);
             bail!("suite `{}`: {}", suite.name, unknown("case or cell", name, valid));
         }
     }
-    let is_chosen = |cell: &&Cell| {
-        selection.tier.is_none_or(|tier| cell.tiers.contains(&tier))
-            && (selection.cases.is_empty()
-                || selection.cases.iter().any(|name| is_named(cell, name)))
-    };
-    let cells: Vec<Cell> = suite.cells.iter().filter(is_chosen).cloned().collect();
+    let cells = Vec::from_iter(suite.cells.iter().filter(|cell| selection.takes(cell)).cloned());
     ensure!(!cells.is_empty(), "suite `{}` has no such cell in that tier; see `plan`", suite.name);
     Ok(cells)
 }

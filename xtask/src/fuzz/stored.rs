@@ -77,7 +77,9 @@ fn judge(path: &Path) -> Result<Report> {
 
 fn show(report: &Report, details: &Details) {
     assert!(report::markdown(report, BODY_LIMIT).len() <= BODY_LIMIT);
-    report::junit(report).expect("any report can be written as JUnit");
+    report::Format::Junit
+        .render(report, || Ok(details), 0)
+        .expect("any report can be written as JUnit");
     report::terminal(report);
     html::run(report, details);
 }

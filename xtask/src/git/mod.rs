@@ -1,5 +1,6 @@
 //! Questions to git. Nothing here changes the user's files, index or `HEAD`.
 
+mod changes;
 mod worktree;
 
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use xshell::{Shell, cmd};
 
 use crate::files;
 
+pub use changes::Changes;
 pub use worktree::{Worktree, remove_abandoned};
 
 #[derive(Debug, Clone)]
@@ -60,6 +62,13 @@ impl Repository {
         let changes =
             self.git(&["--no-optional-locks", "status", "--porcelain", "--untracked-files=no"]);
         !changes.is_ok_and(|changes| changes.is_empty())
+    }
+
+    /// As a patch, and without those under `except`.
+    pub fn uncommitted_changes(&self, except: &Path) -> Result<Vec<u8>> {
+        let except = self.inside(except).map(|it| format!(":(exclude,literal){}", it.display()));
+        let diff = ["--no-optional-locks", "diff", "--no-ext-diff", "--binary", "HEAD", "--", "."];
+        self.output(&Vec::from_iter(diff.into_iter().chain(except.as_deref().ok())))
     }
 
     /// Whether two commits hold the same files.

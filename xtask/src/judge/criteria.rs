@@ -2,14 +2,12 @@
 //! `--baseline-ref`, or by what was stored with the run.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use super::{imported, notes};
+use super::{Reference, imported, notes};
 use crate::baseline::{Baseline, Requirement, Store};
-use crate::config::{Cell, Config, DEFAULT_MAX_BASELINE_AGE, Policy, Suite, Waiver};
-use crate::git::{Repository, Revision};
+use crate::config::{Cell, DEFAULT_MAX_BASELINE_AGE, Policy, Suite, Waiver};
 use crate::metrics;
 use crate::project::{Project, flag};
 use crate::record::{CellInfo, Identity, Manifest, RunKind};
@@ -38,6 +36,10 @@ impl BaselineChoice {
         self.requirement.is_some() || self.reference.is_some()
     }
 
+    pub fn read_reference(&self, project: &Project) -> Result<Option<Reference>> {
+        self.reference.as_ref().map(|name| Reference::read(project, name)).transpose()
+    }
+
     pub fn flags(&self) -> Vec<String> {
         [
             flag("--baseline", self.requirement.as_ref()),
@@ -49,36 +51,13 @@ impl BaselineChoice {
 
 impl<'a> CriteriaSource<'a> {
     pub fn read(project: &'a Project, suite: &str, choice: &BaselineChoice) -> Result<Self> {
-        let choice = choice.clone();
-        let Some(reference) = &choice.reference else {
-            return Ok(Self {
-                project,
-                choice,
-                store: project.store(),
-                suite: None,
-                changes: Vec::new(),
-            });
-        };
-        let repository = Repository::needed_by("--baseline-ref", project.root())?;
-        let commit = repository.commit(reference).context("--baseline-ref")?;
-        let revision = Revision { repository, commit };
-        let config = config_at(project, &revision, reference)?;
-        let inside = |folder: &Path| revision.repository.inside(&project.root().join(folder));
-        let folder =
-            inside(config.as_ref().map_or(project.baselines(), |config| &config.baselines))?;
-        let theirs = config.and_then(|mut config| config.suites.remove(suite));
-        let has_moved = inside(project.baselines()).ok().as_ref() != Some(&folder);
-        let baselines_differ = has_moved || revision.differs_from_checkout(&folder.join(suite));
-        let mut changes = Vec::from_iter(baselines_differ.then(|| "the baselines".to_owned()));
-        if let Some((ours, theirs)) = project.known_suite(suite).zip(theirs.as_ref()) {
-            changes.extend(notes::changes_to_suite(ours, theirs));
-        }
+        let reference = choice.read_reference(project)?;
         Ok(Self {
             project,
-            choice,
-            store: Store::in_revision(revision, folder),
-            suite: theirs,
-            changes,
+            choice: choice.clone(),
+            store: reference.as_ref().map_or_else(|| project.store(), Reference::store),
+            changes: reference.as_ref().map_or(Vec::new(), |it| it.changes(project, suite)),
+            suite: reference.and_then(|it| it.config?.suites.remove(suite)),
         })
     }
 
@@ -271,16 +250,4 @@ fn must_detect(manifest: &Manifest, suites: [Option<&Suite>; 2]) -> BTreeMap<Str
 fn describes(cell: &Cell, measured: &Identity) -> bool {
     let identity = cell.workload.identity();
     ["backend", "extra_body.modalities"].iter().all(|key| identity.get(*key) == measured.get(*key))
-}
-
-fn config_at(project: &Project, revision: &Revision, reference: &str) -> Result<Option<Config>> {
-    let Some(name) = project.config.as_ref().and_then(|config| config.path.file_name()) else {
-        return Ok(None);
-    };
-    let path = revision.repository.inside(project.root())?.join(name);
-    let shown = format!("{reference}:{}", name.display());
-    revision
-        .has(&path)
-        .then(|| Config::parse(Path::new(&shown), &revision.text(&path)?))
-        .transpose()
 }

@@ -12,6 +12,7 @@ mod imported;
 mod machine;
 mod notes;
 mod procedure;
+mod reference;
 mod report;
 mod unrecorded;
 mod waivers;
@@ -29,6 +30,7 @@ pub use criteria::{BaselineChoice, CriteriaSource, adopt, latest_criteria};
 pub use filing::Filing;
 pub use flaws::Flaw;
 pub use notes::on_stray_waivers;
+pub use reference::Reference;
 
 /// A run with everything settled that its verdict rests on.
 pub struct ReadyRun {

@@ -28,6 +28,7 @@ pub fn changes_to_suite(ours: &Suite, theirs: &Suite) -> Vec<String> {
         .extend((ours.default_tier != theirs.default_tier).then(|| "the default tier".to_owned()));
     changes.extend((ours.interleaves != theirs.interleaves).then(|| "the `comparison`".to_owned()));
     changes.extend((ours.transcriber != theirs.transcriber).then(|| "the transcriber".to_owned()));
+    changes.extend((ours.paths != theirs.paths).then(|| "the `paths`".to_owned()));
     let ours = ours.cells_by_id();
     let change = |cell: &Cell| {
         let Some(ours) = ours.get(cell.id.as_str()) else {

@@ -29,6 +29,14 @@ pub struct Excuse {
     pub note: String,
 }
 
+/// `None` if a failure is of a kind that no rate covers.
+pub fn tally(requests: &[RequestRecord]) -> Option<Tally> {
+    let mut failed = requests.iter().filter(|record| record.failure().is_some());
+    let sent = requests.iter().map(RequestRecord::count).sum();
+    let tally = Tally { failed: failed.clone().count() as u32, sent };
+    failed.all(|record| record.excusable).then_some(tally)
+}
+
 /// Counts the requests, and takes from the measurement the failures that do not stand.
 /// `place` says which server they were sent to.
 pub fn review(
@@ -39,15 +47,10 @@ pub fn review(
     can_repeat: bool,
 ) -> Option<Excuse> {
     let Measured { measurement, requests, .. } = measured;
-    let failed: Vec<&RequestRecord> = requests.iter().filter(|r| r.failure().is_some()).collect();
     let has_other_fault = measurement.failures.iter().any(|failure| failure.requests == 0);
-    if has_other_fault || failed.iter().any(|record| !record.excusable) {
-        return None;
-    }
-    let sent = requests.iter().map(RequestRecord::count).sum();
-    let taken = Tally { failed: failed.len() as u32, sent };
+    let taken @ Tally { sent, .. } = tally(requests).filter(|_| !has_other_fault)?;
     let ruling = count.add(&cell.case, &cell.id, cell.failure_rate, taken);
-    let reason = failed.first()?.failure()?;
+    let reason = requests.iter().find_map(RequestRecord::failure)?;
     let what =
         if cell.failure_rate.only_runaways { "talked on, and then failed" } else { "failed" };
     let allowed =

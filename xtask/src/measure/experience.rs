@@ -9,7 +9,7 @@ use super::excuses::{self, Excuse};
 use super::strict::Concession;
 use super::{LiveServer, Measured, probes};
 use crate::config::Cell;
-use crate::record::Curve;
+use crate::record::{Curve, RequestRecord};
 use crate::verdict::FailureCount;
 
 #[derive(Default)]
@@ -43,6 +43,14 @@ impl Experience {
             if probes::is_cold(cell) {
                 return Ok(None);
             }
+        }
+    }
+
+    /// Counts what an earlier attempt at the run sent, so that resuming forgives no failure.
+    pub fn recall(&mut self, cell: &Cell, requests: &[RequestRecord]) {
+        if let Some(taken) = excuses::tally(requests).filter(|taken| taken.sent > 0) {
+            self.failures.add(&cell.case, &cell.id, cell.failure_rate, taken);
+            self.new_prompt_set(cell);
         }
     }
 

@@ -18,7 +18,7 @@ use crate::server::{CpuUse, prometheus};
 use crate::workload::RequestPlan;
 
 /// Over the cell's requests, on one pair of servers.
-const MAX_PASSES: u32 = 4;
+pub const MAX_PASSES: u32 = 4;
 /// A block is disturbed when other work took this many more cores in one half than in the other,
 /// and this share of the machine's.
 const DISTURBING: (f64, f64) = (0.3, 0.05);

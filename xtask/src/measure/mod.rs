@@ -20,7 +20,7 @@ use crate::record::{Measurement, RequestRecord};
 
 pub use experience::Experience;
 pub use hang::HangDetector;
-pub use interleave::{Contender, Interleaved, interleave};
+pub use interleave::{Contender, Interleaved, MAX_PASSES, interleave};
 pub use server::LiveServer;
 pub use slack::client_slack_ms;
 

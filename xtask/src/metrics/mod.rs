@@ -30,6 +30,7 @@ pub use listening::SOUND;
 pub use metric::{Direction, Metric};
 pub use playback::Playback;
 pub use probes::{CAPACITY, CAPACITY_CAPPED, MEMORY_DRIFT};
+pub use request::CELL_TIME;
 pub use request::{audio_rtf, itls_ms, tpot_ms};
 pub use scores::{STANDARD_ERROR, standard_error_of};
 pub use server::{server_values, skipped_audio, stage_names};

@@ -11,6 +11,9 @@ use crate::record::Response;
 /// A request plays continuously when it stalls for no longer than this in all.
 const CONTINUITY_LIMIT_MS: f64 = 100.0;
 
+/// All the time that a cell costs: prompts, warm-up, requests and scoring.
+pub const CELL_TIME: &str = "cell_time_s";
+
 #[rustfmt::skip]
 pub(super) const TABLE: &[Definition] = &[
     define("ttft_ms", "ms", Lower, Text, EachRequest(|r| ttft_ms(&r.response))),
@@ -35,6 +38,7 @@ pub(super) const TABLE: &[Definition] = &[
     define("audio_throughput", "×", Higher, Audio, Total(|b| b.per_second(audio_duration_s))),
     define("duration", "s", Lower, Nothing, Total(|b| Some(b.duration_s))),
 
+    define(CELL_TIME, "s", Lower, Nothing, Observed),
     define("startup_s", "s", Lower, Nothing, Observed),
     define("loaded_gpu_memory_mb", "MiB", Lower, Nothing, Observed),
     define("loaded_host_memory_mb", "MiB", Lower, Nothing, Observed),

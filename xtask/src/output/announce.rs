@@ -6,16 +6,20 @@ use crate::files;
 use crate::publish::job::{self, Annotation, Announcement, SUMMARY_LIMIT};
 use crate::publish::{self, State};
 use crate::report::sign_off::{self, Decision, SignOff};
-use crate::report::{self, CellReport, Report};
+use crate::report::{self, CellReport, Combined, Judged, Report};
 use crate::verdict::Verdict;
 
-pub fn verdict(report: &Report, folder: &Path) {
-    job::announce(&Announcement { annotations: annotations(report), ..summary(report, folder) });
+pub fn verdict(judged: &Judged, folder: &Path) {
+    let annotations = match judged {
+        Judged::One(report) => annotations(report),
+        Judged::Several(combined) => annotations_of_several(combined),
+    };
+    job::announce(&Announcement { annotations, ..summary(judged, folder) });
 }
 
 /// Without annotations: the job that judged the run has made those.
-pub fn stored_verdict(report: &Report, folder: &Path) {
-    job::announce(&summary(report, folder));
+pub fn stored_verdict(judged: &Judged, folder: &Path) {
+    job::announce(&summary(judged, folder));
 }
 
 pub fn decision(record: &SignOff, folder: &Path) {
@@ -48,18 +52,43 @@ pub fn state(verdict: Verdict) -> State {
     }
 }
 
-fn summary(report: &Report, folder: &Path) -> Announcement {
-    let mut outputs = vec![("verdict", report.verdict.to_string()), ("folder", whole(folder))];
+fn summary(judged: &Judged, folder: &Path) -> Announcement {
+    let (subject, hardware, shard, markdown) = match judged {
+        Judged::One(it) => {
+            (it.suite.clone(), &it.hardware, &it.shard, report::markdown(it, SUMMARY_LIMIT))
+        }
+        Judged::Several(it) => {
+            (it.subject(), &it.hardware, &it.shard, report::markdown_of_several(it, SUMMARY_LIMIT))
+        }
+    };
+    let mut outputs = vec![("verdict", judged.verdict().to_string()), ("folder", whole(folder))];
     // Workflows paste outputs into scripts, so a stored name must be a plain one to be among them.
-    let names = [("suite", report.suite.clone()), ("hardware", report.hardware.clone())];
-    outputs.extend(names.into_iter().filter(|(_, name)| files::check_folder_name(name).is_ok()));
+    let suite = matches!(judged, Judged::One(_)).then(|| ("suite", subject.clone()));
+    let names = suite.into_iter().chain([("hardware", hardware.clone())]);
+    outputs.extend(names.filter(|(_, name)| files::check_folder_name(name).is_ok()));
     Announcement {
-        subject: report.shard.is_none().then(|| publish::key(&report.suite, &report.hardware)),
-        state: state(report.verdict),
-        markdown: report::markdown(report, SUMMARY_LIMIT),
+        subject: shard.is_none().then(|| publish::key(&subject, hardware)),
+        state: state(judged.verdict()),
+        markdown,
         annotations: Vec::new(),
         outputs,
     }
+}
+
+/// A job shows only a few, so each suite gets no more than its lead.
+fn annotations_of_several(combined: &Combined) -> Vec<Annotation> {
+    let simulated = if combined.simulated { " (simulated)" } else { "" };
+    let lead = Annotation {
+        state: state(combined.verdict),
+        title: format!(
+            "perf-gate {} for {}{simulated}",
+            combined.verdict,
+            combined.title().replace('`', "")
+        ),
+        message: [vec![combined.headline()], combined.caveats()].concat().join("\n"),
+    };
+    let troubled = combined.suites.iter().filter(|report| report.verdict != Verdict::Pass);
+    [lead].into_iter().chain(troubled.flat_map(|it| annotations(it).into_iter().take(1))).collect()
 }
 
 fn annotations(report: &Report) -> Vec<Annotation> {

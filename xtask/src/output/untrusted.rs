@@ -7,14 +7,15 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
 use crate::publish::WorkflowRun;
-use crate::report::{Advice, NextStep, Report, is_slowdown};
+use crate::report::{Advice, Judged, NextStep, Report, is_slowdown};
 use crate::runs;
+use crate::suites::MAX_SUITES;
 
 /// Far above any real report, and far below what would exhaust a small runner.
 const LARGEST_VERDICT: u64 = 32 << 20;
 
 /// A link could lead to this job's own secrets, and a pipe or device might never end.
-pub fn read_untrusted(path: &Path) -> Result<Report> {
+pub fn read_untrusted(path: &Path) -> Result<Judged> {
     let file = runs::verdict_file(path);
     if let Ok(found) = fs::symlink_metadata(&file) {
         let name = file.display();
@@ -25,12 +26,29 @@ pub fn read_untrusted(path: &Path) -> Result<Report> {
             LARGEST_VERDICT >> 20
         );
     }
-    runs::read_report(path)
+    let judged = runs::read_verdict(path)?;
+    if let Judged::Several(combined) = &judged {
+        let (name, suites) = (file.display(), combined.names().len());
+        ensure!(suites <= MAX_SUITES, "{name} has {suites} suites, which no run writes");
+    }
+    Ok(judged)
 }
 
 /// Takes out what a reader would follow or run on the bot's word, and a start that would outrank
 /// later runs. The figures can only be taken as they are.
-pub fn distrust(report: &mut Report, workflow: &WorkflowRun) {
+pub fn distrust(judged: &mut Judged, workflow: &WorkflowRun) {
+    match judged {
+        Judged::One(report) => distrust_one(report, workflow),
+        Judged::Several(combined) => {
+            combined.run_url = workflow.url();
+            combined.started = combined.started.min(Timestamp::now());
+            combined.notes.iter_mut().chain(&mut combined.faults).for_each(drop_commands);
+            combined.suites.iter_mut().for_each(|report| distrust_one(report, workflow));
+        }
+    }
+}
+
+fn distrust_one(report: &mut Report, workflow: &WorkflowRun) {
     report.run_url = workflow.url();
     report.started = report.started.min(Timestamp::now());
     let is_slowdown = is_slowdown(report);
@@ -46,9 +64,11 @@ pub fn distrust(report: &mut Report, workflow: &WorkflowRun) {
     for cell in &mut report.cells {
         cell.reproduce.take_if(|command| !is_gate_alone(command));
     }
-    for text in
-        report.notes.iter_mut().chain(&mut report.faults).filter(|text| may_hold_a_command(text))
-    {
+    report.notes.iter_mut().chain(&mut report.faults).for_each(drop_commands);
+}
+
+fn drop_commands(text: &mut String) {
+    if may_hold_a_command(text) {
         *text =
             "A note that may hold a command is left out; the run's artifacts have it.".to_owned();
     }

@@ -38,7 +38,7 @@ pub fn write(
         repo: &target.repo,
         pr,
         login: our_login(github)?,
-        marker: marker(&post.key()),
+        marker: marker(&post.key),
         stamp: Stamp { started: post.started.min(Timestamp::now()), head: target.head.clone() },
         report: &post.body,
         unanswered: None,
@@ -197,24 +197,20 @@ fn compose(marker: &str, stamp: &Stamp, pr_head: &Option<Commit>, report: &str) 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::publish::State;
 
     #[test]
     fn the_largest_comment_fits_and_ends_on_a_whole_row() {
         let row = "| größer 🐌 |\n";
         let post = Post {
-            is_partial: false,
-            suite: "s".repeat(9000),
-            hardware: "h".repeat(9000),
+            key: crate::publish::key(&"s".repeat(9000), &"h".repeat(9000)) + "/partial",
             body: format!("Regressed\n{}", row.repeat(9000)),
-            state: State::Failure,
-            description: String::new(),
+            statuses: Vec::new(),
             started: Timestamp::MAX,
             head: None,
         };
         let stamp = Stamp { started: post.started, head: Commit::parse(&"a".repeat(64)).ok() };
         let compose =
-            |report| compose(&marker(&post.key()), &stamp, &Commit::parse("bbbb").ok(), report);
+            |report| compose(&marker(&post.key), &stamp, &Commit::parse("bbbb").ok(), report);
 
         let cut = compose(&post.body);
         assert!((BODY_LIMIT..65_536).contains(&cut.len()), "{}", cut.len());

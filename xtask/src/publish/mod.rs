@@ -1,4 +1,4 @@
-//! Posting a finished report to GitHub, as one comment per suite and hardware and a commit status,
+//! Posting a finished report to GitHub, as one comment and a commit status for each suite,
 //! and showing it in the CI job.
 
 mod ci;
@@ -24,6 +24,7 @@ use target::Target;
 
 pub use ci::{Ci, Platform};
 pub use marker::key;
+pub use status::Status;
 pub use workflow_run::WorkflowRun;
 
 /// The bytes that a report's Markdown may take. The rest of GitHub's 65,536 is for the marker and
@@ -32,15 +33,11 @@ pub const BODY_LIMIT: usize = 64_000;
 
 #[derive(Clone, Debug)]
 pub struct Post {
-    pub suite: String,
-    pub hardware: String,
-    /// It is not about the whole of the commit's own suite, so it gets a comment of its own, and no status.
-    pub is_partial: bool,
+    /// Which comment it is.
+    pub key: String,
     /// Markdown, posted as it is.
     pub body: String,
-    pub state: State,
-    /// One line for the commit status.
-    pub description: String,
+    pub statuses: Vec<Status>,
     pub started: Timestamp,
     /// The pull request head or commit that the run says it measured.
     pub head: Option<String>,
@@ -82,7 +79,7 @@ pub fn post(post: &Post, destination: &Destination) -> Result<Posted> {
     let target = Target::resolve(post, destination, &github, &mut warnings)?;
     let summary = match (target.pr, &target.head) {
         (Some(pr), _) => comment_and_set_status(&github, post, &target, pr, &mut warnings)?,
-        (None, _) if post.is_partial => "No pull request to comment on".to_owned(),
+        (None, _) if post.statuses.is_empty() => "No pull request to comment on".to_owned(),
         (None, Some(head)) => {
             let status = status::set(&github, post, &target, head)?;
             format!("No pull request to comment on; {status}")
@@ -106,7 +103,10 @@ fn comment_and_set_status(
         Ok(outcome) => outcome,
         Err(fault) => {
             // The status is what guards the merge, so a locked conversation must not cost it.
-            let head = target.head.as_ref().filter(|_| !post.is_partial && !fault.is_rate_limit());
+            let head = target
+                .head
+                .as_ref()
+                .filter(|_| !post.statuses.is_empty() && !fault.is_rate_limit());
             let status = head.and_then(|head| status::set(github, post, target, head).ok());
             let aside = status.map(|status| format!("{status}, but ")).unwrap_or_default();
             return Err(fault).context(format!("{aside}cannot comment on {place}"));
@@ -117,7 +117,7 @@ fn comment_and_set_status(
         Outcome::Updated => format!("Updated the comment on {place}"),
         Outcome::Superseded { .. } => format!("Kept a newer run's comment on {place}"),
     };
-    if post.is_partial {
+    if post.statuses.is_empty() {
         return Ok(comment);
     }
     let Some(head) = &target.head else {
@@ -139,10 +139,4 @@ fn comment_and_set_status(
 fn variable(name: &str) -> Option<String> {
     let value = std::env::var(name).ok()?;
     Some(value.trim().to_owned()).filter(|value| !value.is_empty())
-}
-
-impl Post {
-    fn key(&self) -> String {
-        key(&self.suite, &self.hardware) + if self.is_partial { "/partial" } else { "" }
-    }
 }

@@ -11,18 +11,36 @@ use super::{Post, State};
 
 const LONGEST_DESCRIPTION: usize = 140;
 
+#[derive(Clone, Debug)]
+pub struct Status {
+    pub key: String,
+    pub state: State,
+    pub description: String,
+}
+
 /// Returns what was done, in words.
 pub fn set(github: &Github, post: &Post, target: &Target, head: &Commit) -> Result<String> {
-    let state = match post.state {
+    let mut statuses = Vec::from_iter(&post.statuses);
+    // Should GitHub stop taking them, no earlier green is left where there is now a red.
+    statuses.sort_by_key(|status| status.state == State::Success);
+    let done = statuses.into_iter().map(|status| set_one(github, status, target, head));
+    Ok(match &done.collect::<Result<Vec<_>>>()?[..] {
+        [only] => only.clone(),
+        all => format!("set {} statuses on {}", all.len(), head.short()),
+    })
+}
+
+fn set_one(github: &Github, own: &Status, target: &Target, head: &Commit) -> Result<String> {
+    let state = match own.state {
         State::Success => "success",
         State::Failure => "failure",
         State::Error => "error",
         // Statuses have no neutral state. This one neither satisfies a check nor blames the change.
         State::Undecided => "pending",
     };
-    let context = format!("perf-gate/{}", post.key());
+    let context = format!("perf-gate/{}", own.key);
     let mut status =
-        json!({ "state": state, "context": context, "description": fit(&post.description) });
+        json!({ "state": state, "context": context, "description": fit(&own.description) });
     if let Some(url) = &target.run_url {
         status["target_url"] = json!(url);
     }

@@ -59,6 +59,9 @@ pub struct Manifest {
     /// How late the load generator was allowed to be, if not the default.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub client_slack_ms: Option<f64>,
+    /// A digest of the config and of the uncommitted changes, which a commit does not pin down.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sources: Option<String>,
 }
 
 /// How a run measured and decided, by which it is judged again.
@@ -198,6 +201,9 @@ pub struct Start {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
     pub startup_s: Option<f64>,
+    /// All the time that it cost outside its cells: starting, stopping, and the transcriber's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overhead_s: Option<f64>,
     /// Once it was ready, before any request.
     pub loaded_gpu_memory_mb: Option<f64>,
     pub loaded_host_memory_mb: Option<f64>,

@@ -10,6 +10,7 @@ mod pairing;
 mod recording;
 mod rendering;
 mod request;
+mod roster;
 mod session;
 mod sound;
 mod stage;
@@ -31,6 +32,7 @@ pub use request::{
     AudioChunk, Cause, Caused, Ending, MAX_TOKENS, Phase, RequestRecord, Response, Scored,
     TextChunk,
 };
+pub use roster::{LeftOut, Roster, RosterEntry};
 pub use session::{Protocol, SessionTurn};
 pub use sound::Sound;
 pub use stage::{Activity, Increase, StageName, StageSnapshot, name_part};

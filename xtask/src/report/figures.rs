@@ -50,6 +50,17 @@ pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     }
 }
 
+/// No finer than an estimate deserves: "48s", "3m 20s", "2h 5m".
+pub fn duration(seconds: f64) -> String {
+    let step = if seconds < 600.0 { 1.0 } else { 60.0 };
+    let rounded = ((seconds / step).round() * step).max(1.0);
+    humantime::format_duration(std::time::Duration::from_secs(rounded as u64)).to_string()
+}
+
+pub fn time_left(seconds: Option<f64>) -> String {
+    seconds.map_or("time left unknown".to_owned(), |it| format!("about {} left", duration(it)))
+}
+
 pub fn short_commit(commit: &str) -> String {
     commit.chars().take(10).collect()
 }

@@ -5,7 +5,8 @@ use std::borrow::Borrow;
 use anyhow::Result;
 
 use super::html::{self, Details};
-use super::{Report, junit, markdown, terminal};
+use super::junit::{junit, junit_of_several};
+use super::{Combined, Report, markdown, markdown_of_several, terminal, terminal_of_several};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -33,6 +34,20 @@ impl Format {
             Self::Markdown => markdown(report, comment_limit),
             Self::Html => html::run(report, details()?.borrow()),
             Self::Junit => junit(report)?,
+        })
+    }
+
+    pub fn render_several(
+        self,
+        combined: &Combined,
+        details: impl FnOnce() -> Vec<Details>,
+        comment_limit: usize,
+    ) -> Result<String> {
+        Ok(match self {
+            Self::Text => terminal_of_several(combined),
+            Self::Markdown => markdown_of_several(combined, comment_limit),
+            Self::Html => html::several(combined, &details()),
+            Self::Junit => junit_of_several(combined)?,
         })
     }
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::rows::{self, HEADINGS, Row};
-use super::{CellReport, Report, wording};
+use super::{CellReport, Combined, Report, why_left_out, wording};
 use crate::console::{one_line, printable, table};
 use crate::verdict::Verdict;
 
@@ -13,6 +13,36 @@ const WHOLE_RUN: &str = "the run as a whole";
 const MAX_PROBLEMS: usize = 20;
 
 pub fn junit(report: &Report) -> Result<String> {
+    document([of_suite(report)])
+}
+
+/// A test suite for each, after one for what ails the whole and for those that were left out.
+pub fn junit_of_several(combined: &Combined) -> Result<String> {
+    let mut whole = TestSuite::new(line(&combined.title().replace('`', "")));
+    whole.add_property(("verdict", combined.verdict.to_string().as_str()));
+    whole.set_system_out(lines([vec![combined.headline()], combined.caveats()].concat()));
+    let fault = combined.faults.first();
+    let faults = fault.map(|it| case(WHOLE_RUN, Verdict::Failed, it, combined.faults.clone()));
+    let left_out = combined.left_out.iter().map(|it| {
+        let mut status = TestCaseStatus::skipped();
+        status.set_message(format!("left out, {}", why_left_out(it.reason)));
+        TestCase::new(line(&it.suite), status)
+    });
+    for mut case in faults.into_iter().chain(left_out) {
+        case.set_classname("perf-gate");
+        whole.add_test_case(case);
+    }
+    let whole = Some(whole).filter(|whole| !whole.test_cases.is_empty());
+    document(whole.into_iter().chain(combined.suites.iter().map(of_suite)))
+}
+
+fn document(suites: impl IntoIterator<Item = TestSuite>) -> Result<String> {
+    let mut xml = quick_junit::Report::new("perf-gate");
+    xml.add_test_suites(suites);
+    Ok(xml.to_string()?)
+}
+
+fn of_suite(report: &Report) -> TestSuite {
     let simulated = if report.simulated { " (simulated)" } else { "" };
     let mut suite =
         TestSuite::new(line(&format!("{} on {}{simulated}", report.suite, report.hardware)));
@@ -27,9 +57,7 @@ pub fn junit(report: &Report) -> Result<String> {
         case.set_classname(&classname);
         suite.add_test_case(case);
     }
-    let mut xml = quick_junit::Report::new("perf-gate");
-    xml.add_test_suite(suite);
-    Ok(xml.to_string()?)
+    suite
 }
 
 fn summary(report: &Report) -> Vec<String> {

@@ -28,17 +28,17 @@ const STAGES: [(&str, &str); 3] = [
     ("code2wav", "turns audio codes into sound"),
 ];
 
-/// Only of what the report's table and its troubled cells show.
-pub fn lines(report: &Report) -> Vec<String> {
-    let shown = report
-        .cells
+/// Only of what the reports' tables and their troubled cells show.
+pub fn lines(reports: &[Report]) -> Vec<String> {
+    let shown = reports
         .iter()
+        .flat_map(|report| &report.cells)
         .flat_map(rows::of_cell)
         .filter(|row| row.is_gated() || row.is_notable());
     let shown: Vec<Row> = shown.collect();
     let words: BTreeSet<&str> =
         shown.iter().flat_map(|row| row.finding.metric.name.split('_')).collect();
-    let troubled = report.troubled_cells();
+    let troubled = Vec::from_iter(reports.iter().flat_map(Report::troubled_cells));
     let breakdowns = troubled.iter().filter_map(|cell| cell.explanation.breakdown.as_ref());
     let stages: BTreeSet<&str> =
         breakdowns.flat_map(|it| &it.stages).map(|stage| stage.name.as_str()).collect();

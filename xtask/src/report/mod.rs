@@ -7,8 +7,10 @@ mod advice;
 pub mod baselines;
 pub mod bisect;
 pub mod calibration;
+mod combined;
 mod explanation;
 pub mod figures;
+pub mod forecast;
 mod format;
 pub mod history;
 pub mod html;
@@ -23,13 +25,13 @@ mod terminal;
 mod wording;
 
 pub use advice::{Advice, departure};
+pub use combined::{Combined, Judged, result as suite_result, why_left_out};
 pub use figures::name;
 pub use format::Format;
-pub use junit::junit;
-pub use markdown::markdown;
+pub use markdown::{markdown, markdown_of_several};
 pub use model::{
     BaseInfo, BaselineInfo, CellReport, Explanation, Figure, NextStep, ReferenceFigure, Report,
     ServerInfo, Unsettled, WaiverState, WaiverUse,
 };
-pub use terminal::terminal;
+pub use terminal::{terminal, terminal_of_several};
 pub use wording::{caveats, headline, is_slowdown, problems, text_diff};

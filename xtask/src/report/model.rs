@@ -172,6 +172,11 @@ impl Report {
         self.head.as_deref().or(self.commit.as_deref())
     }
 
+    /// On a log scale, among the metrics that can block.
+    pub fn worst_change(&self) -> f64 {
+        self.troubled_cells().first().map_or(0.0, |cell| worst_change(&cell.outcome))
+    }
+
     /// The cells that need attention, the gravest first. Lacking a baseline is not one's fault.
     pub fn troubled_cells(&self) -> Vec<&CellReport> {
         let troubled = |cell: &&CellReport| cell.outcome.verdict > Verdict::NoBaseline;

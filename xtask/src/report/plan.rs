@@ -1,11 +1,8 @@
 //! What `plan` prints.
 
-use std::time::Duration;
-
 use super::figures::{self, ABSENT, count};
-use crate::baseline::Baseline;
 use crate::config::stage::StageConfig;
-use crate::config::{Cell, Objective, Plan, Role, Tier};
+use crate::config::{Cell, Objective, Plan, Role};
 use crate::console::table;
 use crate::secrets;
 
@@ -79,35 +76,6 @@ fn cells(cells: &[Cell]) -> String {
     });
     let headings = ["Cell", "Backend", "Dataset", "Load", "Requests", "Warm-up", "Tiers"];
     format!("{}\n{}", count(cells.len(), "cell"), table(&headings, rows, 4..6))
-}
-
-/// How long each tier takes, or the one `chosen`, by each baseline.
-pub fn durations(cells: &[Cell], chosen: Option<Tier>, baselines: &[Baseline]) -> String {
-    if baselines.is_empty() {
-        return "Duration: no estimate, since there is no baseline yet".to_owned();
-    }
-    let tiers = chosen.map_or(Tier::ALL.to_vec(), |tier| vec![tier]);
-    let row = |baseline: &Baseline, tier: Tier| {
-        let cells: Vec<&Cell> = cells.iter().filter(|cell| cell.tiers.contains(&tier)).collect();
-        let times: Vec<Duration> =
-            cells.iter().filter_map(|cell| baseline.time_for(cell)).collect();
-        let total = times.iter().copied().chain(baseline.time_to_start());
-        let total = total.fold(Duration::ZERO, Duration::saturating_add);
-        let time =
-            humantime::format_duration(Duration::from_secs(total.as_secs_f64().ceil() as u64));
-        let estimate = match cells.len() - times.len() {
-            0 => format!("about {time}"),
-            _ if times.is_empty() => "no estimate: the baseline lacks these cells".to_owned(),
-            lacking => format!("over {time}: the baseline lacks {}", count(lacking, "cell")),
-        };
-        let from = format!("{} {}", baseline.hardware, baseline.version);
-        (!cells.is_empty())
-            .then(|| vec![tier.name().to_owned(), from, cells.len().to_string(), estimate])
-    };
-    let rows =
-        baselines.iter().flat_map(|it| tiers.iter().copied().filter_map(move |tier| row(it, tier)));
-    let title = "Duration of one pass with start-up and warm-up; suspect cells add repeats";
-    format!("{title}\n{}", table(&["Tier", "Baseline", "Cells", "Time"], rows, 2..3))
 }
 
 fn policies(cells: &[Cell]) -> String {

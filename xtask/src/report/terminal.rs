@@ -1,7 +1,7 @@
 //! The report for a terminal or a CI log. The verdict comes last, where the eye lands.
 
 use super::rows::{self, HEADINGS, Row};
-use super::{Report, explanation, wording};
+use super::{Combined, Report, combined, explanation, wording};
 use crate::config::Role;
 use crate::console::{one_line, table};
 use crate::verdict::Verdict;
@@ -10,7 +10,7 @@ pub fn terminal(report: &Report) -> String {
     let sections = [
         heading(report),
         results(report),
-        super::key::lines(report)
+        super::key::lines(std::slice::from_ref(report))
             .iter()
             .map(|line| format!("  {line}"))
             .collect::<Vec<_>>()
@@ -32,6 +32,27 @@ pub fn terminal(report: &Report) -> String {
         conclusion(report),
     ];
     sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+/// The suite that most needs attention is the last before the table of all.
+pub fn terminal_of_several(combined: &Combined) -> String {
+    let row = |it: &Report| vec![it.suite.clone(), it.verdict.to_string(), combined::result(it)];
+    let rows = combined.suites.iter().rev().map(row);
+    let notes = combined.all_notes().into_iter().map(|note| format!("Note: {note}"));
+    let simulated = if combined.simulated { " (simulated)" } else { "" };
+    let mut sections = Vec::from_iter(combined.featured().iter().rev().map(terminal));
+    sections.extend([
+        format!("perf-gate: {}", combined.measured().replace('`', "")),
+        if combined.suites.is_empty() {
+            String::new()
+        } else {
+            table(&["Suite", "Verdict", "Result"], rows, 0..0)
+        },
+        Vec::from_iter(notes.chain(combined.caveats()).map(|line| one_line(&line))).join("\n"),
+        format!("Verdict: {}{simulated}. {}", combined.verdict, combined.headline()),
+    ]);
+    sections.retain(|section| !section.is_empty());
+    sections.join("\n\n")
 }
 
 fn heading(report: &Report) -> String {

@@ -33,14 +33,18 @@ fn claim(report: &Report, ruled_out: f64) -> String {
         }
         _ => "the baseline".to_owned(),
     };
-    // Rounded up, so that it claims no more than is known.
-    let size = format!("{:.0}%", (100.0 * ruled_out - 1e-9).ceil());
+    let size = rounded_up(ruled_out);
     match report.unresolved_tolerance.map(figures::percent) {
         None => format!("No cell is {size} or more slower than {reference}."),
         Some(tolerance) => format!(
             "This only rules out that a cell is {size} or more slower than {reference}, far above the tolerance of {tolerance}."
         ),
     }
+}
+
+/// So that it claims no more than is known.
+pub fn rounded_up(ruled_out: f64) -> String {
+    format!("{:.0}%", (100.0 * ruled_out - 1e-9).ceil())
 }
 
 fn summary(report: &Report) -> String {
@@ -161,11 +165,12 @@ pub fn waiver(used: &WaiverUse) -> String {
 
 /// What no renderer may fold away or leave out: the run's own faults, and its waivers.
 pub fn caveats(report: &Report) -> Vec<String> {
-    let shard = report
-        .shard
-        .iter()
-        .map(|shard| format!("This is only shard {shard}; `check` merges them all."));
+    let shard = report.shard.iter().map(|shard| only_shard(shard));
     report.faults.iter().cloned().chain(shard).chain(report.waivers.iter().map(waiver)).collect()
+}
+
+pub fn only_shard(shard: &str) -> String {
+    format!("This is only shard {shard}; `check` merges them all.")
 }
 
 /// What a cell's figures rest on.

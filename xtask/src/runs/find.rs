@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, ensure};
 use jiff::Timestamp;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::record::{Manifest, RunFolder, RunKind};
+use crate::record::{Manifest, Roster, RunFolder, RunKind};
 use crate::report::history::Skipped;
 use crate::upstream::{self, Batch, SavedResult};
 
@@ -26,6 +26,8 @@ pub enum Wanted {
 pub struct Found {
     pub(super) folders: Vec<Sighting>,
     pub(super) batches: Vec<Batch>,
+    /// Of runs of several suites, each with its folder.
+    pub(super) rosters: Vec<(PathBuf, Roster)>,
     /// What should be a run and cannot be read as one.
     pub unusable: Vec<Skipped>,
     /// What is no run, or is judged under another path.
@@ -92,7 +94,8 @@ impl Found {
 
     /// Returns whether there was anything like a run.
     fn search(&mut self, root: &Path, wanted: Wanted) -> bool {
-        let before = (self.folders.len(), self.unusable.len());
+        let count = |found: &Self| found.folders.len() + found.rosters.len() + found.unusable.len();
+        let before = count(self);
         let (mut seen, mut batches) = (BTreeSet::new(), BTreeMap::new());
         let mut has_results = false;
         let mut walk = WalkDir::new(root)
@@ -122,7 +125,7 @@ impl Found {
             }
         }
         self.batches.extend(batches.into_values());
-        has_results || before != (self.folders.len(), self.unusable.len())
+        has_results || before != count(self)
     }
 
     /// Returns whether to look inside.
@@ -135,14 +138,11 @@ impl Found {
             self.pass_over(folder, &format!("is {kind}"));
             return false;
         }
-        match Sighting::of(folder) {
-            Ok(sighting) => self.folders.extend(sighting),
-            Err(error) => {
-                self.unusable.push(skipped(folder, format!("{error:#}")));
-                return false;
-            }
-        }
-        true
+        let read = match RunFolder::has_suites(folder) {
+            true => RunFolder::at(folder).roster().map(|it| self.rosters.push((folder.into(), it))),
+            false => Sighting::of(folder).map(|sighting| self.folders.extend(sighting)),
+        };
+        read.map_err(|error| self.unusable.push(skipped(folder, format!("{error:#}")))).is_ok()
     }
 
     fn note_unreadable(&mut self, root: &Path, error: &walkdir::Error) {
@@ -170,7 +170,7 @@ impl Found {
                     || [RunFolder::VERDICT, RunFolder::CRITERIA].contains(&&*name)
                     || path == RunFolder::at(folder).manifest_path()
             }
-            None => false,
+            None => self.rosters.iter().any(|(top, _)| path.parent() == Some(top)),
         };
         is_json && file.file_type().is_file() && !is_ours && !OUR_SUMMARIES.contains(&&*name)
     }

@@ -45,6 +45,14 @@ impl Found {
         Ok(run)
     }
 
+    /// Drops the run folders of other suites, if there is one of this.
+    pub fn prefer(&mut self, suite: Option<&str>) {
+        let is_chosen = |run: &Sighting| suite == Some(&run.suite);
+        if self.folders.iter().any(is_chosen) {
+            self.folders.retain(is_chosen);
+        }
+    }
+
     /// By suite and hardware.
     pub fn run_of_each_target(&self) -> Result<BTreeMap<(String, String), StoredRun>> {
         let mut targets: BTreeMap<_, Vec<StoredRun>> = BTreeMap::new();
@@ -78,33 +86,15 @@ impl Found {
     }
 
     fn merge_folders(&mut self, suite: Option<&str>) -> Result<StoredRun> {
-        let is_chosen = |run: &Sighting| suite == Some(&run.suite);
-        if self.folders.iter().any(is_chosen) {
-            self.folders.retain(is_chosen);
-        }
+        self.prefer(suite);
         let suites =
             Vec::from_iter(BTreeSet::from_iter(self.folders.iter().map(|run| &*run.suite)));
         ensure!(
             suites.len() < 2,
-            "these runs are of the suites `{}`; choose one with --suite",
+            "these runs are of the suites `{}`; choose one with --suite, or judge them together with --all-suites",
             suites.join("`, `")
         );
-        let whole = merge(
-            self.folders.iter().map(|run| StoredRun::read(&run.path)).collect::<Result<_>>()?,
-        )?;
-        // Shards that do not fit are a broken run. Whole runs that do not fit were never one.
-        let are_shards = self.folders.iter().any(|run| run.shard.is_some());
-        if let Some(fault) = whole
-            .manifest
-            .faults
-            .last()
-            .filter(|_| !are_shards && whole.folders.len() < self.folders.len())
-        {
-            bail!(
-                "these are separate runs, not shards; give one at a time, or use `history`. {fault}"
-            );
-        }
-        Ok(whole)
+        merge_sightings(&Vec::from_iter(&self.folders))
     }
 
     fn merge_results(&mut self) -> Result<StoredRun> {
@@ -144,4 +134,16 @@ impl Found {
         runs.sort_by_key(|(started, _)| *started);
         runs.into_iter().map(|(_, source)| source).collect()
     }
+}
+
+/// `parts` are of one suite.
+pub(super) fn merge_sightings(parts: &[&Sighting]) -> Result<StoredRun> {
+    let whole = merge(parts.iter().map(|run| StoredRun::read(&run.path)).collect::<Result<_>>()?)?;
+    // Shards that do not fit are a broken run. Whole runs that do not fit were never one.
+    let are_separate =
+        parts.iter().all(|run| run.shard.is_none()) && whole.folders.len() < parts.len();
+    if let Some(fault) = whole.manifest.faults.last().filter(|_| are_separate) {
+        bail!("these are separate runs, not shards; give one at a time, or use `history`. {fault}");
+    }
+    Ok(whole)
 }

@@ -13,7 +13,8 @@ pub fn merge(mut parts: Vec<StoredRun>) -> Result<StoredRun> {
     parts.sort_by_key(|part| {
         (part.manifest.shard.as_ref().map(|shard| shard.index), part.manifest.started)
     });
-    let mut faults = shard_faults(&parts);
+    let shards = parts.iter().filter_map(|part| part.manifest.shard.as_ref());
+    let mut faults = shard_faults(&Vec::from_iter(shards.map(|it| (it.index, it.count))));
     let mut parts = parts.into_iter();
     let mut whole = parts.next().context("there is no run folder")?;
     let first = whole.manifest.clone();
@@ -48,10 +49,10 @@ pub fn merge(mut parts: Vec<StoredRun>) -> Result<StoredRun> {
     Ok(whole)
 }
 
-fn shard_faults(parts: &[StoredRun]) -> Vec<String> {
-    let shards: Vec<_> = parts.iter().filter_map(|part| part.manifest.shard.as_ref()).collect();
-    let count = shards.first().map_or(0, |shard| shard.count);
-    let fault = |index| match shards.iter().filter(|shard| shard.index == index).count() {
+/// Each is an index, and the count.
+pub fn shard_faults(shards: &[(u32, u32)]) -> Vec<String> {
+    let count = shards.first().map_or(0, |(_, count)| *count);
+    let fault = |index| match shards.iter().filter(|(own, _)| *own == index).count() {
         0 => Some(format!("Shard {index}/{count} is missing.")),
         1 => None,
         times => Some(format!("Shard {index}/{count} is there {times} times.")),
@@ -64,7 +65,9 @@ fn mismatch(first: &Manifest, other: &Manifest) -> Option<String> {
     let base = |run: &Manifest| run.base.as_ref().map(|base| base.commit.clone());
     // A job that could not probe its GPU has only an error to add.
     let measured = !first.progress.is_error() && !other.progress.is_error();
-    if let Some([ours, theirs]) = other_commit(first, other) {
+    if let Some([ours, theirs]) =
+        other_commit([&first.commit, &first.head], [&other.commit, &other.head])
+    {
         Some(format!("it is from another commit, `{theirs}` rather than `{ours}`"))
     } else if split(first) != split(other) || first.kind != other.kind {
         Some("it is from another split of the matrix".to_owned())
@@ -81,11 +84,15 @@ fn mismatch(first: &Manifest, other: &Manifest) -> Option<String> {
     }
 }
 
-/// Only CI names a head, so a shard that was run again by hand at the same commit has none.
-fn other_commit(first: &Manifest, other: &Manifest) -> Option<[String; 2]> {
-    let heads_count = first.commit.is_none() || (first.head.is_some() && other.head.is_some());
-    let heads = heads_count.then_some([&first.head, &other.head]);
-    let mut pairs = [[&first.commit, &other.commit]].into_iter().chain(heads);
+/// Each is a commit and a head. Only CI names a head, so a shard that was run again by hand at the
+/// same commit has none.
+pub fn other_commit(
+    first: [&Option<String>; 2],
+    other: [&Option<String>; 2],
+) -> Option<[String; 2]> {
+    let [commits, heads] = [0, 1].map(|at| [first[at], other[at]]);
+    let heads_count = commits[0].is_none() || heads.iter().all(|head| head.is_some());
+    let mut pairs = [commits].into_iter().chain(heads_count.then_some(heads));
     let pair = pairs.find(|[ours, theirs]| ours != theirs)?;
     Some(pair.map(|commit| commit.as_deref().map_or("unknown".to_owned(), short_commit)))
 }

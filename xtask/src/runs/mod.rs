@@ -10,6 +10,7 @@ mod find;
 mod group;
 mod merge;
 mod older;
+mod several;
 mod verdict_file;
 
 use std::path::{Path, PathBuf};
@@ -18,13 +19,14 @@ use anyhow::Result;
 
 use crate::config::Policy;
 use crate::metrics;
-use crate::record::{Manifest, Measurement, RequestRecord, RunFolder, SIM};
+use crate::record::{Manifest, Measurement, RequestRecord, RunFolder, RunKind, SIM};
 use crate::upstream::Imported;
 
 pub use criteria::{Criteria, today};
 pub use find::{Wanted, find};
 pub use group::Source;
-pub use verdict_file::{read_report, verdict_file};
+pub use several::{Several, SuiteChoice};
+pub use verdict_file::{read_verdict, verdict_file};
 
 /// What upstream's results are filed under until they are given a suite.
 pub const DEFAULT_SUITE: &str = "upstream";
@@ -60,7 +62,7 @@ impl StoredRun {
 
     /// Such files name neither their suite nor their hardware.
     pub fn is_result_files(&self) -> bool {
-        self.folders.is_empty()
+        self.folders.is_empty() && self.manifest.kind == RunKind::Imported
     }
 
     /// Works out, from the stored requests, any percentile that `criteria` names and the run did not.

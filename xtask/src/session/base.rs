@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use super::Session;
-use super::build::Build;
+use super::build::{BASE, Build};
 use crate::config::{Config, Plan, Selection, Suite};
 use crate::console;
 use crate::git::{Repository, Worktree};
@@ -13,6 +13,7 @@ use crate::project::Project;
 use crate::record::BaseBuild;
 
 /// A revision that `--against` names.
+#[derive(Clone)]
 pub struct Against {
     repository: Repository,
     revision: String,
@@ -37,7 +38,7 @@ impl Session {
     ) -> Result<Option<(Worktree, Build)>> {
         let Against { repository, revision, commit } = against;
         console::tell(&format!("Checking out the base, {revision}"));
-        let (worktree, name) = (Worktree::add(&repository, &commit)?, "the base build");
+        let (worktree, name) = (Worktree::add(&repository, &commit)?, BASE);
         let base = self.build_of(project, &worktree, name, "base").context(name)?;
         let mut setup = base.setup();
         let own = self.manifest.commit.as_ref().filter(|_| !self.manifest.dirty);

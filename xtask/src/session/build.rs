@@ -22,6 +22,10 @@ const PREPARE_LIMIT: Duration = Duration::from_secs(3 * 3600);
 const QUESTION_LIMIT: Duration = Duration::from_secs(300);
 const VLLM_CACHE: &str = "VLLM_CACHE_ROOT";
 
+/// What messages call the two builds of a gate.
+pub const CANDIDATE: &str = "the candidate";
+pub const BASE: &str = "the base build";
+
 pub struct Build {
     pub plan: Plan,
     /// What messages call it.
@@ -42,7 +46,7 @@ impl Build {
     /// The user's own checkout.
     pub fn candidate(plan: Plan, folder: &Path) -> Result<Self> {
         let checkout = Repository::around(&plan.root).map_or(plan.root.clone(), |found| found.top);
-        Self::new(plan, "the candidate", String::new(), checkout, folder)
+        Self::new(plan, CANDIDATE, String::new(), checkout, folder)
     }
 
     /// The same build over again, as a base.

@@ -8,14 +8,18 @@ use jiff::Timestamp;
 use super::RunOptions;
 use crate::config::{Cell, Plan};
 use crate::git::Repository;
-use crate::measure;
-use crate::project::Project;
+use crate::project::{Project, hardware};
 use crate::publish::Ci;
-use crate::record::{CellInfo, Departure, Manifest, Method};
+use crate::record::{CellInfo, Departure, Manifest, Method, RunKind};
+use crate::{files, measure};
 
-pub fn first_manifest(project: &Project, options: &RunOptions, plan: &Plan) -> Result<Manifest> {
-    let (suite, ci, started) = (&plan.suite, Ci::detect(), Timestamp::now());
-    let repository = Repository::around(&plan.root);
+pub fn first_manifest(
+    project: &Project,
+    options: &RunOptions,
+    plan: &Plan,
+    kind: RunKind,
+) -> Result<Manifest> {
+    let suite = &plan.suite;
     let info = |cell: &Cell| {
         let mut workload = cell.workload.identity();
         workload.insert("model".to_owned(), suite.model.clone());
@@ -24,25 +28,44 @@ pub fn first_manifest(project: &Project, options: &RunOptions, plan: &Plan) -> R
         let subtasks = [subtasks, cell.workload.session.turn_names()].concat();
         CellInfo { id: cell.id.clone(), workload, subtasks, ..CellInfo::default() }
     };
-    let local_job = || format!("local {} {}", started.strftime("%FT%T"), std::process::id());
     Ok(Manifest {
         procedure: Method::Restart,
         attached: options.url.is_some(),
         shard: options.shard.and_then(|shard| shard.describe(&suite.cells)),
         departures: departures(project, options, plan),
         client_slack_ms: measure::client_slack_ms()?,
-        tool_version: env!("CARGO_PKG_VERSION").to_owned(),
         suite: suite.name.clone(),
         model: suite.model.clone(),
-        hardware: project.hardware.clone().unwrap_or_else(|| "unknown".to_owned()),
         simulated: suite.server.simulated,
+        cells: suite.cells.iter().map(info).collect(),
+        ..origin(project, kind)?
+    })
+}
+
+/// What all suites of a run share: its time, its job and its code.
+pub fn origin(project: &Project, kind: RunKind) -> Result<Manifest> {
+    let (ci, started) = (Ci::detect(), Timestamp::now());
+    let local_job = || format!("local {} {}", started.strftime("%FT%T"), std::process::id());
+    let (repository, baselines) =
+        (Repository::around(project.root()), project.root().join(project.baselines()));
+    // A recording writes baselines, which are no part of what it measures.
+    let changes = repository.as_ref().and_then(|it| it.uncommitted_changes(&baselines).ok());
+    let dirty = match &changes {
+        Some(changes) if kind == RunKind::Recording => !changes.is_empty(),
+        _ => repository.as_ref().is_some_and(Repository::is_dirty),
+    };
+    let config = project.config()?.digest.clone().into_bytes();
+    Ok(Manifest {
+        kind,
+        tool_version: env!("CARGO_PKG_VERSION").to_owned(),
+        hardware: project.hardware.clone().unwrap_or_else(|| hardware::UNKNOWN.to_owned()),
         started,
         job: ci.as_ref().and_then(|ci| ci.job.clone()).unwrap_or_else(local_job),
         run_url: ci.as_ref().and_then(|ci| ci.run_url.clone()),
-        commit: repository.as_ref().and_then(|repository| repository.commit("HEAD").ok()),
-        dirty: repository.is_some_and(|repository| repository.is_dirty()),
+        commit: repository.and_then(|repository| repository.commit("HEAD").ok()),
+        dirty,
         head: ci.and_then(|ci| ci.head),
-        cells: suite.cells.iter().map(info).collect(),
+        sources: Some(files::digest([config, changes.unwrap_or_default()].concat())),
         ..Manifest::default()
     })
 }

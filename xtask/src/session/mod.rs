@@ -4,10 +4,13 @@
 mod base;
 mod build;
 mod excerpts;
+mod forecast;
 mod manifest;
 mod options;
+mod outlook;
 mod pair;
 mod profile;
+pub mod resume;
 mod scoring;
 mod second_devices;
 mod server_start;
@@ -28,16 +31,19 @@ use crate::measure::{Experience, probes};
 use crate::project::{Project, hardware};
 use crate::record::{Manifest, Progress, RunFolder, RunKind, SIM, Saved, Setup};
 use crate::server::Server;
-use crate::{git, secrets};
+use crate::{console, git, secrets};
 
 use excerpts::Excerpts;
+use outlook::Outlook;
 use scoring::Unscored;
 use second_devices::SecondDevices;
 
 pub use base::Against;
 pub use build::Build;
+pub use forecast::forecast;
+pub use manifest::origin;
 pub use options::RunOptions;
-pub use shard::ShardChoice;
+pub use shard::{ShardChoice, costs};
 
 pub struct Session {
     pub folder: RunFolder,
@@ -57,6 +63,9 @@ pub struct Session {
     excerpts: BTreeMap<String, Excerpts>,
     warned: BTreeSet<String>,
     saved: Saved,
+    /// With `--resume`, until it is taken over.
+    earlier: Option<Manifest>,
+    outlook: Outlook,
 }
 
 impl Session {
@@ -67,6 +76,7 @@ impl Session {
         kind: RunKind,
     ) -> Result<Self> {
         interrupt::listen()?;
+        plan.warnings.iter().for_each(|warning| console::warn(warning));
         let out = options.out.clone().unwrap_or_else(|| project.default_out(&plan.suite.name));
         let warnings = match options.url {
             Some(_) => probes::fit_to_running_server(&mut plan, &options.selection.cases)?,
@@ -78,8 +88,13 @@ impl Session {
         let attached =
             options.url.as_deref().map(|url| with_key(Target::parse(url)?)).transpose()?;
         let mut manifest =
-            Manifest { kind, warnings, ..manifest::first_manifest(project, options, &plan)? };
-        let folder = RunFolder::create(&out).context(CannotMeasure)?;
+            Manifest { warnings, ..manifest::first_manifest(project, options, &plan, kind)? };
+        let folder = RunFolder::claim(&out).context(CannotMeasure)?;
+        let earlier = if options.resume { resume::earlier_attempt(&out)? } else { None };
+        if earlier.is_none() {
+            folder.begin_run().context(CannotMeasure)?;
+        }
+        folder.make_room_for_logs().context(CannotMeasure)?;
         let candidate = Rc::new(Build::candidate(plan, folder.path())?);
         manifest.setup = match &attached {
             Some(target) => {
@@ -105,8 +120,12 @@ impl Session {
             excerpts,
             warned,
             saved,
+            earlier,
+            outlook: Outlook::default(),
         };
-        session.save().context(CannotMeasure)?;
+        if !session.is_resuming() {
+            session.save().context(CannotMeasure)?;
+        }
         git::remove_abandoned(project.root());
         Ok(session)
     }
@@ -134,7 +153,9 @@ impl Session {
             Some(_) => {}
             None => {
                 self.lock = DeviceLock::on(&self.gpus)?;
-                self.candidate.save_stage_config(&self.folder)?;
+                if !self.is_resuming() {
+                    self.candidate.save_stage_config(&self.folder)?;
+                }
                 self.manifest.setup.torch = self.candidate.torch(&self.folder);
             }
         }
@@ -143,7 +164,7 @@ impl Session {
 
     /// Keeps the cells of one shard. Every job works out the same split, from the baseline's times.
     pub fn keep_shard(&mut self, shard: ShardChoice, baseline: Option<&Baseline>) {
-        let expected_s = |cell: &Cell| Some(baseline?.time_for(cell)?.as_secs_f64());
+        let expected_s = |cell: &Cell| baseline?.seconds_for(cell);
         let mine = shard.take(&self.candidate.plan.suite.cells, expected_s);
         self.manifest.cells.retain(|cell| mine.contains(&cell.id));
     }

@@ -10,7 +10,7 @@ use super::shard::ShardChoice;
 use crate::config::{Plan, Selection, Tier};
 use crate::http::Target;
 use crate::project::{Project, flag};
-use crate::{console, measure, score, workload};
+use crate::{measure, score, workload};
 
 /// What to measure, and where.
 #[derive(Debug, Clone, Default)]
@@ -21,22 +21,25 @@ pub struct RunOptions {
     pub budget: Option<Duration>,
     pub shard: Option<ShardChoice>,
     pub out: Option<PathBuf>,
+    pub resume: bool,
 }
 
 impl RunOptions {
+    /// For the mistakes that are no suite's own.
+    pub fn check(&self) -> Result<()> {
+        measure::client_slack_ms()?;
+        self.url.iter().try_for_each(|url| Target::parse(url).map(drop).context("--url"))
+    }
+
     /// Finds every mistake that can be found without a server.
     pub fn plan(&self, project: &Project) -> Result<Plan> {
-        measure::client_slack_ms()?;
         let config = project.config()?;
         let suite = config.suite(self.suite.as_deref())?;
-        let default_tier = suite.default_tier.filter(|_| self.selection.cases.is_empty());
-        let selection =
-            Selection { tier: self.selection.tier.or(default_tier), ..self.selection.clone() };
-        let mut plan = Plan::new(&config.root, suite, &selection)?;
+        let mut plan = Plan::new(&config.root, suite, &self.selection.for_run_of(suite))?;
         learn_secrets(&plan);
-        match &self.url {
-            Some(url) => Target::parse(url).map(drop).context("--url")?,
-            None => plan.check_command()?,
+        self.check()?;
+        if self.url.is_none() {
+            plan.check_command()?;
         }
         score::check_url(config, &plan.suite)?;
         plan.warnings.extend(workload::open(
@@ -44,7 +47,6 @@ impl RunOptions {
             &mut plan.suite.cells,
             &plan.suite.server.env,
         )?);
-        plan.warnings.iter().for_each(|warning| console::warn(warning));
         Ok(plan)
     }
 

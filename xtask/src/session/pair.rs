@@ -3,6 +3,7 @@
 //! Every array here holds the base's, then the candidate's.
 
 use std::rc::Rc;
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 
@@ -120,7 +121,9 @@ impl Session {
         cell: &Cell,
         run: Option<&ReadyRun>,
     ) -> Result<bool> {
+        let began = Instant::now();
         let Interleaved { measured, pairing, cpu } = self.run_blocks(pair, cell, run)?;
+        self.outlook.timed(&cell.id, began.elapsed().as_secs_f64() / 2.0);
         // A failure stands, however busy it left its server.
         let has_failed = measured.iter().any(|it| !it.measurement.failures.is_empty());
         let is_fair = has_failed || self.check_idleness(cpu)?;

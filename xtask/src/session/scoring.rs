@@ -1,7 +1,7 @@
 //! Scoring speech between server starts, when the transcriber can disturb no measurement.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -9,7 +9,7 @@ use super::Session;
 use crate::config::{Cell, TranscriberSpec};
 use crate::console::{self, Meter};
 use crate::http::Target;
-use crate::metrics::Score;
+use crate::metrics::{CELL_TIME, Score};
 use crate::record::{Measurement, Phase, Purpose, Recorder, RequestRecord, Spool};
 use crate::report::figures;
 use crate::score::Transcriber;
@@ -61,7 +61,9 @@ impl Session {
         }
         let spec =
             candidate.plan.suite.transcriber.as_ref().context("there is no `transcriber`")?;
+        let began = Instant::now();
         let server = self.open_transcriber(spec).context("the transcriber")?;
+        self.add_overhead(began);
         let is_real = !self.manifest.simulated;
         ensure!(
             !(is_real && server.is_simulated()),
@@ -69,7 +71,9 @@ impl Session {
         );
         let transcriber = Transcriber { server: &server, spec, check_stop: &|| budget.check() };
         let work = waiting.into_iter().try_for_each(|unscored| self.score(&transcriber, unscored));
+        let began = Instant::now();
         server.stop().iter().for_each(|warning| self.warn(warning));
+        self.add_overhead(began);
         work
     }
 
@@ -90,6 +94,7 @@ impl Session {
 
     fn score(&mut self, transcriber: &Transcriber, unscored: Unscored) -> Result<()> {
         let Unscored { cell, mut measurement, mut requests } = unscored;
+        let began = Instant::now();
         let side = if measurement.purpose == Purpose::Base { ", base" } else { "" };
         let mut meter = Meter::requests(
             &format!("{}{side}, transcribing", cell.id),
@@ -105,6 +110,8 @@ impl Session {
             response.score = Some(Box::new(scored));
         }
         drop(meter);
+        let whole_time = measurement.values.entry(CELL_TIME.to_owned());
+        whole_time.and_modify(|seconds| *seconds += began.elapsed().as_secs_f64());
         measurement.values.extend(Score::Wer.values(&requests));
         cell.policy.derive(&mut measurement.values);
         let rate = figures::optional(measurement.values.get(Score::Wer.name()).copied(), "");

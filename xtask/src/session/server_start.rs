@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
@@ -12,7 +13,7 @@ use super::scoring::{self, Unscored};
 use crate::config::Cell;
 use crate::console::{self, Meter};
 use crate::measure::{HangDetector, LiveServer, Measured, probes};
-use crate::metrics::Metric;
+use crate::metrics::{CELL_TIME, Metric};
 use crate::publish::job::Group;
 use crate::record::{Measurement, Method, Purpose, RequestRecord, Spool, Start};
 use crate::report::figures;
@@ -78,14 +79,17 @@ impl Session {
         place: impl FnOnce(&mut Launch),
     ) -> Result<Running<'a>> {
         let (number, started) = (self.manifest.starts.len() as u32 + 1, Timestamp::now());
-        let spool = Spool::in_folder(self.folder.path())?;
+        let (began, spool) = (Instant::now(), Spool::in_folder(self.folder.path())?);
         let server = self.launch(build, number, why, place)?;
         let start = Start { number, started, base: purpose == Purpose::Base, ..Start::default() };
         self.note_start(build, &server, start);
+        self.add_overhead(began);
+        self.outlook.started(began.elapsed().as_secs_f64());
         Ok(Running { build, server, number, purpose, hang: HangDetector::default(), spool })
     }
 
     pub(super) fn stop<const N: usize>(&mut self, all: [Running; N]) {
+        let began = Instant::now();
         let servers = all.map(|Running { server, number, .. }| {
             let (peak, start) =
                 (server.peak_memory(), &mut self.manifest.starts[number as usize - 1]);
@@ -98,6 +102,14 @@ impl Session {
             stopping.map(|thread| thread.join().expect("stopping does not panic"))
         });
         warnings.concat().iter().for_each(|warning| self.warn(warning));
+        self.add_overhead(began);
+    }
+
+    /// Charges the latest start with the time since then.
+    pub(super) fn add_overhead(&mut self, since: Instant) {
+        if let Some(start) = self.manifest.starts.last_mut() {
+            *start.overhead_s.get_or_insert(0.0) += since.elapsed().as_secs_f64();
+        }
     }
 
     fn launch(
@@ -145,7 +157,7 @@ impl Session {
     /// `false` when the cell is due again. That is for a fresh server, on which it gets the same
     /// prompts and finds none of them cached.
     pub(super) fn take(&mut self, running: &mut Running, cell: &Cell) -> Result<bool> {
-        let (build, budget) = (running.build, self.budget);
+        let (build, budget, began) = (running.build, self.budget, Instant::now());
         let live = LiveServer {
             server: &running.server,
             model: &build.plan.suite.model,
@@ -153,7 +165,7 @@ impl Session {
             is_gated: true,
             recorder: scoring::recorder(&running.spool, cell),
         };
-        let measured = match running.hang.failure_of(cell) {
+        let mut measured = match running.hang.failure_of(cell) {
             None => self
                 .experience
                 .entry(build.name.clone())
@@ -162,7 +174,12 @@ impl Session {
             not_sent => not_sent,
         };
         scoring::check_kept(cell, live.recorder.as_deref())?;
-        measured.iter().for_each(|measured| running.hang.observe(measured));
+        if let Some(measured) = &mut measured {
+            running.hang.observe(measured);
+            let seconds = began.elapsed().as_secs_f64();
+            measured.measurement.values.insert(CELL_TIME.to_owned(), seconds);
+            self.outlook.timed(&cell.id, seconds);
+        }
         let stands =
             measured.map_or(Ok(false), |measured| self.keep(running, cell, measured, true))?;
         self.folder.save_progress(&self.manifest, &mut self.saved)?;
@@ -179,7 +196,8 @@ impl Session {
     ) -> Result<bool> {
         let Running { build, number, purpose, .. } = *running;
         (measured.measurement.start, measured.measurement.purpose) = (number, purpose);
-        console::tell(&summary(cell, &measured.measurement, self.manifest.procedure));
+        let summary = summary(cell, &measured.measurement, self.manifest.procedure);
+        console::tell(&format!("{summary}  [{}]", self.outlook.measured(&cell.id)));
         let place = format!("server {number}, of {}", build.name);
         let excuse = self.experience.entry(build.name.clone()).or_default().excuse(
             cell,

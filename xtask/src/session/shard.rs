@@ -11,8 +11,8 @@ use crate::record::Shard;
 /// From 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct ShardChoice {
-    index: u32,
-    count: u32,
+    pub index: u32,
+    pub count: u32,
 }
 
 impl ShardChoice {
@@ -30,7 +30,7 @@ impl ShardChoice {
         ))
     }
 
-    fn new(index: u32, count: u32) -> Result<Self> {
+    pub fn new(index: u32, count: u32) -> Result<Self> {
         ensure!(count <= Shard::MAX_COUNT, "there can be at most {} shards", Shard::MAX_COUNT);
         ensure!((1..=count).contains(&index), "shards count from 1 to N, as in 1/3, 2/3 and 3/3");
         Ok(Self { index, count })
@@ -48,7 +48,8 @@ impl ShardChoice {
         cells: &[Cell],
         expected_s: impl Fn(&Cell) -> Option<f64>,
     ) -> BTreeSet<String> {
-        let owners = split(&costs(cells, expected_s), self.count as usize);
+        let timed = Vec::from_iter(cells.iter().map(|cell| (cell, expected_s(cell))));
+        let owners = split(&costs(&timed), self.count as usize);
         let mine = cells.iter().zip(owners).filter(|(_, owner)| *owner as u32 + 1 == self.index);
         mine.map(|(cell, _)| cell.id.clone()).collect()
     }
@@ -65,15 +66,15 @@ impl FromStr for ShardChoice {
 }
 
 /// A cell that no baseline has timed is costed by its waves of requests, at the others' pace.
-fn costs(cells: &[Cell], expected_s: impl Fn(&Cell) -> Option<f64>) -> Vec<f64> {
+pub fn costs(cells: &[(&Cell, Option<f64>)]) -> Vec<f64> {
     let waves = |cell: &Cell| {
         f64::from(cell.workload.requests + cell.warmup) / f64::from(cell.workload.width())
     };
-    let timed = cells.iter().filter_map(|cell| Some((expected_s(cell)?, waves(cell))));
+    let timed = cells.iter().filter_map(|(cell, seconds)| Some(((*seconds)?, waves(cell))));
     let (seconds, timed_waves) =
         timed.fold((0.0, 0.0), |sum, cell| (sum.0 + cell.0, sum.1 + cell.1));
     let pace = if seconds > 0.0 { seconds / timed_waves } else { 1.0 };
-    cells.iter().map(|cell| expected_s(cell).unwrap_or(waves(cell) * pace)).collect()
+    cells.iter().map(|(cell, seconds)| seconds.unwrap_or(waves(cell) * pace)).collect()
 }
 
 /// The shard of each cost: the longest first, each to the shard that has least so far.

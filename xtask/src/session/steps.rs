@@ -8,7 +8,7 @@ use super::build::Build;
 use crate::console;
 use crate::judge::{Flaw, ReadyRun};
 use crate::project::Project;
-use crate::record::{BaseBuild, Manifest, Method, Purpose};
+use crate::record::{BaseBuild, Manifest, Method, Progress, Purpose};
 use crate::runs::Criteria;
 use crate::verdict::Step;
 
@@ -20,9 +20,12 @@ impl Session {
         criteria: &Criteria,
         against: Option<Against>,
     ) -> Result<()> {
-        if self.manifest.cells.is_empty() {
+        if self.manifest.cells.is_empty() || self.manifest.progress == Progress::Finished {
             return Ok(());
         }
+        // A suite whose turn comes too late should not be checked out and prepared.
+        self.budget.check()?;
+        self.go_by(criteria.baseline.as_ref());
         if self.manifest.attached {
             self.warn("With `--url` every repeat is on the same server, so a bad start of it cannot be told from a slowdown.");
         } else {
@@ -32,7 +35,10 @@ impl Session {
         let base =
             against.map(|against| self.add_base(project, against, criteria.baseline.is_some()));
         let base = base.transpose()?.flatten();
-        if base.is_some() {
+        // A run that is resumed may have found that these builds cannot be interleaved.
+        let has_begun_in_turn =
+            !self.manifest.measurements.is_empty() && self.manifest.procedure != Method::Interleave;
+        if base.is_some() && !has_begun_in_turn {
             self.interleave_if_asked()?;
         }
         self.save()?;
@@ -49,11 +55,15 @@ impl Session {
     ) -> Result<()> {
         loop {
             let run = judge(&self.manifest);
-            match run.next_step() {
-                None => return Ok(()),
-                Some(Step::Screen { cells }) => self.measure(candidate, &cells, Purpose::Screen)?,
-                Some(Step::Repeat { cells }) => self.measure(candidate, &cells, Purpose::Repeat)?,
-                Some(Step::Compare { cells, base_first }) => {
+            let Some(step) = run.next_step() else { return Ok(()) };
+            self.expect(&match &step {
+                Step::Screen { cells } | Step::Repeat { cells } => vec![cells.clone()],
+                Step::Compare { cells, .. } => vec![cells.clone(); 2],
+            });
+            match step {
+                Step::Screen { cells } => self.measure(candidate, &cells, Purpose::Screen)?,
+                Step::Repeat { cells } => self.measure(candidate, &cells, Purpose::Repeat)?,
+                Step::Compare { cells, base_first } => {
                     let base = base.context("there is no base build to compare with")?;
                     self.round([base, candidate], &cells, base_first, Some(&run))?;
                 }
@@ -86,6 +96,7 @@ impl Session {
             Some(BaseBuild { revision: "itself".to_owned(), commit, setup: copy.setup() });
         self.interleave_if_asked()?;
         let cells: Vec<String> = self.manifest.cells.iter().map(|cell| cell.id.clone()).collect();
+        self.expect(&vec![cells.clone(); 2 * rounds as usize]);
         for round in 1..=rounds {
             console::tell(&format!("Round {round} of {rounds}"));
             self.round([&copy, &candidate], &cells, round % 2 == 0, None)?;
@@ -102,8 +113,9 @@ impl Session {
 
     /// Stops early once the run could no longer enter a baseline.
     pub fn record_passes(&mut self, criteria: &Criteria, passes: u32) -> Result<()> {
-        let cells: Vec<String> = self.manifest.cells.iter().map(|cell| cell.id.clone()).collect();
-        for pass in 1..=passes {
+        let due = Vec::from_iter((1..=passes).map(|pass| lacking(&self.manifest, pass)));
+        self.expect(&due);
+        for (pass, cells) in (1..).zip(due) {
             console::tell(&format!("Run {pass} of {passes}"));
             self.measure(&self.candidate.clone(), &cells, Purpose::Screen)?;
             for flaw in ReadyRun::new(&self.manifest, criteria).flaws() {
@@ -120,4 +132,11 @@ impl Session {
         }
         Ok(())
     }
+}
+
+/// The cells that have yet to be measured for this pass: all, unless the run is resumed.
+fn lacking(manifest: &Manifest, pass: u32) -> Vec<String> {
+    let by_cell = manifest.measurements_by_cell();
+    let lacks = |id: &&String| by_cell.get(id.as_str()).map_or(0, Vec::len) < pass as usize;
+    manifest.cells.iter().map(|cell| &cell.id).filter(lacks).cloned().collect()
 }

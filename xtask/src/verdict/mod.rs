@@ -36,8 +36,10 @@ pub use conclusion::has_capped_reference;
 pub use evidence::{CellEvidence, Confirmation, Evidence, ReferenceRun, Step};
 pub use failures::{FailureCount, Ruling};
 pub use outcome::{Basis, CellOutcome, Change, Finding, ObjectiveCheck, Outcome, Status, Verdict};
+pub use paired::MAX_PAIRS;
 pub use procedure::Procedure;
 pub use sampling::FEW_REQUESTS;
+pub use steps::most_passes;
 
 /// What to measure next, or `None` when more measuring would settle nothing. This and [`judge`]
 /// decide as for a stored run that names no [`Procedure`].

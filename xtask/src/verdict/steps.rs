@@ -54,6 +54,11 @@ const LEANING: f64 = 0.8;
 const AMOUNT_TOLERANCE: f64 = 0.10;
 const AMOUNT_BAR: f64 = 4.0;
 
+/// How often one cell can be measured, on both builds together.
+pub fn most_passes(has_base: bool) -> usize {
+    if has_base { STARTS_BEFORE_ROUNDS + 2 * MAX_ROUNDS } else { MAX_STARTS }
+}
+
 pub fn decide(cell: &mut Cell) {
     let (means, rounds_begun, trust) = (cell.means, cell.rounds_begun(), trust(cell));
     let is_quick = cell.method != Method::ScreenFirst;

@@ -31,6 +31,7 @@ impl<'a> Admitted<'a> {
     /// Those that may not enter are named and left out.
     pub fn find(project: &'a Project, paths: &[PathBuf], suite: Option<&'a str>) -> Result<Self> {
         let mut found = runs::find(paths, Wanted::Anything)?.all_usable()?;
+        found.prefer(suite);
         let (all, mut filing) = (found.each_run()?, Filing::new(project, suite));
         found.passed_over.iter().for_each(|skip| console::warn(&skip.reason));
         let (mut sound, mut shards) = (Vec::new(), BTreeSet::new());
@@ -58,7 +59,9 @@ impl<'a> Admitted<'a> {
             sound.last().context("no run can enter a baseline, so nothing was written")?;
         if let Some((other, its_target, _)) = sound.iter().find(|(_, own, _)| own != target) {
             let (a, b) = (other.path().display(), last.path().display());
-            bail!("{a} is {its_target} but {b} is {target}; give them to separate updates");
+            bail!(
+                "{a} is {its_target} but {b} is {target}; give them to separate updates, or choose with --suite"
+            );
         }
         let newest = filing.file(last.read()?)?.manifest;
         Ok(Self { filing, sources: sound.into_iter().map(|(source, ..)| source).collect(), newest })

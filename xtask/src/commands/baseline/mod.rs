@@ -98,12 +98,7 @@ pub struct Change {
 pub fn run(project: &Project, command: BaselineCommand) -> Result<Exit> {
     match command {
         BaselineCommand::Record { measure, runs, label, extend } => {
-            return record::record(
-                project,
-                &measure.options(project)?,
-                runs,
-                label.update(!extend),
-            );
+            return record::run(project, &measure, runs, &label.update(!extend));
         }
         BaselineCommand::Update { paths, change: Change { suite, label, replace } } => {
             let mut admitted = Admitted::find(project, &paths, suite.as_deref())?;

@@ -257,6 +257,11 @@ pub struct Shape {
 }
 
 impl Cell {
+    /// By its own name, or its case's.
+    pub fn is_named(&self, name: &str) -> bool {
+        self.id == name || self.case == name
+    }
+
     /// Every metric that must be worked out, be it judged or only shown beside a reference.
     pub fn metric_names(&self) -> Vec<&str> {
         let referred = self.references.iter().map(|reference| reference.metric.name.as_str());

@@ -10,6 +10,8 @@ use crate::config::{Suite, unknown};
 #[derive(Debug, Clone)]
 pub struct Config {
     pub path: PathBuf,
+    /// Of its text.
+    pub digest: String,
     /// The file's folder, absolute. Paths inside the file are relative to it.
     pub root: PathBuf,
     /// Relative to `root`.

@@ -13,6 +13,8 @@ pub struct Suite {
     pub name: String,
     pub description: Option<String>,
     pub model: String,
+    /// Patterns for the files that concern it. Without any, all do.
+    pub paths: Vec<String>,
     pub server: ServerSpec,
     pub transcriber: Option<TranscriberSpec>,
     /// What a run takes when it names no tier or case; without one, every cell.

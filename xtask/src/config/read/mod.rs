@@ -63,6 +63,7 @@ impl Config {
         root.pop();
         Ok(Self {
             path: path.to_owned(),
+            digest: files::digest(text),
             release: release(source, &keys, &suites)?,
             root: root.canonicalize().unwrap_or(root),
             baselines: keys.baselines.unwrap_or_else(|| "baselines".into()),

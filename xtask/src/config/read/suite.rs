@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use toml::Spanned;
 
 use super::limits::ConfigLimits;
@@ -75,11 +75,13 @@ fn read(
     }
     rules::check_suite_metrics(source, keys, &cells)?;
     let waivers = keys.waiver.iter().map(|waiver| waiver::read(source, waiver, &cells));
+    let paths = keys.paths.as_ref().map(|paths| source.read(paths, |paths| patterns(&paths.0)));
     Ok(Suite {
         waivers: waivers.collect::<Result<_>>()?,
         name: name.get_ref().clone(),
         description: keys.description.clone(),
         model,
+        paths: paths.transpose()?.unwrap_or_default(),
         server: server::read(source, keys)?,
         transcriber: score::transcriber(source, keys)?,
         default_tier: keys.default_tier,
@@ -90,4 +92,14 @@ fn read(
         cells,
         rules: rules::read(source, keys, None)?,
     })
+}
+
+fn patterns(written: &[String]) -> Result<Vec<String>> {
+    for pattern in written.iter().map(|it| it.strip_prefix('!').unwrap_or(it)) {
+        ensure!(
+            !pattern.trim().is_empty() && !pattern.starts_with('/'),
+            "write each of `paths` relative to this file, such as \"vllm_omni/**/qwen3_tts/**\""
+        );
+    }
+    Ok(written.to_vec())
 }

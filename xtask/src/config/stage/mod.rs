@@ -51,7 +51,8 @@ pub fn load(path: &Path, tuning: &Tuning) -> Result<StageConfig> {
             Schema::Deploy | Schema::Bundled => stage.merge(settings),
         }
     }
-    Ok(StageConfig { needs_copy: files.need_copy, ..finish(schema, root, tuning, warnings)? })
+    let config = finish(schema, root, tuning, warnings)?;
+    Ok(StageConfig { needs_copy: files.need_copy, files: files.paths, ..config })
 }
 
 /// The server's own config. Only the tuning is known, so only that is checked and described.
@@ -142,6 +143,8 @@ pub struct StageConfig {
     pub resolved: String,
     /// Whether the server could not read the files as they were saved.
     pub needs_copy: bool,
+    /// Those that it was read from.
+    pub files: Vec<PathBuf>,
     pub warnings: Vec<String>,
 }
 
@@ -231,6 +234,7 @@ fn finish(
         max_sessions: is_duplex.then(|| sessions.unwrap_or(1)),
         resolved,
         needs_copy: false,
+        files: Vec::new(),
         warnings,
     })
 }

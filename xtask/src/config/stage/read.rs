@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
@@ -25,6 +25,7 @@ const MAX_LEVELS: usize = 128;
 #[derive(Default)]
 pub struct Files {
     pub need_copy: bool,
+    pub paths: Vec<PathBuf>,
 }
 
 impl Files {
@@ -33,6 +34,7 @@ impl Files {
         let bytes = files::bytes(path, Kind::StageConfig).context("the stage config")?;
         // The server reads only UTF-8, and would find a pipe empty.
         self.need_copy |= str::from_utf8(&bytes).is_err() || !path.is_file();
+        self.paths.push(path.to_owned());
         let root = yaml(&files::decode(path, &bytes)?, &name)?;
         ensure!(
             root.is_map(),

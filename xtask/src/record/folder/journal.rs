@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::RunFolder;
 use crate::files;
-use crate::record::{Manifest, Measurement, Pairing, Start};
+use crate::record::{CellInfo, Manifest, Measurement, Pairing, Start};
 
 pub const FILE_NAME: &str = "journal.jsonl";
 /// Up to this many measurements, the manifest itself is kept up to date.
@@ -33,6 +33,9 @@ struct Entry {
     #[serde(default)]
     pairs: Vec<Pairing>,
     warnings: Vec<String>,
+    /// Those of the new measurements, with what their servers showed of them.
+    #[serde(default)]
+    cells: Vec<CellInfo>,
 }
 
 impl Saved {
@@ -59,10 +62,13 @@ impl RunFolder {
     }
 
     fn append(&self, manifest: &Manifest, saved: Saved) -> Result<()> {
+        let new = &manifest.measurements[saved.measurements..];
+        let is_measured = |info: &&CellInfo| new.iter().any(|taken| taken.cell == info.id);
         let entry = Entry {
+            cells: manifest.cells.iter().filter(is_measured).cloned().collect(),
             after: saved,
             starts: manifest.starts[saved.starts..].to_vec(),
-            measurements: manifest.measurements[saved.measurements..].to_vec(),
+            measurements: new.to_vec(),
             pairs: manifest.pairs[saved.pairs..].to_vec(),
             warnings: manifest.warnings[saved.warnings..].to_vec(),
         };
@@ -72,7 +78,12 @@ impl RunFolder {
     pub(super) fn replay_journal(&self, manifest: &mut Manifest) -> Result<()> {
         let path = self.path.join(FILE_NAME);
         let entries = if path.exists() { files::read_whole_json_lines(&path)? } else { Vec::new() };
-        for Entry { after, starts, measurements, pairs, warnings } in entries {
+        for Entry { after, starts, measurements, pairs, warnings, cells } in entries {
+            for info in cells {
+                if let Some(known) = manifest.cells.iter_mut().find(|it| it.id == info.id) {
+                    *known = info;
+                }
+            }
             extend(&mut manifest.starts, after.starts, starts);
             extend(&mut manifest.measurements, after.measurements, measurements);
             extend(&mut manifest.pairs, after.pairs, pairs);

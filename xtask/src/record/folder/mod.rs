@@ -3,6 +3,7 @@
 mod audio;
 mod journal;
 mod own_files;
+mod suites;
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -28,6 +29,7 @@ pub struct RunFolder {
 
 impl RunFolder {
     pub const VERDICT: &str = "verdict.json";
+    pub const ROSTER: &str = "suites.json";
     pub const CRITERIA: &str = "criteria.json";
     pub const BISECTION: &str = "bisect.json";
     pub const CALIBRATION: &str = "calibration.json";
@@ -37,17 +39,36 @@ impl RunFolder {
 
     /// Moves an earlier run out of `path`, so that its verdict cannot pass for this one's.
     pub fn create(path: &Path) -> Result<Self> {
-        let cannot = || format!("cannot use {} as the run folder", path.display());
-        fs::create_dir_all(path).with_context(cannot)?;
-        let folder = Self::at(&std::path::absolute(path).with_context(cannot)?).locked()?;
-        match Self::is_at(path) {
-            true => folder.withdraw_run(),
-            false => folder.check_free(),
-        }
-        .with_context(cannot)?;
-        files::remove_unfinished(path);
-        fs::create_dir_all(folder.path.join("logs")).with_context(cannot)?;
-        Ok(folder)
+        let folder = Self::claim(path)?;
+        folder.begin_run().map(|()| folder)
+    }
+
+    /// The same, for a folder that is already claimed.
+    pub fn begin_run(&self) -> Result<()> {
+        self.make_room(Self::ROSTER)
+    }
+
+    /// Locked, and with all that it holds.
+    pub fn claim(path: &Path) -> Result<Self> {
+        fs::create_dir_all(path).with_context(|| cannot_use(path))?;
+        let folder = Self::at(&std::path::absolute(path).with_context(|| cannot_use(path))?);
+        folder.locked().inspect(|_| files::remove_unfinished(path))
+    }
+
+    /// `other_kind` is the file that would mark it as another kind of folder than it is to be.
+    fn make_room(&self, other_kind: &str) -> Result<()> {
+        let freed = match Self::is_at(&self.path) || Self::has_suites(&self.path) {
+            true => self.withdraw_run(),
+            false => self.check_free(),
+        };
+        let marker = self.path.join(other_kind);
+        let unmark = |()| Ok(marker.exists().then(|| fs::remove_file(&marker)).transpose()?);
+        freed.and_then(unmark).map(drop).with_context(|| cannot_use(&files::near(&self.path)))
+    }
+
+    /// Before any server writes to one.
+    pub fn make_room_for_logs(&self) -> Result<()> {
+        fs::create_dir_all(self.path.join("logs")).with_context(|| cannot_use(&self.path))
     }
 
     /// Whatever it holds.
@@ -120,6 +141,13 @@ impl RunFolder {
         Ok(requests)
     }
 
+    /// All that a server was sent of a cell, whether or not its measurement stood.
+    pub fn requests_sent(&self, start: u32, cell: &str) -> Result<Vec<RequestRecord>> {
+        let of = Measurement { start, cell: cell.to_owned(), ..Measurement::default() };
+        let path = self.requests_path(&of);
+        if path.exists() { files::read_json_lines(&path) } else { Ok(Vec::new()) }
+    }
+
     /// An even sample that fits in about `most_bytes`, and the bytes that it took.
     pub fn some_requests(
         &self,
@@ -148,6 +176,10 @@ struct Row<'a> {
     start: u32,
     #[serde(flatten)]
     request: &'a RequestRecord,
+}
+
+fn cannot_use(path: &Path) -> String {
+    format!("cannot use {} as the run folder", path.display())
 }
 
 /// Two names can share a slug, so a digest of the whole name follows it.

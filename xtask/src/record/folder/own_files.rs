@@ -33,7 +33,7 @@ impl RunFolder {
     pub fn withdraw_conclusions(&self) -> Result<()> {
         // Anyone's folder can hold a `report.md`.
         let is_ours = |name: &str| files::read_json::<IgnoredAny>(&self.path.join(name)).is_ok();
-        match [Self::VERDICT, MANIFEST].into_iter().any(is_ours) {
+        match [Self::VERDICT, MANIFEST, Self::ROSTER].into_iter().any(is_ours) {
             true => set_aside(&self.path, &CONCLUSIONS),
             false => Ok(()),
         }
@@ -41,6 +41,9 @@ impl RunFolder {
 
     /// Moves the whole run aside. What stays reads as an error, for whoever expects the next run here.
     pub fn withdraw_run(&self) -> Result<()> {
+        if Self::has_suites(&self.path) {
+            return self.withdraw_suites();
+        }
         let (manifest, earlier) = (self.manifest()?, self.path.join(EARLIER));
         let files = self.own_files(&manifest);
         if manifest.measurements.is_empty() && earlier.join(MANIFEST).exists() {
@@ -67,6 +70,29 @@ impl RunFolder {
         })
     }
 
+    /// The roster stays, and by it every suite is missing.
+    fn withdraw_suites(&self) -> Result<()> {
+        let (earlier, suites) = (self.path.join(EARLIER), self.suite_folders());
+        if suites.is_empty() && earlier.exists() {
+            let all = CONCLUSIONS.iter().map(|name| self.path.join(name));
+            return Ok(all.filter(|path| path.exists()).try_for_each(fs::remove_file)?);
+        }
+        self.withdraw_conclusions()?;
+        for suite in &suites {
+            suite.drop_earlier();
+            files::remove_unfinished(&suite.path);
+            let _ = fs::remove_dir(suite.path.join("logs"));
+            let rest = CONCLUSIONS.into_iter().chain([MANIFEST]).map(PathBuf::from);
+            for name in suite.own_files(&suite.manifest()?).into_iter().chain(rest) {
+                let name = suite.path.strip_prefix(&self.path)?.join(name);
+                if self.path.join(&name).exists() {
+                    move_file(&self.path, &earlier, &name)?;
+                }
+            }
+        }
+        Self::at(&earlier).save_roster(&self.roster()?)
+    }
+
     /// For when this folder has a new result. A failure only leaves more on the disk.
     pub fn drop_earlier(&self) {
         let _ = fs::remove_dir_all(self.path.join(EARLIER));
@@ -78,8 +104,13 @@ impl RunFolder {
             let path = self.path.join(name);
             fs::read_dir(&path).map_or(path.exists(), |mut entries| entries.next().is_some())
         };
-        let others =
-            [Self::CRITERIA, journal::FILE_NAME, "stage-config.yaml", "base-stage-config.yaml"];
+        let others = [
+            Self::CRITERIA,
+            Self::ROSTER,
+            journal::FILE_NAME,
+            "stage-config.yaml",
+            "base-stage-config.yaml",
+        ];
         match CONCLUSIONS.into_iter().chain(others).chain(Self::SUBFOLDERS).find(has_content) {
             Some(name) => {
                 bail!("its `{name}` is not from a run, and would be lost; give another --out")

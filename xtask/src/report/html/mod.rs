@@ -11,6 +11,7 @@ mod page;
 mod pairs;
 mod playback;
 mod plot;
+mod several;
 mod stages;
 mod trend;
 
@@ -26,6 +27,7 @@ use page::{Tone, block, code, list, prose};
 
 pub use details::{CellDetails, Clip, ClipPair, Details, Observed, PairedSeries, Sweep};
 pub use history::history;
+pub use several::several;
 
 const OVERVIEW_ROWS: usize = 12;
 const MAX_NOTES: usize = 20;
@@ -34,19 +36,23 @@ const MAX_SWEEPS: usize = 20;
 pub fn run(report: &Report, details: &Details) -> String {
     let simulated = if report.simulated { " (simulated)" } else { "" };
     let title = format!("{}{simulated}: {} on {}", report.verdict, report.suite, report.hardware);
-    let body = html! {
+    page::page(&title, body(report, details, "Charts need the whole run folder."))
+}
+
+/// `uncharted` says why there are no charts, if there are none.
+fn body(report: &Report, details: &Details, uncharted: &str) -> Markup {
+    html! {
         (lead(report))
         (failures(report))
         (overview(report))
         (setup(report))
         (notes(report))
-        div.quiet { (list(&super::key::lines(report), MAX_NOTES)) }
-        (cells(report, details))
+        div.quiet { (list(&super::key::lines(std::slice::from_ref(report)), MAX_NOTES)) }
+        (cells(report, details, uncharted))
         (sweeps(report, details))
         (references(report))
         (facts(report))
-    };
-    page::page(&title, body)
+    }
 }
 
 /// The order of the page: troubled cells, the gravest first, and then the rest as they ran.
@@ -119,13 +125,13 @@ fn notes(report: &Report) -> Markup {
     html! { @if !notes.is_empty() { h2 { "Notes" } (list(&notes, MAX_NOTES)) } }
 }
 
-fn cells(report: &Report, details: &Details) -> Markup {
+fn cells(report: &Report, details: &Details, uncharted: &str) -> Markup {
     let charted = details.cells.len();
     html! {
         @if !report.cells.is_empty() {
             h2 { "Cells" }
             @if charted == 0 {
-                p.quiet { "Charts need the whole run folder." }
+                p.quiet { (prose(uncharted)) }
             } @else if charted < report.cells.len() {
                 p.quiet { "The first " (charted) " have charts. " (code("verdict.json")) " has every figure." }
             }

@@ -2,6 +2,7 @@
 
 pub mod escape;
 mod explanation;
+mod several;
 
 use escape::{code, fenced, prose};
 
@@ -10,6 +11,8 @@ use super::rows::{self, HEADINGS, Row};
 use super::{CellReport, Report, wording};
 use crate::verdict::Verdict;
 
+pub use several::markdown_of_several;
+
 /// More than this above the fold hides the verdict instead of explaining it.
 const OPEN_ROWS: usize = 25;
 const OPEN_CELLS: usize = 10;
@@ -17,10 +20,13 @@ const FAILURES_A_CELL: usize = 5;
 
 /// At most `limit` bytes. Whole rows are dropped to fit, the least grave first.
 pub fn markdown(report: &Report, limit: usize) -> String {
-    let mut room =
-        report.cells.iter().map(|cell| cell.outcome.findings.len()).sum::<usize>().max(1000);
+    let rows = report.cells.iter().map(|cell| cell.outcome.findings.len()).sum::<usize>();
+    fit(rows.max(1000), limit, |room| render(report, room))
+}
+
+fn fit(mut room: usize, limit: usize, render: impl Fn(usize) -> String) -> String {
     loop {
-        let text = render(report, room);
+        let text = render(room);
         if text.len() <= limit || room == 0 {
             return text;
         }
@@ -30,42 +36,65 @@ pub fn markdown(report: &Report, limit: usize) -> String {
 
 /// No list gets more than `room` entries.
 fn render(report: &Report, room: usize) -> String {
-    let sections = [
+    let subject = format!("{} on {}", code(&report.suite), code(&report.hardware));
+    join([
+        heading(report.verdict, &subject),
         lead(report, room),
-        list(wording::caveats(report).iter().map(|caveat| prose(caveat)), room),
-        changes(report, room.min(OPEN_ROWS)),
-        problems(report, room.min(OPEN_CELLS)),
-        list(super::explanation::profile(report).iter().map(|line| prose(line)), room),
-        setup(report, room),
-        list(report.notes.iter().map(|note| prose(note)), room),
-        key(report),
+        simulated(report.simulated),
+        findings(report, room),
+        key(std::slice::from_ref(report)),
         all_results(report, room),
         explanation::stages(report, room),
         explanation::references(report, room),
-        facts(report),
-    ];
-    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
-        + "\n"
+        facts(wording::facts(report), report.run_url.as_deref()),
+    ]) + "\n"
 }
 
-fn lead(report: &Report, room: usize) -> String {
-    let icon = match report.verdict {
+fn join(sections: impl IntoIterator<Item = String>) -> String {
+    Vec::from_iter(sections.into_iter().filter(|section| !section.is_empty())).join("\n\n")
+}
+
+fn icon(verdict: Verdict) -> &'static str {
+    match verdict {
         Verdict::Pass => "✅",
         Verdict::NoBaseline | Verdict::Inconclusive => "⚠️",
         Verdict::Regressed | Verdict::Failed => "❌",
         Verdict::Error => "🛑",
-    };
-    let (suite, hardware) = (code(&report.suite), code(&report.hardware));
-    let mut parts =
-        vec![format!("### {icon} perf-gate: **{}** · {suite} on {hardware}", report.verdict)];
-    parts.push(prose(&wording::headline(report)));
+    }
+}
+
+fn heading(verdict: Verdict, subject: &str) -> String {
+    format!("### {} perf-gate: **{verdict}** · {subject}", icon(verdict))
+}
+
+fn lead(report: &Report, room: usize) -> String {
+    let mut parts = vec![prose(&wording::headline(report))];
     if let Some(step) = &report.next_step {
         parts.push(format!("**Next:** {}", prose(&step.text)));
         parts.extend(step.command.iter().map(|command| fenced("sh", command, 1)));
     }
     parts.extend(report.error.iter().map(|error| fenced("text", error, room.max(1))));
-    parts.extend(report.simulated.then(|| format!("> **Simulated.** {}", wording::SIMULATED)));
-    parts.join("\n\n")
+    join(parts)
+}
+
+fn simulated(is_simulated: bool) -> String {
+    join(is_simulated.then(|| format!("> **Simulated.** {}", wording::SIMULATED)))
+}
+
+/// All that stands above the fold.
+fn findings(report: &Report, room: usize) -> String {
+    join([
+        sentences(&wording::caveats(report), room),
+        changes(report, room.min(OPEN_ROWS)),
+        problems(report, room.min(OPEN_CELLS)),
+        sentences(&super::explanation::profile(report), room),
+        setup(report, room),
+        sentences(&report.notes, room),
+    ])
+}
+
+fn sentences(all: &[String], room: usize) -> String {
+    list(all.iter().map(|sentence| prose(sentence)), room)
 }
 
 fn changes(report: &Report, room: usize) -> String {
@@ -104,8 +133,8 @@ fn setup(report: &Report, room: usize) -> String {
     parts.join("\n\n").trim().to_owned()
 }
 
-fn key(report: &Report) -> String {
-    let lines = super::key::lines(report);
+fn key(reports: &[Report]) -> String {
+    let lines = super::key::lines(reports);
     if lines.is_empty() {
         String::new()
     } else {
@@ -134,10 +163,10 @@ fn all_results(report: &Report, room: usize) -> String {
     fold(&format!("All results: {}", count(cells.len(), "cell")), &body, false)
 }
 
-fn facts(report: &Report) -> String {
+fn facts(facts: Vec<(&str, String)>, run_url: Option<&str>) -> String {
     let fact = |(label, text): (&str, String)| format!("**{label}:** {}", prose(&text));
-    let mut lines: Vec<String> = wording::facts(report).into_iter().map(fact).collect();
-    lines.extend(report.run_url.as_deref().and_then(|url| escape::link("CI run", url)));
+    let mut lines: Vec<String> = facts.into_iter().map(fact).collect();
+    lines.extend(run_url.and_then(|url| escape::link("CI run", url)));
     format!("<sub>{}</sub>", lines.join("<br>"))
 }
 
