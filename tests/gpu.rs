@@ -1,5 +1,8 @@
 //! The hardware key, the checks on GPUs and their memory, with a stand-in for `nvidia-smi`.
 
+mod makes;
+mod stand_ins;
+
 use rustix::process::{Signal, kill_process};
 use serde_json::Value;
 

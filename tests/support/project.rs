@@ -76,6 +76,7 @@ impl Project {
         command.stdin(Stdio::null()).env_clear().env("PATH", path).env("HOME", self.0.path());
         // Hides the machine's own GPUs, and leaves no way to reach the real GitHub.
         command.env("CUDA_VISIBLE_DEVICES", "").env("GITHUB_API_URL", "http://127.0.0.1:1");
+        command.env("ASCEND_RT_VISIBLE_DEVICES", "").env("ZE_AFFINITY_MASK", "-1");
         command.env(CLIENT_SLACK.0, CLIENT_SLACK.1);
         command
     }

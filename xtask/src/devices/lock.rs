@@ -23,10 +23,9 @@ impl DeviceLock {
         for (gpu, lock) in gpus.iter().filter_map(|gpu| Some((gpu, lock_file(gpu)?))) {
             if let Err(TryLockError::WouldBlock) = lock.try_lock() {
                 bail!(
-                    "the GPU is busy: another perf-gate is measuring on GPU {} ({}). Wait for it, \
-                     or choose others with CUDA_VISIBLE_DEVICES",
-                    gpu.index,
-                    gpu.name
+                    "the GPU is busy: another perf-gate is measuring on {gpu}. Wait for it, \
+                     or choose others with {}",
+                    gpu.vendor.variables[0]
                 );
             }
             locks.push(lock);

@@ -1,60 +1,93 @@
-//! Asking `nvidia-smi`, which may be absent, may hang, and may not know a value.
+//! NVIDIA's GPUs and their MIG slices, through `nvidia-smi`.
 
-use std::io::{self, ErrorKind, Read};
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::mpsc;
-use std::thread;
-use std::time::{Duration, Instant};
+use anyhow::{Result, bail, ensure};
 
-use anyhow::{Context, Result, bail, ensure};
-use rustix::process::{Pid, Signal, kill_process_group};
-
-use crate::interrupt::{self, POLL};
+use super::tool::{self, Answer, NO_LIBRARY};
+use super::vendor::{Gpu, Inventory, Variables, Vendor, Vitals};
+use super::visible::is_uuid;
 use crate::secrets;
 
-/// Without persistence mode, the first call on a host with many GPUs takes several seconds.
-const LIMIT: Duration = Duration::from_secs(20);
+pub static NVIDIA: Vendor = Vendor {
+    platform: "cuda",
+    tool: TOOL,
+    variables: &[VISIBLE],
+    outer_variable: None,
+    ignores_empty_list: false,
+    can_reorder: true,
+    // Idle cards in CI show up to about half of this.
+    idle_mb: 1024.0,
+    is_conclusive: true,
+    inventory,
+    used_mb,
+    vitals,
+};
+
+const TOOL: &str = "nvidia-smi";
+const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
+const CSV: &str = "--format=csv,noheader,nounits";
 /// No device, no driver loaded, and no management library (twice).
-const NO_GPU_STATUSES: [i32; 4] = [6, 9, 12, 127];
+const NO_GPU_STATUSES: [i32; 4] = [6, 9, 12, NO_LIBRARY];
+/// Newer drivers call the last `clocks_event_reasons`, and still answer to this name.
+const VITALS: &str = "--query-gpu=uuid,clocks.sm,power.draw,clocks_throttle_reasons.active";
+/// NVML's bits: the driver's power cap and the board's power brake; heat, by the driver and by the
+/// board; and the board's slowdown for any cause.
+const POWER_CAPPED: u64 = 0x4 | 0x80;
+const TOO_HOT: u64 = 0x20 | 0x40;
+const SLOWED: u64 = 0x8;
 
-/// A card, or a MIG slice of one.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Gpu {
-    /// The card's number in `nvidia-smi`.
-    pub index: u32,
-    pub uuid: String,
-    pub name: String,
-    /// Such as `3g.40gb`.
-    pub mig_profile: Option<String>,
-}
-
-pub struct Card {
-    pub gpu: Gpu,
-    pub driver: Option<String>,
+struct Card {
+    gpu: Gpu,
+    driver: Option<String>,
     used_mb: Option<f64>,
 }
 
-/// Every card of the machine, in PCI order.
-pub fn cards() -> Result<Vec<Card>> {
-    let query = "--query-gpu=index,uuid,name,driver_version,memory.used";
-    let table = run(&[query, "--format=csv,noheader,nounits"])?.unwrap_or_default();
-    parse_cards(&table)
+fn inventory(variables: Variables) -> Result<Inventory> {
+    let cards = cards()?;
+    let Some(driver) = cards.first().map(|card| card.driver.clone()) else {
+        return Ok(Inventory::default());
+    };
+    let gpus: Vec<Gpu> = cards.into_iter().map(|card| card.gpu).collect();
+    let [list, order] = [VISIBLE, "CUDA_DEVICE_ORDER"].map(|name| variables.get(name));
+    check_order(&gpus, list.as_deref(), order.as_deref())?;
+    Ok(Inventory { slices: mig_slices(&gpus), gpus, driver, cuda: cuda_version() })
 }
 
-/// The memory in use on each of `gpus`. A slice's is unknown: only its whole card's is reported.
-pub fn used_mb(gpus: &[Gpu]) -> Result<Vec<Option<f64>>> {
-    let cards = if gpus.is_empty() { Vec::new() } else { cards()? };
+/// A slice's is unknown: only its whole card's is reported.
+fn used_mb(gpus: &[Gpu]) -> Result<Vec<Option<f64>>> {
+    let cards = cards()?;
     let used = |gpu: &Gpu| cards.iter().find(|card| card.gpu.uuid == gpu.uuid)?.used_mb;
     Ok(gpus.iter().map(used).collect())
 }
 
-pub fn mig_slices(cards: &[Gpu]) -> Vec<Gpu> {
+fn vitals(gpus: &[Gpu]) -> Result<Vec<Vitals>> {
+    let table = run(&[VITALS, CSV])?.unwrap_or_default();
+    let is_ours = |(uuid, _): &(&str, Vitals)| gpus.iter().any(|gpu| gpu.uuid == *uuid);
+    Ok(table.lines().filter_map(parse_vitals).filter(is_ours).map(|(_, vitals)| vitals).collect())
+}
+
+/// Every card of the machine, in PCI order.
+fn cards() -> Result<Vec<Card>> {
+    let query = "--query-gpu=index,uuid,name,driver_version,memory.used";
+    parse_cards(&run(&[query, CSV])?.unwrap_or_default())
+}
+
+/// Servers are started in PCI order unless told otherwise, and equal cards are in it anyway.
+fn check_order(cards: &[Gpu], list: Option<&str>, order: Option<&str>) -> Result<()> {
+    let is_mixed = cards.iter().any(|card| card.name != cards[0].name);
+    ensure!(
+        !is_mixed || list.is_some_and(is_uuid) || order.is_none_or(|order| order == "PCI_BUS_ID"),
+        "CUDA_DEVICE_ORDER makes CUDA number this machine's unequal GPUs differently from \
+         nvidia-smi; set it to PCI_BUS_ID, or list UUIDs in CUDA_VISIBLE_DEVICES"
+    );
+    Ok(())
+}
+
+fn mig_slices(cards: &[Gpu]) -> Vec<Gpu> {
     parse_slices(&run(&["-L"]).ok().flatten().unwrap_or_default(), cards)
 }
 
 /// The newest CUDA version that the driver supports.
-pub fn cuda_version() -> Option<String> {
+fn cuda_version() -> Option<String> {
     parse_cuda_version(&run(&[]).ok()??)
 }
 
@@ -71,7 +104,7 @@ fn parse_cards(table: &str) -> Result<Vec<Card>> {
     ensure!(!is_sick.iter().any(|sign| table.contains(sign)), lost_gpu(table));
     // Warnings, such as one about a corrupted infoROM, come between the rows.
     let rows = table.lines().filter(|row| row.starts_with(|first: char| first.is_ascii_digit()));
-    let parse = |row| parse_card(row).with_context(|| format!("cannot read nvidia-smi's `{row}`"));
+    let parse = |row| parse_card(row).ok_or_else(|| tool::unreadable(TOOL, row));
     rows.map(parse).collect()
 }
 
@@ -80,7 +113,7 @@ fn parse_card(row: &str) -> Option<Card> {
     let [index, uuid, name, driver, used] = cells[..] else { return None };
     let known = |cell: &str| (!cell.starts_with('[')).then(|| cell.to_owned());
     let name = known(name).unwrap_or_else(|| "unknown GPU".to_owned());
-    let gpu = Gpu { index: index.parse().ok()?, uuid: uuid.to_owned(), name, mig_profile: None };
+    let gpu = Gpu::new(&NVIDIA, index.parse().ok()?, uuid.to_owned(), name);
     Some(Card { gpu, driver: known(driver), used_mb: used.parse::<u32>().ok().map(f64::from) })
 }
 
@@ -94,7 +127,7 @@ fn parse_slices(listing: &str, cards: &[Gpu]) -> Vec<Gpu> {
             }
             (["MIG", profile, .., uuid], Some(card)) => slices.push(Gpu {
                 uuid: uuid.trim_end_matches(')').to_owned(),
-                mig_profile: Some((*profile).to_owned()),
+                slice: Some(format!("mig {profile}")),
                 ..card.clone()
             }),
             _ => {}
@@ -103,32 +136,35 @@ fn parse_slices(listing: &str, cards: &[Gpu]) -> Vec<Gpu> {
     slices
 }
 
+fn parse_vitals(row: &str) -> Option<(&str, Vitals)> {
+    let [uuid, clock, power, reasons] = Vec::from_iter(row.split(',').map(str::trim))[..] else {
+        return None;
+    };
+    let number = |cell: &str| cell.parse().ok().filter(|value: &f64| value.is_finite());
+    let reasons =
+        reasons.strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok());
+    let [is_power_capped, is_too_hot, is_slowed] =
+        [POWER_CAPPED, TOO_HOT, SLOWED].map(|bits| reasons.map(|all| all & bits != 0));
+    Some((
+        uuid,
+        Vitals {
+            clock_mhz: number(clock),
+            power_w: number(power),
+            is_power_capped,
+            is_too_hot,
+            is_slowed,
+        },
+    ))
+}
+
 fn lost_gpu(output: &str) -> String {
     let words = secrets::excerpt(output, 500);
     format!("nvidia-smi reports a lost GPU or a broken driver; this machine needs repair:\n{words}")
 }
 
 /// The tool's output, or nothing on a machine without NVIDIA GPUs.
-pub fn run(arguments: &[&str]) -> Result<Option<String>> {
-    interrupt::check()?;
-    // Through a file, a full disk would make a machine seem to have no GPUs.
-    let (mut reader, writer) = io::pipe()?;
-    let mut command = Command::new("nvidia-smi");
-    secrets::withhold(&mut command).args(arguments).process_group(0).stdin(Stdio::null());
-    let child = match command.stdout(writer.try_clone()?).stderr(writer).spawn() {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        child => child.context("cannot run nvidia-smi")?,
-    };
-    // It holds the pipe open.
-    drop(command);
-    let (sender, output) = mpsc::channel();
-    thread::spawn(move || {
-        let mut bytes = Vec::new();
-        sender.send(reader.read_to_end(&mut bytes).map(|_| bytes))
-    });
-    let status = wait(child)?;
-    let bytes = output.recv_timeout(LIMIT).context("nvidia-smi's output did not end")??;
-    let text = String::from_utf8_lossy(&bytes).into_owned();
+fn run(arguments: &[&str]) -> Result<Option<String>> {
+    let Some(Answer { status, text }) = tool::run(TOOL, arguments)? else { return Ok(None) };
     match status.code() {
         // 14 is a warning about the infoROM, after a whole answer.
         Some(0 | 14) => Ok(Some(text)),
@@ -137,21 +173,6 @@ pub fn run(arguments: &[&str]) -> Result<Option<String>> {
         }
         _ => bail!("{}\n({status})", lost_gpu(&text)),
     }
-}
-
-fn wait(mut child: Child) -> Result<ExitStatus> {
-    let since = Instant::now();
-    while since.elapsed() < LIMIT && interrupt::check().is_ok() {
-        if let Some(status) = child.try_wait()? {
-            return Ok(status);
-        }
-        thread::sleep(POLL / 4);
-    }
-    let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
-    // Stuck in the driver, it may never die.
-    thread::spawn(move || child.wait());
-    interrupt::check()?;
-    bail!("nvidia-smi did not answer in {} s; a GPU or its driver is stuck", LIMIT.as_secs())
 }
 
 #[cfg(test)]
@@ -182,5 +203,25 @@ mod tests {
     fn a_lost_gpu_or_a_short_row_is_an_error() {
         assert!(parse_cards("0, GPU-a, NVIDIA H200, 590.48.01, [GPU is lost]").is_err());
         assert!(parse_cards("0, GPU-a").is_err());
+    }
+
+    #[test]
+    fn unequal_cards_must_be_in_pci_order() {
+        let cards =
+            ["H100", "H100", "L40S"].map(|name| Gpu::new(&NVIDIA, 0, String::new(), name.into()));
+        assert!(check_order(&cards, Some("0"), Some("FASTEST_FIRST")).is_err());
+        assert!(check_order(&cards, Some("GPU-0a"), Some("FASTEST_FIRST")).is_ok());
+        assert!(check_order(&cards[..2], None, Some("FASTEST_FIRST")).is_ok());
+    }
+
+    #[test]
+    fn reasons_are_bits_and_a_bracketed_value_is_unknown() {
+        let (_, hot) = parse_vitals("GPU-a, 1410, 612.5, 0x0000000000000021").unwrap();
+        assert_eq!((hot.clock_mhz, hot.power_w), (Some(1410.0), Some(612.5)));
+        assert_eq!((hot.is_too_hot, hot.is_power_capped), (Some(true), Some(false)));
+        assert_eq!(
+            parse_vitals("GPU-a, [N/A], [N/A], [Not Supported]").unwrap().1,
+            Vitals::default()
+        );
     }
 }

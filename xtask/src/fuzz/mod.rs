@@ -15,7 +15,7 @@ use anyhow::Result;
 use crate::config::{Layout, Locale, Row};
 use crate::record::{Activity, Increase};
 use crate::server::prometheus::Scrape;
-use crate::{metrics, workload};
+use crate::{devices, metrics, workload};
 use streams::{CHAT, OMNI, SPEECH};
 
 /// Event streams, the HTTP around them, and the answers of the image and video routes.
@@ -56,6 +56,14 @@ pub fn prometheus(input: &[u8]) {
     assert!(metrics::server_values(&activity).values().all(|value| value.is_finite()));
     metrics::skipped_audio(&activity);
     metrics::stage_names(&[], &activity);
+}
+
+/// What `amd-smi`, `npu-smi` and `xpu-smi` print. Every reader gets it, so the first line is a comment.
+pub fn devices(input: &[u8]) {
+    let (gpus, figures) = devices::read_as_any_output(&String::from_utf8_lossy(split(input).1));
+    assert!(figures.iter().all(|figure| figure.is_finite() && *figure >= 0.0));
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '-';
+    assert!(devices::gpu_key(&gpus).chars().all(is_plain));
 }
 
 /// Lists of rows. The media files that they name are never opened.

@@ -158,15 +158,11 @@ impl Build {
         api_key: Option<String>,
     ) -> Launch {
         let placeholders = Placeholders { model: &spec.model, ..self.placeholders() };
-        let env = spec.env.iter().map(|(name, value)| (name.clone(), placeholders.fill(value)));
+        let own = spec.env.iter().map(|(name, value)| (name.clone(), placeholders.fill(value)));
+        let own = BTreeMap::from_iter(own);
         // It may use only the GPUs that the run has locked.
-        let locked = Vec::from_iter(server.gpus.iter().map(|gpu| match gpu.mig_profile {
-            Some(_) => gpu.uuid.clone(),
-            None => gpu.index.to_string(),
-        }));
-        let visible = (!locked.is_empty()).then(|| locked.join(","));
-        let visible = visible.or(server.invocation.env.get(devices::VISIBLE).cloned());
-        let env = visible.map(|list| (devices::VISIBLE.to_owned(), list)).into_iter().chain(env);
+        let env =
+            devices::confinement(&server.gpus, &server.invocation.env, &own).into_iter().chain(own);
         let command = placeholders.fill_all(&spec.command);
         Launch {
             invocation: Invocation { command, env: env.collect(), ..server.invocation },

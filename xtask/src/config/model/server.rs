@@ -40,6 +40,11 @@ pub struct Placeholders<'a> {
 }
 
 impl ServerSpec {
+    /// The `platform`, if the suite gives one.
+    pub fn named_platform(&self) -> Option<&'static str> {
+        self.names_platform.then(|| self.tuning.platform.name())
+    }
+
     /// Lets `simulated = true` alone try a real server's suite. Returns a warning if that drops anything.
     pub fn fit_to_simulator(&mut self, root: &Path) -> Option<String> {
         if self.simulated && self.command.take_if(|words| *words == PLAIN_VLLM).is_some() {

@@ -70,6 +70,11 @@ fn prometheus() {
 }
 
 #[test]
+fn devices() {
+    survives_damage("devices", 300, fuzz::devices);
+}
+
+#[test]
 fn datasets() {
     survives_damage("dataset", 300, fuzz::dataset);
 }
