@@ -1,6 +1,7 @@
 //! The rules for stored runs. They are the simulator's, with made-up values.
 
 mod baselines;
+mod broad_waivers;
 mod inputs;
 mod waivers;
 

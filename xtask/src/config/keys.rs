@@ -242,8 +242,9 @@ pub struct ReferenceKeys {
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct WaiverKeys {
-    pub cell: Spanned<String>,
-    pub metric: Spanned<String>,
+    pub cell: Option<Spanned<String>>,
+    pub case: Option<Spanned<String>>,
+    pub metric: Option<Spanned<String>>,
     pub bound: Spanned<Value>,
     pub hardware: Option<String>,
     pub owner: Spanned<String>,

@@ -15,10 +15,12 @@ pub fn apply(evidence: &mut Evidence, procedure: &mut Procedure, criteria: &Crit
         let unwaived = cell.policy.clone();
         for waiver in all {
             let covered = waiver.covered(&unwaived, all);
-            waiver.relax(&mut cell.policy, &covered);
-            if let Bound::Tolerance(_) = waiver.bound {
-                procedure.terms_of(&cell.id).waived.extend(covered);
+            let replaced = waiver.relax(&mut cell.policy, &covered);
+            let terms = procedure.terms_of(&cell.id);
+            if waiver.is_for_every_cost() {
+                terms.waived_together.extend(replaced.clone());
             }
+            terms.waived.extend(replaced);
         }
     }
 }
@@ -36,15 +38,17 @@ impl ReadyRun {
             unwaived.cells.iter().map(|cell| &cell.id).zip(0..).collect();
         let in_force = self.criteria.waivers_in_force();
         let account = |waiver: &Waiver| {
-            let state = match places.get(&waiver.cell) {
-                _ if !waiver.is_in_force(self.criteria.today) => WaiverState::Expired,
-                Some(&place) => {
-                    let covered = waiver
-                        .covered(&evidence.cells[place].policy, &in_force[waiver.cell.as_str()]);
-                    state(waiver, &covered, &mut outcome.cells[place], &unwaived.cells[place])
-                }
-                None => WaiverState::Unused,
+            if !waiver.is_in_force(self.criteria.today) {
+                return WaiverUse { waiver: waiver.clone(), state: WaiverState::Expired };
+            }
+            let in_cell = |id: &String| {
+                let place = *places.get(id)?;
+                let covered = waiver.covered(&evidence.cells[place].policy, &in_force[id.as_str()]);
+                Some(state(waiver, &covered, &mut outcome.cells[place], &unwaived.cells[place]))
             };
+            let states = Vec::from_iter(waiver.cell_ids().iter().filter_map(in_cell));
+            let mut gravest_first = [WaiverState::Exceeded, WaiverState::Used].into_iter();
+            let state = gravest_first.find(|it| states.contains(it)).unwrap_or(WaiverState::Unused);
             WaiverUse { waiver: waiver.clone(), state }
         };
         self.criteria.waivers.iter().map(account).collect()
@@ -65,7 +69,7 @@ fn state(
         Bound::Objective(_) => cell
             .objectives
             .iter()
-            .any(|check| check.objective.metric.name == waiver.metric && !check.met),
+            .any(|check| covered.contains(&check.objective.metric.name) && !check.met),
     };
     if blocks(cell) {
         return WaiverState::Exceeded;

@@ -59,6 +59,18 @@ pub fn aspect_of(name: &str) -> Aspect {
     definitions().find(|known| known.name == stem).map_or(Aspect::Plain, |known| known.aspect)
 }
 
+/// Whether it is a time, a speed or an amount of memory, and says nothing of the output's quality.
+/// Shares, counts and seconds of audio do, so a new metric is no cost until it is known to be one.
+pub fn is_cost(name: &str) -> bool {
+    const UNITS: [&str; 6] = ["ms", "tok/s", "req/s", "img/s", "×", "MiB"];
+    const OTHERS: [&str; 3] = [super::CAPACITY, "duration", "startup_s"];
+    let Some(Entry { metric, .. }) = look_up(name) else { return false };
+    let is_named = OTHERS.contains(&name) || stem(name).ends_with("_rtf");
+    (is_named || UNITS.contains(&metric.unit.as_str()))
+        && metric.better != super::Direction::Neither
+        && matches!(aspect_of(name), Aspect::Plain | Aspect::Onset)
+}
+
 /// For a metric that sound results may lack, since they are older than it or were not scored: a
 /// value that they have if they could have had that one.
 pub fn witness(name: &str) -> Option<String> {

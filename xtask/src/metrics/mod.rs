@@ -22,7 +22,7 @@ mod values;
 mod visual;
 mod wildcard;
 
-pub use catalogue::{Entry, aspect_of, forerunner, look_up, names, of_probe, witness};
+pub use catalogue::{Entry, aspect_of, forerunner, is_cost, look_up, names, of_probe, witness};
 pub use client::{client_values, distortion};
 pub use definition::{Aspect, Outputs, ProbeKind, Score};
 pub use goodput::{Limits, goodput, limit_names};

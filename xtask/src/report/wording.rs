@@ -146,7 +146,7 @@ pub fn objective(check: &ObjectiveCheck) -> String {
 }
 
 pub fn waiver(used: &WaiverUse) -> String {
-    let Waiver { cell, metric, bound, owner, reason, expires, .. } = &used.waiver;
+    let Waiver { cell, cells, metric, bound, owner, reason, expires, .. } = &used.waiver;
     let state = match used.state {
         WaiverState::Used => "used",
         WaiverState::Unused => "unused",
@@ -157,7 +157,12 @@ pub fn waiver(used: &WaiverUse) -> String {
         Bound::Tolerance(tolerance) => format!("may be {} worse", figures::percent(*tolerance)),
         Bound::Objective(limit) => format!("need only be {} {}", limit.comparison, limit.limit),
     };
-    let (metric, cell, owner) = (name(metric), name(cell), name(owner));
+    let metric = match used.waiver.is_for_every_cost() {
+        true => "each speed, time and memory figure".to_owned(),
+        false => name(metric),
+    };
+    let cell = if cells.is_empty() { name(cell) } else { format!("every cell of {}", name(cell)) };
+    let owner = name(owner);
     format!(
         "Waiver {state}: {metric} in {cell} {bound} until {expires}. Owner: {owner}. Reason: {reason}"
     )

@@ -59,7 +59,7 @@ impl Criteria {
     pub fn waivers_in_force(&self) -> BTreeMap<&str, Vec<&Waiver>> {
         let mut by_cell: BTreeMap<&str, Vec<&Waiver>> = BTreeMap::new();
         for waiver in self.waivers.iter().filter(|waiver| waiver.is_in_force(self.today)) {
-            by_cell.entry(&waiver.cell).or_default().push(waiver);
+            waiver.cell_ids().iter().for_each(|id| by_cell.entry(id).or_default().push(waiver));
         }
         by_cell
     }

@@ -26,6 +26,8 @@ pub struct MetricCheck<'a> {
     pub series: Series,
     pub state: CheckState,
     pub is_waived: bool,
+    /// Whether a waiver keeps it from being judged together with the cell's other metrics.
+    pub stands_alone: bool,
     /// The slowdown that must be ruled out before it stands clear, as a difference of levels.
     pub sought: Option<f64>,
 }
@@ -41,6 +43,8 @@ impl<'a> Cell<'a> {
         let policy = &evidence.policy;
         let check = |rule: &'a Rule| MetricCheck {
             is_waived: terms.waived.contains(&rule.metric.name),
+            stands_alone: terms.waived.contains(&rule.metric.name)
+                && !terms.waived_together.contains(&rule.metric.name),
             sought: None,
             aspect: metrics::aspect_of(&rule.metric.name),
             rule,
@@ -64,7 +68,7 @@ impl<'a> Cell<'a> {
         };
         let members: Vec<_> = cell
             .poolable()
-            .filter(|check| !check.is_waived)
+            .filter(|check| !check.stands_alone)
             .filter(|check| check.series.history.is_some() || evidence.reference.is_empty())
             .map(|check| (&check.rule.metric, &check.series))
             .collect();

@@ -40,7 +40,9 @@ impl Procedure {
 
     pub(crate) fn without_waivers(&self) -> Self {
         let mut bare = self.clone();
-        bare.terms.values_mut().for_each(|terms| terms.waived = BTreeSet::new());
+        bare.terms.values_mut().for_each(|terms| {
+            (terms.waived, terms.waived_together) = (BTreeSet::new(), BTreeSet::new());
+        });
         bare
     }
 

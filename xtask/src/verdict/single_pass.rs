@@ -70,7 +70,7 @@ fn columns(cells: &[Cell]) -> BTreeMap<String, Column> {
             Some((history.worst - history.level) / series.against_baseline()?.estimate.error)
         });
         Column {
-            agreement: agreement(checks.iter().copied()),
+            agreement: agreement(checks.iter().copied().filter(|check| !check.is_waived)),
             overwhelming: (GROSS_SIZE * (all.len() as f64 / gross as f64).sqrt()).ln(),
             precedent: precedents.fold(0.0, f64::max),
         }
@@ -89,13 +89,12 @@ fn cell_agreement(cell: &Cell, stray: f64) -> CheckState {
     } else {
         CheckState::Clear
     };
-    together.min(agreement(cell.poolable()))
+    together.min(agreement(cell.poolable().filter(|check| !check.stands_alone)))
 }
 
 /// The strength that at least two of them reach, and at least half.
 fn agreement<'a>(checks: impl Iterator<Item = &'a MetricCheck<'a>>) -> CheckState {
-    let counted = checks.filter(|check| !check.is_waived);
-    let mut strengths: Vec<CheckState> = counted.map(|check| strength(&check.series)).collect();
+    let mut strengths: Vec<CheckState> = checks.map(|check| strength(&check.series)).collect();
     strengths.sort_by(|a, b| b.cmp(a));
     let quorum = strengths.len().div_ceil(2).max(2);
     strengths.get(quorum - 1).copied().unwrap_or(CheckState::Clear)

@@ -112,8 +112,13 @@ impl Policy {
     }
 
     pub fn why_unmeasured(&self, metric: &str) -> Option<&'static str> {
+        metrics::look_up(self.source_of(metric))?.why_unmeasured()
+    }
+
+    /// The metric that it is derived from, or else itself.
+    pub(crate) fn source_of<'a>(&'a self, metric: &'a str) -> &'a str {
         let derived = self.derived.iter().find(|derived| derived.name == metric);
-        metrics::look_up(derived.map_or(metric, |derived| &derived.from))?.why_unmeasured()
+        derived.map_or(metric, |derived| &derived.from)
     }
 
     /// Every metric that a rule or an objective names, or that one of those is derived from.
