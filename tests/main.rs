@@ -9,6 +9,7 @@ mod capacity;
 mod captures;
 mod client;
 mod commands;
+mod compare;
 mod config;
 mod datasets;
 mod decision;

@@ -40,7 +40,7 @@ fn outcomes(project: &Project, out: &str) -> Vec<String> {
 }
 
 /// The page's text. Its body is also XML, which shows that no value broke out of its place.
-fn page_text(html: &str) -> String {
+pub fn page_text(html: &str) -> String {
     assert!(!html.contains("url(") && !html.contains("@import"));
     let body = &html[html.find("<body>").unwrap()..html.rfind("</html>").unwrap()];
     let body = body.replace(" open>", " open=''>").replace('\u{ffff}', "");
@@ -212,7 +212,7 @@ fn awkward_names_and_server_errors_stay_plain_text_everywhere() {
     }
 }
 
-fn assert_plain_in_markdown(comment: &str) {
+pub fn assert_plain_in_markdown(comment: &str) {
     let nodes = markdown_nodes(comment);
     for node in &nodes {
         match node {

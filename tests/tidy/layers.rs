@@ -26,7 +26,7 @@ const NEVER: &[(&str, &str)] = &[
     ("judge", "crate::server crate::load crate::console crate::publish"),
     ("measure", "crate::baseline crate::runs crate::judge RunFolder"),
     ("session", "Report crate::report::html"),
-    ("runs project judge measure session history bisect release output", "clap"),
+    ("runs project judge measure session history compare bisect release output", "clap"),
     ("sim", "crate::record crate::metrics crate::workload crate::protocol crate::load"),
     ("sim", "crate::server crate::upstream crate::measure Backend Workload"),
 ];

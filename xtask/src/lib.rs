@@ -62,6 +62,8 @@ mod suites;
 
 mod history;
 
+mod compare;
+
 mod bisect;
 
 mod release;

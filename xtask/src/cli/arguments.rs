@@ -10,6 +10,7 @@ use crate::commands::bench::BenchFlags;
 use crate::commands::bisect::BisectFlags;
 use crate::commands::calibrate::CalibrateFlags;
 use crate::commands::check::CheckFlags;
+use crate::commands::compare::CompareFlags;
 use crate::commands::examples;
 use crate::commands::history::HistoryFlags;
 use crate::commands::import::ImportFlags;
@@ -63,6 +64,9 @@ pub enum Command {
     /// Post a stored run's report as a pull request comment and a commit status; needs GITHUB_TOKEN
     #[command(after_help = examples::PUBLISH)]
     Publish(PublishFlags),
+    /// Rank stored runs side by side, with intervals and the settings that differ; needs no GPU
+    #[command(after_help = examples::COMPARE)]
+    Compare(CompareFlags),
     /// Show trends and changes over a folder of stored runs
     #[command(after_help = examples::HISTORY)]
     History(HistoryFlags),

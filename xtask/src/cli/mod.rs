@@ -84,6 +84,7 @@ fn dispatch(program: &'static str, arguments: Arguments) -> Result<Exit> {
         Command::SignOff(flags) => commands::sign_off::run(&project()?, flags),
         Command::Report(flags) => commands::report::run(flags),
         Command::Publish(flags) => commands::publish::run(flags),
+        Command::Compare(flags) => commands::compare::run(arguments.hardware.clone(), flags),
         Command::History(flags) => commands::history::run(&project()?, flags),
         Command::Bisect(flags) => commands::bisect::run(&project()?, flags),
         Command::Calibrate(flags) => commands::calibrate::run(&project()?, flags),

@@ -73,6 +73,11 @@ Examples:
   perf-gate publish runs/tts                              # in CI, which names the pull request
   perf-gate publish runs/tts --repo OWNER/NAME --pr 123   # anywhere else";
 
+pub const COMPARE: &str = "\
+Examples:
+  perf-gate compare runs/default runs/chunk-8 runs/chunk-16   # the first is the reference
+  perf-gate compare runs/default runs/chunk-8 --metric audio_throughput --format csv";
+
 pub const HISTORY: &str = "\
 Example:
   perf-gate history nightlies --case stream --metric median_audio_ttfp_ms";

@@ -5,6 +5,7 @@ pub mod bench;
 pub mod bisect;
 pub mod calibrate;
 pub mod check;
+pub mod compare;
 pub mod examples;
 pub mod flags;
 pub mod history;

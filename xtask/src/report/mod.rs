@@ -8,6 +8,7 @@ pub mod baselines;
 pub mod bisect;
 pub mod calibration;
 mod combined;
+pub mod compare;
 mod explanation;
 pub mod figures;
 pub mod forecast;
@@ -21,6 +22,7 @@ mod model;
 pub mod plan;
 mod rows;
 pub mod sign_off;
+pub mod spreadsheet;
 mod terminal;
 mod wording;
 

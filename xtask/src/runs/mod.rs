@@ -11,6 +11,7 @@ mod group;
 mod merge;
 mod older;
 mod several;
+mod recorded;
 mod verdict_file;
 
 use std::path::{Path, PathBuf};

@@ -20,3 +20,5 @@ pub use policy::policy;
 pub use reading::{TEXT_ONLY, is_uncounted};
 pub use runs::{Imported, one_run, separate_runs};
 pub use save::{Benchmark, Saving, Series};
+pub use settings::Settings;
+pub use variants::differ_in_length;

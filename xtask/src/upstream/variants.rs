@@ -52,12 +52,17 @@ fn variant(settings: &Settings, names: &BTreeSet<String>) -> String {
     }
 }
 
+/// Whether requests of so many tokens on average are different workloads.
+pub fn differ_in_length(a: f64, b: f64) -> bool {
+    a.max(b) > LENGTH_FACTOR * a.min(b)
+}
+
 /// Token counts move from run to run, so they can show a difference but cannot name a cell.
 fn check_lengths(rivals: &[&mut SavedResult]) -> Result<()> {
     let first = &rivals[0];
     for (other, side) in rivals.iter().flat_map(|other| [(other, 0), (other, 1)]) {
         if let Some((a, b)) = first.settings.tokens[side].zip(other.settings.tokens[side])
-            && a.max(b) > LENGTH_FACTOR * a.min(b)
+            && differ_in_length(a, b)
         {
             bail!(
                 "{} and {} are both `{}`, but have {a:.0} and {b:.0} {} tokens a request; save \

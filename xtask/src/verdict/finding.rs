@@ -3,7 +3,7 @@
 use super::cell::{Cell, CheckState, MetricCheck};
 use super::evidence::Confirmation;
 use super::outcome::{Basis, Change, Finding, Status};
-use super::series::{Contrast, Series, level, ratio};
+use super::series::{Contrast, Series, level, ratio, value_at};
 use super::steps::looked_worse;
 use crate::config::Role;
 use crate::metrics::Metric;
@@ -12,7 +12,7 @@ use crate::stats::Sample;
 /// In standard errors. Neither call is checked by a repeat, and an improvement invites a new
 /// baseline, so both bars are high.
 const WORSE_BAR: f64 = 3.0;
-const IMPROVED_BAR: f64 = 4.0;
+pub const IMPROVED_BAR: f64 = 4.0;
 /// A slowdown of this many standard errors is caught far more often than not.
 const DETECTABLE: f64 = 3.0;
 const DETECTABLE_IN_ONE_PASS: f64 = 5.0;
@@ -21,8 +21,7 @@ const DETECTABLE_IN_ONE_PASS: f64 = 5.0;
 pub fn finding(cell: &Cell, check: &MetricCheck) -> Option<Finding> {
     let (metric, role, series) = (&check.rule.metric, check.rule.role, &check.series);
     let measured = || cell.evidence.of_candidate().map(|measurement| &measurement.values);
-    // Rounded, so that the trip through logarithms leaves a zero at zero.
-    let value = |level: f64| ((ratio(metric, level) - metric.floor).abs() * 1e9).round() / 1e9;
+    let value = |level: f64| value_at(metric, level);
     let history = series.history.as_ref();
     let mut finding = Finding {
         metric: metric.clone(),
@@ -91,7 +90,7 @@ fn has_improved(series: &Series, contrast: Contrast) -> bool {
     gain > series.tolerance.max(IMPROVED_BAR * contrast.estimate.error)
 }
 
-fn change(metric: &Metric, contrast: Contrast) -> Change {
+pub fn change(metric: &Metric, contrast: Contrast) -> Change {
     let estimate = contrast.estimate;
     let at = |offset: f64| ratio(metric, estimate.change + offset) - 1.0;
     let ends = (at(-estimate.margin()), at(estimate.margin()));

@@ -316,6 +316,11 @@ pub fn level(metric: &Metric, values: &Values) -> Option<f64> {
     metric.valid_in(values).map(|value| sign(metric) * (value + metric.floor).ln())
 }
 
+/// Rounded, so that the trip through logarithms leaves a zero at zero.
+pub fn value_at(metric: &Metric, level: f64) -> f64 {
+    ((ratio(metric, level) - metric.floor).abs() * 1e9).round() / 1e9
+}
+
 /// The ratio of values that a difference of levels stands for.
 pub fn ratio(metric: &Metric, difference: f64) -> f64 {
     (sign(metric) * difference).min(WIDEST_DIFFERENCE).exp()

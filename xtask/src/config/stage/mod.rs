@@ -10,6 +10,7 @@ mod keys;
 mod legacy;
 mod node;
 mod read;
+mod settings;
 #[cfg(test)]
 mod tests;
 mod write;
@@ -21,6 +22,7 @@ use serde::Deserialize;
 
 pub use diff::diff;
 use node::{Map, Node, Value};
+pub use settings::settings;
 
 /// Reads a stage config and its parents, and applies the platform's section and the suite's tuning.
 pub fn load(path: &Path, tuning: &Tuning) -> Result<StageConfig> {

@@ -4,6 +4,7 @@ mod capacity;
 mod cell;
 mod changes;
 mod clips;
+mod compare;
 mod details;
 mod history;
 mod latency;
@@ -25,6 +26,7 @@ use crate::verdict::Verdict;
 use changes::Layout;
 use page::{Tone, block, code, list, prose};
 
+pub use compare::comparison;
 pub use details::{CellDetails, Clip, ClipPair, Details, Observed, PairedSeries, Sweep};
 pub use history::history;
 pub use several::several;
