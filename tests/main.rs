@@ -51,6 +51,7 @@ mod shards;
 mod sign_off;
 mod sim;
 mod sim_sockets;
+mod spreadsheets;
 mod stages;
 mod support;
 mod tidy;

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::Args;
+use clap::{Args, ValueEnum};
 
 use super::Exit;
 use crate::console;
 use crate::files::{self, Stamped};
 use crate::history::HistoryOptions;
 use crate::project::Project;
-use crate::report::{history, html};
+use crate::report::{history, html, spreadsheet};
 
 #[derive(Args)]
 pub struct HistoryFlags {
@@ -26,25 +26,37 @@ pub struct HistoryFlags {
     /// Only this metric; may be repeated [default: the gated ones, and amounts of output]
     #[arg(long = "metric", value_name = "NAME")]
     metrics: Vec<String>,
-    /// Print JSON instead of text
-    #[arg(long)]
+    /// What to print
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+    /// The same as --format json
+    #[arg(long, conflicts_with = "format")]
     json: bool,
-    /// Also write history.json and history.html into this folder
+    /// Also write history.json, history.html and history.csv into this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Csv,
+    Json,
+}
+
 pub fn run(project: &Project, flags: HistoryFlags) -> Result<Exit> {
-    let HistoryFlags { paths, suite, cases, metrics, json, out } = flags;
+    let HistoryFlags { paths, suite, cases, metrics, format, json, out } = flags;
     let found = crate::history::history(project, &HistoryOptions { paths, suite, cases, metrics })?;
     if let Some(out) = &out {
         files::write_json(&out.join("history.json"), &found)?;
         files::write(&out.join("history.html"), html::history(&found))?;
+        files::write(&out.join("history.csv"), spreadsheet::history(&found)? + "\n")?;
         console::tell(&format!("Saved in {}\n", out.display()));
     }
-    console::show(&match json {
-        true => serde_json::to_string_pretty(&Stamped::new(&found))?,
-        false => history::terminal(&found),
+    console::show(&match if json { Format::Json } else { format } {
+        Format::Text => history::terminal(&found),
+        Format::Csv => spreadsheet::history(&found)?,
+        Format::Json => serde_json::to_string_pretty(&Stamped::new(&found))?,
     });
     Ok(Exit::Done)
 }

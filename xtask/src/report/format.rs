@@ -14,6 +14,7 @@ pub enum Format {
     Markdown,
     Html,
     Junit,
+    Csv,
 }
 
 impl Format {
@@ -34,6 +35,7 @@ impl Format {
             Self::Markdown => markdown(report, comment_limit),
             Self::Html => html::run(report, details()?.borrow()),
             Self::Junit => junit(report)?,
+            Self::Csv => super::spreadsheet::reports([report])?,
         })
     }
 
