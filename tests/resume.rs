@@ -104,7 +104,7 @@ fn failures_that_were_excused_still_count() {
         default_tolerance = 'off'\nmax_failure_rate = '20%'";
     let project = project_of(case, "");
     // Half of 20 could be chance at that rate, and half of 40 could not.
-    let flags = "--speed 50 --fault no-audio=2";
+    let flags = "--speed 50 --fault http-500=2";
     break_off(&project, RESUME, flags, 20);
     project.write("out-flags", flags);
     project.run(RESUME).exits(1).says("20 of 40 requests failed");

@@ -115,6 +115,7 @@ fn a_slowdown_leads_the_one_comment_and_a_suite_that_cannot_start_stops_no_other
     assert_eq!(page.matches("class=\"cell suite\"").count(), 4);
     assert_eq!(project.run("report out --format html").exits(0).stdout.trim(), page.trim());
 
+    project.run("report out --format csv").exits(0).says("slow,").says("calm,");
     project.run("check out --out out-again").exits(4);
     assert_eq!(verdicts(&project, "out-again"), expected);
     project.run("check out-again --out out-again").exits(4);

@@ -58,7 +58,7 @@ fn a_suite_is_also_touched_by_its_own_files_and_by_moves_but_not_by_the_base_bra
     let project = repository();
     project.git("switch main");
     project.write("src/omni/model.py", "2");
-    project.commit("someone else's");
+    project.commit("of another");
     project.git("switch change");
     assert!(planned(&project).is_empty());
     let changes = [

@@ -36,7 +36,7 @@ fn shrink(suite: &mut Value) {
     suite["extra_args"] = json!(["--speed", SPEED.to_string(), "--output-scale", "0.1"]);
     for case in suite["case"].as_array_mut().unwrap() {
         let keys = case.as_object_mut().unwrap();
-        keys.retain(|key, _| !["objective", "tolerance"].contains(&key.as_str()));
+        keys.retain(|key, _| !["objective", "tolerance", "reference"].contains(&key.as_str()));
         keys.extend([("default_tolerance".into(), json!("off")), ("warmup".into(), json!(0))]);
         for (key, axis) in keys {
             match key.as_str() {

@@ -12,6 +12,7 @@ use crate::verdict::Verdict;
 
 /// How many suites are told of in full. More would bury the first.
 const FEATURED: usize = 5;
+const LONGEST_RESULT: usize = 300;
 /// What is the change's own doing comes before what is the machine's.
 const ORDER: [(Verdict, &str); 6] = [
     (Verdict::Regressed, "regressed"),
@@ -222,7 +223,10 @@ impl Combined {
 pub fn result(report: &Report) -> String {
     let error = report.error.as_ref().and_then(|error| error.lines().next());
     let cause = error.or(report.faults.first().map(String::as_str));
-    let headline = cause.map_or_else(|| wording::headline(report), str::to_owned);
+    let mut headline = cause.map_or_else(|| wording::headline(report), str::to_owned);
+    if headline.len() > LONGEST_RESULT {
+        headline.replace_range(headline.floor_char_boundary(LONGEST_RESULT).., "…");
+    }
     if report.simulated { headline + " (simulated)" } else { headline }
 }
 

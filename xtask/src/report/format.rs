@@ -50,6 +50,7 @@ impl Format {
             Self::Markdown => markdown_of_several(combined, comment_limit),
             Self::Html => html::several(combined, &details()),
             Self::Junit => junit_of_several(combined)?,
+            Self::Csv => super::spreadsheet::reports(&combined.suites)?,
         })
     }
 }

@@ -94,7 +94,7 @@ impl Found {
             "these runs are of the suites `{}`; choose one with --suite, or judge them together with --all-suites",
             suites.join("`, `")
         );
-        merge_sightings(&Vec::from_iter(&self.folders))
+        merge_sightings(&Vec::from_iter(&self.folders), false)
     }
 
     fn merge_results(&mut self) -> Result<StoredRun> {
@@ -136,12 +136,12 @@ impl Found {
     }
 }
 
-/// `parts` are of one suite.
-pub(super) fn merge_sightings(parts: &[&Sighting]) -> Result<StoredRun> {
+/// `parts` are of one suite, which may be whole in one of the shards of several suites.
+pub(super) fn merge_sightings(parts: &[&Sighting], are_of_shards: bool) -> Result<StoredRun> {
     let whole = merge(parts.iter().map(|run| StoredRun::read(&run.path)).collect::<Result<_>>()?)?;
     // Shards that do not fit are a broken run. Whole runs that do not fit were never one.
-    let are_separate =
-        parts.iter().all(|run| run.shard.is_none()) && whole.folders.len() < parts.len();
+    let are_shards = are_of_shards || parts.iter().any(|run| run.shard.is_some());
+    let are_separate = !are_shards && whole.folders.len() < parts.len();
     if let Some(fault) = whole.manifest.faults.last().filter(|_| are_separate) {
         bail!("these are separate runs, not shards; give one at a time, or use `history`. {fault}");
     }

@@ -135,7 +135,8 @@ impl Found {
         if parts.is_empty() {
             return Ok(suite.left_out.is_none().then(|| self.stand_in(suite, roster)));
         }
-        let mut run = merge_sightings(&parts)?;
+        let are_shards = self.rosters.iter().any(|(_, part)| part.shard.is_some());
+        let mut run = merge_sightings(&parts, are_shards)?;
         let manifest = &mut run.manifest;
         let (whole, own) = ([&roster.commit, &roster.head], [&manifest.commit, &manifest.head]);
         let fault = other_commit(whole, own)

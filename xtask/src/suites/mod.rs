@@ -133,10 +133,16 @@ fn entry(project: &Project, suite: &Suite) -> RosterEntry {
     RosterEntry {
         name: suite.name.clone(),
         model: suite.model.clone(),
-        hardware: hardware::key(project, &suite.name).unwrap_or(hardware::UNKNOWN.to_owned()),
+        hardware: key(project, &suite.name, suite.server.simulated),
         simulated: suite.server.simulated,
         ..RosterEntry::default()
     }
+}
+
+/// Without a name, of the whole machine. What keeps it unknown is for the suite's own run to report.
+fn key(project: &Project, suite: &str, is_simulated: bool) -> String {
+    let found = || hardware::key(project, suite).unwrap_or(hardware::UNKNOWN.to_owned());
+    if is_simulated { SIM.to_owned() } else { found() }
 }
 
 /// Notes each suite's shards in its entry, and returns this shard's part.
@@ -160,10 +166,7 @@ fn keep_shard(
 
 fn roster(project: &Project, request: &Request, suites: Vec<RosterEntry>) -> Result<Roster> {
     let options = request.options;
-    let hardware = match suites.iter().all(|suite| suite.simulated) {
-        true => SIM.to_owned(),
-        false => hardware::key(project, "").unwrap_or(hardware::UNKNOWN.to_owned()),
-    };
+    let hardware = key(project, "", suites.iter().all(|suite| suite.simulated));
     let cases = options.selection.cases.iter().flat_map(|case| flag("--case", Some(case)));
     let flags = options.server_flags().into_iter().chain(cases).chain(request.baseline.flags());
     Ok(Roster {

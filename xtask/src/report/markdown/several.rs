@@ -9,6 +9,7 @@ use crate::verdict::Verdict;
 
 /// A suite's row is kept longer than the rows of its cells.
 const SUITES_A_ROW: usize = 20;
+const LEAST_SUITES: usize = 50;
 
 /// At most `limit` bytes.
 pub fn markdown_of_several(combined: &Combined, limit: usize) -> String {
@@ -19,7 +20,7 @@ fn render(combined: &Combined, room: usize) -> String {
     let featured = combined.featured();
     let (passed, others): (Vec<&Report>, Vec<&Report>) =
         combined.suites[featured.len()..].iter().partition(|it| it.verdict == Verdict::Pass);
-    let (notes, most) = (combined.all_notes(), room * SUITES_A_ROW);
+    let (notes, most) = (combined.all_notes(), (room * SUITES_A_ROW).max(LEAST_SUITES));
     let folded =
         |title: String, body: String| join((!body.is_empty()).then(|| fold(&title, &body, false)));
     let more = if featured.is_empty() || others.is_empty() { "" } else { "#### Also not passed" };
@@ -28,7 +29,7 @@ fn render(combined: &Combined, room: usize) -> String {
         prose(&combined.headline()),
         super::simulated(combined.is_all_simulated()),
         sentences(&combined.caveats(), most),
-        join(featured.iter().take(room).map(|report| in_full(report, room))),
+        join(featured.iter().map(|report| in_full(report, room))),
         more.to_owned(),
         table(&others, most),
         folded(format!("{} passed", count(passed.len(), "suite")), table(&passed, most)),
