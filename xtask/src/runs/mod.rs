@@ -10,8 +10,8 @@ mod find;
 mod group;
 mod merge;
 mod older;
-mod several;
 mod recorded;
+mod several;
 mod verdict_file;
 
 use std::path::{Path, PathBuf};
