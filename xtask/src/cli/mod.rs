@@ -24,6 +24,7 @@ pub use arguments::Arguments;
 
 pub fn main() -> ExitCode {
     crate::interrupt::survive_file_size_limit();
+    crate::http::use_built_in_resolvers();
     let words: Vec<OsString> = std::env::args_os().skip(1).collect();
     let (program, words) = match task::split(&words) {
         ControlFlow::Continue(call) => call,

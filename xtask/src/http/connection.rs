@@ -175,8 +175,9 @@ impl Connection {
 }
 
 async fn connect(target: &Target, buffer: Option<u32>) -> io::Result<TcpStream> {
-    let mut failure = io::ErrorKind::AddrNotAvailable.into();
-    for address in tokio::net::lookup_host((target.bare_host(), target.port)).await? {
+    // The first address is the likeliest, so its failure says most.
+    let mut failure = None;
+    for address in super::names::addresses(target.bare_host(), target.port).await? {
         let attempt = async {
             let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
             // Before connecting, which is when the window is agreed.
@@ -185,8 +186,8 @@ async fn connect(target: &Target, buffer: Option<u32>) -> io::Result<TcpStream> 
         };
         match attempt.await {
             Ok(stream) => return Ok(stream),
-            Err(error) => failure = error,
+            Err(error) => failure = failure.or(Some(error)),
         }
     }
-    Err(failure)
+    Err(failure.unwrap_or_else(|| io::ErrorKind::AddrNotAvailable.into()))
 }

@@ -3,12 +3,14 @@
 //! There is no proxy, so proxy variables cannot divert traffic.
 
 mod connection;
+mod names;
 mod socket;
 mod tls;
 mod upload;
 mod websocket;
 
 pub use connection::Connection;
+pub use names::{loopback, use_built_in_resolvers};
 pub use socket::Seen;
 pub use tls::cryptography;
 pub use upload::Request;

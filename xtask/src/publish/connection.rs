@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use octocrab::Octocrab;
 use reqwest::{Client, Url, redirect};
 
-use crate::http::{block_on, cryptography};
+use crate::http::{block_on, cryptography, loopback};
 
 /// No message repeats the address, which could hold a password.
 pub fn parse_base(text: &str) -> Result<Url> {
@@ -37,6 +37,8 @@ fn http_client(base: &Url, use_proxy_variables: bool) -> Result<Client> {
     let _ = cryptography().install_default();
     // Following a 301 would turn a POST into a GET, whose 200 would pass for success.
     let mut builder = Client::builder().redirect(redirect::Policy::none());
+    // The port is the URL's.
+    builder = builder.resolve_to_addrs("localhost", &loopback(0));
     if !use_proxy_variables {
         builder = builder.no_proxy();
     }
