@@ -9,16 +9,11 @@ use serde_json::Value;
 
 use crate::support::{all_under, repository, shipped};
 
-const BUILD: &str = "cargo build --release --locked --package perf-gate";
-
 #[test]
 fn the_commands_in_the_workflows_and_pipelines_parse() {
     for path in pipelines() {
         let scripts = scripts(&path).join("\n");
         assert!(check(&path, &scripts) > 0, "{path} has no gate command");
-        // `init` rewrites exactly this line.
-        let builds: Vec<_> = scripts.lines().filter(|line| line.contains("cargo build")).collect();
-        assert!(!builds.is_empty() && builds.iter().all(|line| *line == BUILD), "{path}");
     }
 }
 
@@ -54,10 +49,9 @@ fn the_suites_that_pipelines_name_exist() {
     let config = fs::read_to_string(repository().join("perf-gate.toml")).unwrap();
     let config: toml::Table = config.parse().unwrap();
     for path in pipelines() {
-        let suites = suites(&shipped(&path));
-        assert!(!suites.is_empty(), "{path} names no suite");
-        for suite in suites {
-            assert!(config["suite"].get(&suite).is_some(), "{path} names the suite {suite}");
+        let flags = suite_flags(&shipped(&path)).join(" ");
+        for suite in flags.split(' ').filter(|word| *word != "--suite") {
+            assert!(config["suite"].get(suite).is_some(), "{path} names the suite {suite}");
         }
     }
 }
@@ -72,8 +66,36 @@ fn the_posting_workflow_follows_the_measuring_one_which_cannot_write() {
     assert!(all_under("GITHUB_TOKEN", &measure).is_empty() && all_under("ref", &post).is_empty());
 }
 
+#[test]
+fn no_job_that_can_write_runs_a_gate_from_another_job() {
+    let mut writers = 0;
+    for path in pipelines().iter().filter(|path| path.starts_with(".github")) {
+        let workflow = shipped(path);
+        for job in workflow["jobs"].as_object().unwrap().values() {
+            let permissions = job.get("permissions").unwrap_or(&workflow["permissions"]);
+            if permissions.to_string().contains("write") {
+                let steps = job["steps"].to_string();
+                assert!(
+                    steps.contains("install.sh") && job["runs-on"] == "ubuntu-latest",
+                    "{path}"
+                );
+                assert!(
+                    !steps.contains("perf-gate-restore") && !steps.contains("perf-gate-binary"),
+                    "{path}"
+                );
+                writers += 1;
+            }
+        }
+    }
+    assert_eq!(writers, 3);
+}
+
+/// Those that run the gate.
 fn pipelines() -> Vec<String> {
-    [".github/workflows", ".buildkite"].map(|folder| files(folder, "perf-gate-", ".yml")).concat()
+    let all = [".github/workflows", ".buildkite"].map(|folder| files(folder, "perf-gate-", ".yml"));
+    let is_helper =
+        |path: &String| ["binary", "comment", "kubernetes"].iter().any(|it| path.contains(it));
+    all.concat().into_iter().filter(|path| !is_helper(path)).collect()
 }
 
 fn files(folder: &str, start: &str, end: &str) -> Vec<String> {
@@ -88,17 +110,25 @@ fn files(folder: &str, start: &str, end: &str) -> Vec<String> {
 fn scripts(path: &str) -> Vec<String> {
     let file = shipped(path);
     let scripts = [all_under("run", &file), all_under("command", &file)].concat();
-    scripts.iter().map(|script| script.as_str().unwrap().replace("$$", "$")).collect()
+    let suites = suite_flags(&file).remove(0);
+    let as_run = |script: &&Value| {
+        (script.as_str().unwrap().replace("$$", "$"))
+            .replace("${{ matrix.target.suites }}", &suites)
+            .replace("$PERF_GATE_SUITES", &suites)
+            .replace("\"$bin/perf-gate\"", "perf-gate")
+            .replace("exec sh .ci/perf-gate/resume.sh ", "FOLDER=")
+    };
+    scripts.iter().map(as_run).collect()
 }
 
-fn suites(file: &Value) -> Vec<String> {
+/// Each is like `--suite a --suite b`.
+fn suite_flags(file: &Value) -> Vec<String> {
     let targets = file["env"]["TARGETS"].as_str().map(|text| serde_json::from_str(text).unwrap());
     let targets: Value = targets.unwrap_or_default();
-    let mut names = [all_under("suite", file), all_under("suite", &targets)].concat();
-    names.extend(file["gpu"]["matrix"].as_array().into_iter().flatten());
-    names.extend(file["env"].get("PERF_GATE_SUITE"));
-    let default = |name: &str| name.rsplit(":-").next().unwrap().trim_end_matches('}').to_owned();
-    names.iter().map(|name| default(name.as_str().unwrap())).collect()
+    let mut flags = [all_under("suites", file), all_under("suites", &targets)].concat();
+    flags.extend(file["env"].get("PERF_GATE_SUITES"));
+    let default = |text: &str| text.rsplit(":-").next().unwrap().trim_end_matches('}').to_owned();
+    flags.iter().map(|text| default(text.as_str().unwrap())).collect()
 }
 
 /// Returns how many commands there were.

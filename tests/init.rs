@@ -6,9 +6,9 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;
 
-use crate::support::{Project, Ran, repository};
+use crate::support::{Project, Ran, repository, yaml};
 
-const BUILD: &str = "cargo build --release --locked --package perf-gate";
+const INSTALL: &str = ".ci/perf-gate/install.sh";
 
 const OWN_CONFIG: &str = r#"format = 1
 [suite.mine]
@@ -55,14 +55,14 @@ fn everything_shipped_is_embedded() {
     project.run("init --ci github --ci buildkite").exits(0);
     let mut shipped = BTreeSet::from(["perf-gate.toml".to_owned()]);
     shipped.extend(["stage-configs", "baselines/demo"].iter().flat_map(|f| files(repository(), f)));
-    let ci = [".github", ".buildkite"].iter().flat_map(|folder| files(repository(), folder));
-    shipped.extend(ci.filter(|name| name.contains("/perf-gate-")));
+    let ci = [".github", ".buildkite", ".ci"].iter().flat_map(|folder| files(repository(), folder));
+    shipped.extend(ci.filter(|name| name.contains("/perf-gate")));
     assert_eq!(files(&project.path(""), ""), shipped, "see starter/files.rs");
 
     let without_setup = |text: &str| -> Vec<String> {
         let is_setup = |line: &str| {
             ["", "env:"].contains(&line)
-                || line.contains(BUILD)
+                || line.contains("compile --path")
                 || line.contains("PERF_GATE_GIT_URL")
         };
         text.lines().filter(|line| !is_setup(line)).map(str::to_owned).collect()
@@ -83,53 +83,49 @@ fn only_the_chosen_ci_files_are_written() {
         project.run(&format!("init {flags}")).exits(0);
         let found = (project.path(".github").exists(), project.path(".buildkite").exists());
         assert_eq!(found, (github, buildkite), "{flags}");
+        let scripts =
+            ["install", "resume"].map(|it| project.path(&format!(".ci/perf-gate/{it}.sh")));
+        assert_eq!(scripts.map(|it| it.exists()), [github || buildkite, buildkite], "{flags}");
     }
 }
 
-/// The CI files that `init` wrote, each with its commands that mention Cargo.
-fn cargo_lines(project: &Project) -> Vec<(String, Vec<String>)> {
-    let names = [".github", ".buildkite"].iter().flat_map(|f| files(&project.path(""), f));
-    let with_lines = |name: String| {
-        let text = project.read(&name);
-        let lines = text.lines().map(str::trim).filter(|line| line.contains("cargo "));
-        let lines: Vec<String> = lines.map(str::to_owned).collect();
-        assert!(!lines.is_empty(), "{name} never installs the gate");
-        (name, lines)
-    };
-    names.map(with_lines).collect()
+/// Runs an install script with a Cargo that prints its arguments, and builds nothing.
+fn install_with(script: &Path, git_url: &str) -> Ran {
+    let machine = Project::empty();
+    let cargo = r#"cargo() { echo "$RUSTFLAGS $*"; mkdir "$6/bin"; touch "$6/bin/perf-gate"; }"#;
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &format!("{cargo}; . \"$0\"")]).arg(script).arg(machine.path("bin"));
+    let ran = Ran::of(shell.env("PERF_GATE_GIT_URL", git_url).env_remove("GITHUB_PATH"));
+    assert_eq!(machine.path("bin/perf-gate").exists(), ran.status == Some(0), "{}", ran.output());
+    ran
 }
 
 #[test]
-fn ci_installs_from_the_url_given() {
+fn ci_builds_a_static_gate_from_this_checkout_or_the_url_given() {
+    let own = install_with(&repository().join(INSTALL), "").exits(0);
+    own.says("+crt-static install --locked --target ").says(" --path xtask\n");
+
     let project = Project::empty();
     let ran = project.run("init --ci github,buildkite --git ssh://git@git.example/gate --rev v1");
     ran.exits(0).never_says("PERF_GATE_GIT_URL");
-    let install = "cargo install --locked --git ssh://git@git.example/gate --rev v1 perf-gate";
-    for (name, lines) in cargo_lines(&project) {
-        assert!(lines.iter().all(|line| line == install), "{name}: {lines:#?}");
-    }
+    let ran = install_with(&project.path(INSTALL), "file:///other").exits(0);
+    ran.says(" --git ssh://git@git.example/gate --rev v1 perf-gate\n");
 }
 
 #[test]
 fn without_a_url_ci_takes_its_variable_or_says_that_it_is_unset() {
     let project = Project::empty();
     project.run("init --ci github --ci buildkite").exits(0).says("PERF_GATE_GIT_URL");
-    for (name, lines) in cargo_lines(&project) {
-        let yaml: serde_yaml::Value = serde_yaml::from_str(&project.read(&name)).unwrap();
-        let is_github = name.starts_with(".github");
-        if is_github {
-            assert_eq!(yaml["env"]["PERF_GATE_GIT_URL"], "${{ vars.PERF_GATE_GIT_URL }}", "{name}");
-        }
-        for line in lines {
-            assert_eq!(line.contains("$$"), !is_github, "{name}: {line}");
-            let script = format!("cargo() {{ echo \"$@\"; }}; {}", line.replace("$$", "$"));
-            let step = |url: &str| {
-                Ran::of(Command::new("sh").args(["-c", &script]).env("PERF_GATE_GIT_URL", url))
-            };
-            step("file:///gate").exits(0).says("install --locked --git file:///gate perf-gate");
-            let unset = step("").says("PERF_GATE_GIT_URL: set this CI variable");
-            assert_ne!(unset.status, Some(0));
-        }
+    let script = project.path(INSTALL);
+    install_with(&script, "file:///gate").exits(0).says(" --git file:///gate perf-gate\n");
+    assert_ne!(
+        install_with(&script, "").says("PERF_GATE_GIT_URL: set this CI variable").status,
+        Some(0)
+    );
+    for name in files(&project.path(""), ".github") {
+        let text = project.read(&name);
+        let is_given = yaml(&text)["env"]["PERF_GATE_GIT_URL"] == "${{ vars.PERF_GATE_GIT_URL }}";
+        assert_eq!(is_given, text.contains(INSTALL), "{name}");
     }
 }
 
@@ -190,7 +186,14 @@ fn bad_usage_writes_nothing() {
         ("--ci github --git https://me:secret@git.example/gate", "credentials"),
         ("--ci github --git 'https://git.example/$gate'", "only letters"),
         ("--ci github --rev 'v1 #2'", "only letters"),
+        ("--ci github --release https://git.example/v1", "--sha256"),
+        ("--ci github --release https://git.example/v1 --sha256 abc", "64 digits"),
+        ("--ci github --release v1 --sha256 PIN", "whole URL"),
+        ("--ci github --release https://me:secret@git.example/v1 --sha256 PIN", "credentials"),
+        ("--ci github --release https://git.example/v1 --sha256 PIN --rev v1", "cannot be used"),
+        ("--ci github --sha256 PIN", "--release"),
     ] {
+        let arguments = arguments.replace("PIN", &"0".repeat(64));
         project.run(&format!("init {arguments}")).exits(2).says(message);
     }
     assert_eq!(files(&project.path(""), ""), ["file".to_owned()].into());

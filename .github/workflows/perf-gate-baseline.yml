@@ -19,33 +19,37 @@ permissions:
   contents: read
 
 jobs:
+  binary:
+    # Without the repository variable, nothing waits for a runner that does not exist.
+    if: vars.PERF_GATE_RUNNERS == 'true'
+    uses: ./.github/workflows/perf-gate-binary.yml
+
   record:
+    needs: binary
     strategy:
       fail-fast: false
       matrix:
-        # EDIT: each suite and the label of its runners.
+        # EDIT: each label of runners, once, and its suites.
         target:
-          - { suite: qwen3-tts, runner: gpu }
-          - { suite: qwen3-tts-scored, runner: gpu }
-    # Without the repository variable, nothing waits for a runner that does not exist.
-    if: vars.PERF_GATE_RUNNERS == 'true'
+          - { runner: gpu, suites: --suite qwen3-tts --suite qwen3-tts-scored }
     runs-on: [self-hosted, "${{ matrix.target.runner }}"]
-    timeout-minutes: 720
+    timeout-minutes: 1440
     env:
-      SUITE: ${{ matrix.target.suite }}
+      ARTIFACT: perf-gate-run-on-${{ matrix.target.runner }}
     steps:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - run: |
-          cargo build --release --locked --package perf-gate
+      - uses: ./.github/actions/perf-gate-restore
+        with:
+          artifact: ${{ env.ARTIFACT }}
       # The runner signals only the step's own process, so `exec` is what lets a cancel stop the server.
       - name: Record
-        run: exec cargo xtask perf-gate baseline record --suite "$SUITE" --tier release --version "$VERSION" --out "$RUNNER_TEMP/run"
+        run: exec perf-gate baseline record ${{ matrix.target.suites }} --tier release --version "$VERSION" --resume --out "$RUNNER_TEMP/run"
       - uses: actions/upload-artifact@v7
         if: always()
         with:
-          name: perf-gate-${{ matrix.target.suite }}-on-${{ matrix.target.runner }}
+          name: ${{ env.ARTIFACT }}
           path: ${{ runner.temp }}/run
           overwrite: true
 
@@ -61,11 +65,10 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - run: |
-          cargo build --release --locked --package perf-gate
+      - run: sh .ci/perf-gate/install.sh "$RUNNER_TEMP/bin"
       - uses: actions/download-artifact@v8
         with:
-          pattern: perf-gate-*
+          pattern: perf-gate-run-*
           path: ${{ runner.temp }}/runs
       # A pull request cannot be opened against a tag.
       - name: Start from a branch
@@ -85,7 +88,7 @@ jobs:
         run: |
           mapfile -t runs < <(find "$RUNNER_TEMP/runs" -name manifest.json -printf '%h\n')
           for run in "${runs[@]}"; do
-            cargo xtask perf-gate baseline update "$run" --replace --version "$VERSION" --reason="$REASON"
+            perf-gate baseline update "$run" --replace --version "$VERSION" --reason="$REASON"
           done | tee "$RUNNER_TEMP/changes.txt"
         shell: bash
       - name: Open a pull request

@@ -2,10 +2,10 @@
 name: perf-gate nightly
 
 env:
-  # EDIT: each suite and the label of its runners, and how many jobs share a suite's cells.
+  # EDIT: each label of runners, once, and its suites, and how many jobs share them.
   # With two GPUs and their datasets, add qwen3-omni and qwen3-omni-scored.
   TARGETS: >-
-    [{ "suite": "qwen3-tts", "runner": "gpu" }, { "suite": "qwen3-tts-scored", "runner": "gpu" }]
+    [{ "runner": "gpu", "suites": "--suite qwen3-tts --suite qwen3-tts-scored" }]
   SHARDS: 3
 
 on:
@@ -33,31 +33,36 @@ jobs:
       - id: count
         run: echo "shards=[$(seq --separator , "$SHARDS")]" >> "$GITHUB_OUTPUT"
 
-  measure:
+  binary:
     needs: settings
+    uses: ./.github/workflows/perf-gate-binary.yml
+
+  measure:
+    needs: [settings, binary]
     strategy:
       fail-fast: false
       matrix:
         target: ${{ fromJSON(needs.settings.outputs.targets) }}
         shard: ${{ fromJSON(needs.settings.outputs.shards) }}
     runs-on: [self-hosted, "${{ matrix.target.runner }}"]
-    timeout-minutes: 210
+    timeout-minutes: 390
     env:
-      SUITE: ${{ matrix.target.suite }}
+      ARTIFACT: perf-gate-shard-${{ matrix.shard }}-on-${{ matrix.target.runner }}
       SHARD: ${{ matrix.shard }}
     steps:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - run: |
-          cargo build --release --locked --package perf-gate
+      - uses: ./.github/actions/perf-gate-restore
+        with:
+          artifact: ${{ env.ARTIFACT }}
       # The runner signals only the step's own process, so `exec` is what lets a cancel stop the server.
       - name: Measure
-        run: exec cargo xtask perf-gate --suite "$SUITE" --tier nightly --shard "$SHARD/$SHARDS" --budget 3h --out "$RUNNER_TEMP/run"
+        run: exec perf-gate ${{ matrix.target.suites }} --tier nightly --shard "$SHARD/$SHARDS" --budget 6h --resume --out "$RUNNER_TEMP/run"
       - uses: actions/upload-artifact@v7
         if: always()
         with:
-          name: perf-gate-shard-${{ matrix.shard }}-of-${{ matrix.target.suite }}-on-${{ matrix.target.runner }}
+          name: ${{ env.ARTIFACT }}
           path: ${{ runner.temp }}/run
           overwrite: true
           retention-days: 14
@@ -76,26 +81,24 @@ jobs:
       contents: read
       statuses: write
     env:
-      SUITE: ${{ matrix.target.suite }}
-      TARGET: ${{ matrix.target.suite }}-on-${{ matrix.target.runner }}
+      RUNNER: ${{ matrix.target.runner }}
     steps:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - run: |
-          cargo build --release --locked --package perf-gate
+      - run: sh .ci/perf-gate/install.sh "$RUNNER_TEMP/bin"
       - uses: actions/download-artifact@v8
         with:
-          pattern: perf-gate-shard-*-of-${{ env.TARGET }}
+          pattern: perf-gate-shard-*-on-${{ env.RUNNER }}
           path: ${{ runner.temp }}/shards
       - name: Merge
         env:
           GITHUB_TOKEN: ${{ github.token }}
-        run: exec cargo xtask perf-gate check "$RUNNER_TEMP/shards" --suite "$SUITE" --post --out "$RUNNER_TEMP/nights/tonight"
+        run: exec perf-gate check "$RUNNER_TEMP/shards" ${{ matrix.target.suites }} --post --out "$RUNNER_TEMP/nights/tonight"
       - uses: actions/upload-artifact@v7
         if: always()
         with:
-          name: perf-gate-night-${{ env.TARGET }}
+          name: perf-gate-night-on-${{ env.RUNNER }}
           path: ${{ runner.temp }}/nights/tonight
           overwrite: true
           retention-days: 90
@@ -107,14 +110,14 @@ jobs:
         run: |
           runs=$(gh run list --workflow perf-gate-nightly.yml --event schedule --status completed --limit 60 --json databaseId --jq '.[].databaseId')
           for run in $runs; do
-            gh run download "$run" --name "perf-gate-night-$TARGET" --dir "$RUNNER_TEMP/nights/$run" || echo "Run $run has no result to fetch."
+            gh run download "$run" --name "perf-gate-night-on-$RUNNER" --dir "$RUNNER_TEMP/nights/$run" || echo "Run $run has no result to fetch."
           done
       - name: History
         if: ${{ !cancelled() }}
-        run: exec cargo xtask perf-gate history "$RUNNER_TEMP/nights" --suite "$SUITE" --out "$RUNNER_TEMP/history"
+        run: exec perf-gate history "$RUNNER_TEMP/nights" --out "$RUNNER_TEMP/history"
       - uses: actions/upload-artifact@v7
         if: always()
         with:
-          name: perf-gate-history-${{ env.TARGET }}
+          name: perf-gate-history-on-${{ env.RUNNER }}
           path: ${{ runner.temp }}/history
           overwrite: true

@@ -1,5 +1,5 @@
-# Measures a pull request that has the label `perf-gate`. It runs the pull request's code, so it
-# has no token that can write: perf-gate-post.yml posts the result.
+# Measures a pull request that has the label `perf-gate`, or the comment `/perf`. It runs the pull
+# request's code, so it has no token that can write: perf-gate-post.yml posts the result.
 name: perf-gate pull request
 
 on:
@@ -10,35 +10,42 @@ permissions:
   contents: read
 
 jobs:
+  binary:
+    # A later attempt was asked for by someone with write access, as with `/perf`.
+    # Without the repository variable, nothing waits for a runner that does not exist. A fork's
+    # pull request may not see variables, so there the request alone decides.
+    if: >-
+      (github.run_attempt != '1'
+      || (contains(github.event.pull_request.labels.*.name, 'perf-gate')
+      && (github.event.action != 'labeled' || github.event.label.name == 'perf-gate')))
+      && (vars.PERF_GATE_RUNNERS == 'true' || github.event.pull_request.head.repo.full_name != github.repository)
+    uses: ./.github/workflows/perf-gate-binary.yml
+
   measure:
+    needs: binary
     strategy:
       fail-fast: false
       matrix:
-        # EDIT: each suite and the label of its runners. perf-gate-post.yml has the same list.
+        # EDIT: each label of runners, once, and its suites. perf-gate-post.yml has the same list.
         target:
-          - { suite: qwen3-tts-pr, runner: gpu }
-    # Without the repository variable, nothing waits for a runner that does not exist. A fork's
-    # pull request may not see variables, so there the label alone decides.
-    if: >-
-      contains(github.event.pull_request.labels.*.name, 'perf-gate')
-      && (github.event.action != 'labeled' || github.event.label.name == 'perf-gate')
-      && (vars.PERF_GATE_RUNNERS == 'true' || github.event.pull_request.head.repo.full_name != github.repository)
+          - { runner: gpu, suites: --suite qwen3-tts-pr }
     runs-on: [self-hosted, "${{ matrix.target.runner }}"]
     # On the job, so that a run that some other label starts and skips cancels nothing.
     concurrency:
-      group: perf-gate-${{ github.event.pull_request.number }}-${{ matrix.target.suite }}-${{ matrix.target.runner }}
+      group: perf-gate-${{ github.event.pull_request.number }}-${{ matrix.target.runner }}
       cancel-in-progress: true
     timeout-minutes: 120
     env:
-      SUITE: ${{ matrix.target.suite }}
+      ARTIFACT: perf-gate-run-on-${{ matrix.target.runner }}
     steps:
       # This is the pull request merged into its base, so HEAD^1 is that base without the change.
       - uses: actions/checkout@v7
         with:
           fetch-depth: 2
           persist-credentials: false
-      - run: |
-          cargo build --release --locked --package perf-gate
+      - uses: ./.github/actions/perf-gate-restore
+        with:
+          artifact: ${{ env.ARTIFACT }}
       # The runner signals only the step's own process, so `exec` is what lets a cancel stop the server.
       - name: Measure
         id: gate
@@ -46,11 +53,12 @@ jobs:
         # By its hash, since the report's commands are run in other checkouts, where HEAD^1 is another commit.
         run: |
           base=$(git rev-parse HEAD^1)
-          exec cargo xtask perf-gate --suite "$SUITE" --tier pr --baseline-ref "$base" --against "$base" --budget 90m --out "$RUNNER_TEMP/run"
+          exec perf-gate ${{ matrix.target.suites }} --tier pr --changed-since "$base" --baseline-ref "$base" --against "$base" \
+            --budget 90m --resume --out "$RUNNER_TEMP/run"
       - uses: actions/upload-artifact@v7
         if: always()
         with:
-          name: perf-gate-${{ matrix.target.suite }}-on-${{ matrix.target.runner }}
+          name: ${{ env.ARTIFACT }}
           path: ${{ runner.temp }}/run
           overwrite: true
           retention-days: 14

@@ -20,34 +20,38 @@ permissions:
   contents: read
 
 jobs:
+  binary:
+    # Without the repository variable, nothing waits for a runner that does not exist.
+    if: vars.PERF_GATE_RUNNERS == 'true'
+    uses: ./.github/workflows/perf-gate-binary.yml
+
   measure:
+    needs: binary
     strategy:
       fail-fast: false
       matrix:
-        # EDIT: each suite and the label of its runners. Sign-off refuses if a required one is absent.
+        # EDIT: each label of runners, once, and its suites. Sign-off refuses if a required one is absent.
         # With two GPUs and their datasets, add qwen3-omni and qwen3-omni-scored.
         target:
-          - { suite: qwen3-tts, runner: gpu }
-          - { suite: qwen3-tts-scored, runner: gpu }
-    # Without the repository variable, nothing waits for a runner that does not exist.
-    if: vars.PERF_GATE_RUNNERS == 'true'
+          - { runner: gpu, suites: --suite qwen3-tts --suite qwen3-tts-scored }
     runs-on: [self-hosted, "${{ matrix.target.runner }}"]
-    timeout-minutes: 390
+    timeout-minutes: 750
     env:
-      SUITE: ${{ matrix.target.suite }}
+      ARTIFACT: perf-gate-run-on-${{ matrix.target.runner }}
     steps:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - run: |
-          cargo build --release --locked --package perf-gate
+      - uses: ./.github/actions/perf-gate-restore
+        with:
+          artifact: ${{ env.ARTIFACT }}
       # The runner signals only the step's own process, so `exec` is what lets a cancel stop the server.
       - name: Measure
-        run: exec cargo xtask perf-gate --suite "$SUITE" --tier release --baseline "$PREVIOUS" --budget 6h --out "$RUNNER_TEMP/run"
+        run: exec perf-gate ${{ matrix.target.suites }} --tier release --baseline "$PREVIOUS" --budget 12h --resume --out "$RUNNER_TEMP/run"
       - uses: actions/upload-artifact@v7
         if: always()
         with:
-          name: perf-gate-run-${{ matrix.target.suite }}-on-${{ matrix.target.runner }}
+          name: ${{ env.ARTIFACT }}
           path: ${{ runner.temp }}/run
           overwrite: true
 
@@ -61,14 +65,13 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - run: |
-          cargo build --release --locked --package perf-gate
+      - run: sh .ci/perf-gate/install.sh "$RUNNER_TEMP/bin"
       - uses: actions/download-artifact@v8
         with:
           pattern: perf-gate-run-*
           path: ${{ runner.temp }}/runs
       - name: Sign off
-        run: exec cargo xtask perf-gate sign-off "$RUNNER_TEMP/runs" --version "$VERSION" --baseline "$PREVIOUS" --promote --out "$RUNNER_TEMP/sign-off"
+        run: exec perf-gate sign-off "$RUNNER_TEMP/runs" --version "$VERSION" --baseline "$PREVIOUS" --promote --out "$RUNNER_TEMP/sign-off"
       - name: Keep the promoted baselines, to be committed
         uses: actions/upload-artifact@v7
         with:

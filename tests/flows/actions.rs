@@ -14,15 +14,16 @@ fn a_slow_pull_request_fails_against_its_base_and_is_posted_by_the_second_workfl
     let job = job.says("::group::Server 1, the candidate\n");
     assert_eq!(job.log.matches("::group::").count(), job.log.matches("::endgroup::").count());
     assert!(job.summary().contains("**regressed**"));
-    let outputs = ["verdict", "exit-status", "suite", "hardware"].map(|it| job.output(it).unwrap());
-    assert_eq!(outputs, ["regressed", "1", "s", "sim"]);
+    let outputs = ["verdict", "exit-status", "hardware"].map(|it| job.output(it).unwrap());
+    assert_eq!(outputs, ["regressed", "1", "sim"]);
     let verdict = job.machine.0.json(&format!("{}/verdict.json", job.output("folder").unwrap()));
-    assert_eq!(verdict["base"]["commit"], world.origin.git("rev-parse main"));
+    assert_eq!(verdict["suites"][0]["base"]["commit"], world.origin.git("rev-parse main"));
     assert!(
         job.summary().contains(&format!("--baseline-ref {}", world.origin.git("rev-parse main")))
     );
     assert!(world.github.requests("").is_empty());
 
+    world.artifacts.write("perf-gate-binary/perf-gate", PLANTED);
     let posting = world.posting_job("acme", &head, "failure").passes();
     assert!(world.only_comment().contains("**regressed**"));
     assert!(posting.summary().contains("**regressed**"));
@@ -33,8 +34,7 @@ fn a_slow_pull_request_fails_against_its_base_and_is_posted_by_the_second_workfl
 fn a_pull_request_that_cannot_be_judged_warns_but_a_broken_one_fails() {
     let world = World::of(Project::new(&endless()));
     let head = world.propose("acme", &endless());
-    let job = world.pull_request_job(&head);
-    job.machine.install("cargo", &CARGO.replace(r#""$@""#, r#""${@/90m/1s}""#));
+    let job = world.pull_request_job(&head).with_variable("BUDGET", "1s");
     let job = job.passes().says("::warning title=perf-gate inconclusive");
     assert_eq!(job.output("exit-status").unwrap(), "3");
 
@@ -42,6 +42,15 @@ fn a_pull_request_that_cannot_be_judged_warns_but_a_broken_one_fails() {
     job.machine.0.write("checkout/perf-gate.toml", "format = 1\nnonsense = 1\n");
     let job = job.fails().says("::error title=perf-gate::");
     assert_eq!((job.output("exit-status").unwrap().as_str(), job.output("verdict")), ("2", None));
+}
+
+#[test]
+fn a_suite_that_the_change_does_not_touch_is_green_unmeasured() {
+    let (world, head) = World::with_untouched_suite();
+    let job = world.pull_request_job(&head).passes();
+    assert!(!job.log.contains("Server 1"), "{}", job.log);
+    world.posting_job("acme", &head, "success").passes();
+    assert_eq!(world.statuses(), json!([[head, "success"]]));
 }
 
 #[test]
@@ -59,7 +68,7 @@ fn a_night_of_three_shards_has_one_status_and_a_history() {
     let gh = format!(
         r#"case "$2 $3 $5" in
              list*) echo 40 41 ;;
-             "download 40 perf-gate-night-s-on-gpu") cp -R '{}' "$7" ;;
+             "download 40 perf-gate-night-on-gpu") cp -R '{}' "$7" ;;
              *) exit 1 ;;
            esac"#,
         earlier.display()
@@ -69,11 +78,12 @@ fn a_night_of_three_shards_has_one_status_and_a_history() {
         job.machine.install("gh", &gh);
         job
     };
+    world.artifacts.write("perf-gate-binary/perf-gate", PLANTED);
     merge().passes().says("No slowdown found in 3 cells").says("Run 41 has no result");
-    let history = world.artifacts.json("perf-gate-history-s-on-gpu/history.json");
+    let history = world.artifacts.json("perf-gate-history-on-gpu/history.json");
     assert_eq!(history["suites"][0]["runs"].as_array().unwrap().len(), 2);
 
-    fs::remove_dir_all(world.artifacts.path("perf-gate-shard-2-of-s-on-gpu")).unwrap();
+    fs::remove_dir_all(world.artifacts.path("perf-gate-shard-2-on-gpu")).unwrap();
     merge().fails().says("%0AShard 2/3 is missing");
     let main = world.origin.git("rev-parse main");
     assert_eq!(world.statuses(), json!([[main, "success"], [main, "failure"]]));
@@ -83,8 +93,9 @@ fn a_night_of_three_shards_has_one_status_and_a_history() {
 fn a_cancel_reaches_the_gate_through_the_steps_shell() {
     let world = World::of(Project::new(&endless()));
     let head = world.propose("acme", &endless());
-    let job = world.pull_request_job(&head);
-    let step = job.machine.start_measuring(&mut job.step("Measure"));
+    let mut job = world.pull_request_job(&head);
+    let mut step = job.step("Measure");
+    let step = job.machine.start_measuring(&mut step);
     kill_process(Pid::from_child(&step), Signal::INT).unwrap();
     Ran::from(step.wait_with_output().unwrap()).exits(130);
     assert!(job.machine.0.read("log").contains("::endgroup::"));
@@ -92,14 +103,15 @@ fn a_cancel_reaches_the_gate_through_the_steps_shell() {
     assert_eq!(["verdict", "exit-status"].map(|it| job.output(it).unwrap()), ["error", "130"]);
     assert!(job.summary().contains("interrupted by SIGINT"));
 
-    copy(&job.machine.0.path("temp/run"), world.artifacts.path("perf-gate-s-on-gpu"));
+    copy(&job.machine.0.path("temp/run"), world.artifacts.path("perf-gate-run-on-gpu"));
     world.posting_job("acme", &head, "cancelled").passes().says("Nothing to post");
     assert!(world.github.requests("").is_empty());
 }
 
 #[test]
 fn a_refreshed_baseline_becomes_a_pull_request_and_simulated_runs_sign_nothing_off() {
-    let world = World::of(Project::new(&steady_suite("")));
+    let mut world = World::of(Project::new(&(steady_suite("") + &twin(&steady_suite("")))));
+    world.suites = "--suite s --suite t";
     let reason = "--new \"driver\"; $(exit 1)";
     let by_hand = |file, name| {
         let job = world.job(file, name, "workflow_dispatch", json!({}));
@@ -110,8 +122,10 @@ fn a_refreshed_baseline_becomes_a_pull_request_and_simulated_runs_sign_nothing_o
     job.machine.install("gh", r#"echo "gh $*""#);
     job.passes().says("gh pr create --base main --head perf-gate/baseline-51-1");
     world.origin.git("merge perf-gate/baseline-51-1");
-    let baseline: toml::Table = world.origin.read("baselines/s/sim/1.0.0.toml").parse().unwrap();
-    assert_eq!(baseline["reason"].as_str(), Some(reason));
+    for suite in ["s", "t"] {
+        let baseline = world.origin.read(&format!("baselines/{suite}/sim/1.0.0.toml"));
+        assert_eq!(baseline.parse::<toml::Table>().unwrap()["reason"].as_str(), Some(reason));
+    }
 
     by_hand("release", "measure").with("inputs.version", "1.1.0").passes();
     by_hand("release", "sign-off").with("inputs.version", "1.1.0").fails().says("It is simulated");
@@ -136,7 +150,7 @@ fn a_baseline_recorded_on_a_tag_is_proposed_to_the_default_branch() {
 #[test]
 fn sign_off_is_approved_refused_waived_or_past_its_waiver() {
     for (world, status, words) in releases() {
-        copy(&world.origin.path("runs"), world.artifacts.path("perf-gate-run-s-on-gpu"));
+        copy(&world.origin.path("runs"), world.artifacts.path("perf-gate-run-on-gpu"));
         let job = world.job("release", "sign-off", "workflow_dispatch", json!({}));
         let job = job.with("inputs.version", "1.1.0").with("inputs.previous", "1.0.0");
         let (job, decision) = match status {

@@ -2,7 +2,7 @@
 
 use super::*;
 
-const VERDICT: &str = "perf-gate-s-on-gpu/verdict.json";
+const VERDICT: &str = "perf-gate-run-on-gpu/verdict.json";
 
 fn measured() -> (World, String) {
     let world = World::with_baseline(&steady_suite(""));
@@ -16,7 +16,7 @@ fn a_read_only_token_warns_and_the_trusted_job_posts() {
     let (world, head) = measured();
     world.github.state().read_only = true;
     let job = world.pull_request_job(&head);
-    let step = json!({ "run": "cargo xtask perf-gate --post", "env": { "GITHUB_TOKEN": TOKEN } });
+    let step = json!({ "run": "\"$GATE\" --post", "env": { "GITHUB_TOKEN": TOKEN } });
     Ran::of(&mut job.command(&step)).exits(0).says("::warning title=perf-gate::Not posted");
     assert!(job.summary().contains("**pass**"));
 
@@ -32,7 +32,10 @@ fn a_forged_folder_is_refused_or_disarmed() {
     let honest = world.artifacts.json(VERDICT);
     let forge = |changes: Value| {
         let mut report = honest.clone();
-        report.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+        for place in ["", "/suites/0"] {
+            let fields = report.pointer_mut(place).unwrap().as_object_mut().unwrap();
+            fields.extend(changes.as_object().unwrap().clone());
+        }
         world.artifacts.write(VERDICT, report.to_string());
         world.posting_job("visitor", &head, "success")
     };

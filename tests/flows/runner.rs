@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::*;
-use crate::support::shipped;
+use crate::support::{repository, shipped};
 
 pub struct Job<'a> {
     world: &'a World,
@@ -19,7 +19,26 @@ pub struct Job<'a> {
 }
 
 impl World {
+    /// The job that gets its binary has already run.
     pub fn job(&self, file: &str, name: &'static str, event: &str, payload: Value) -> Job<'_> {
+        let workflow = shipped(&format!(".github/workflows/perf-gate-{file}.yml"));
+        let needs = &workflow["jobs"][name]["needs"];
+        let needs_binary =
+            needs == "binary" || needs.as_array().is_some_and(|it| it.contains(&"binary".into()));
+        if needs_binary && !self.artifacts.path("perf-gate-binary").exists() {
+            let called = shipped(workflow["jobs"]["binary"]["uses"].as_str().unwrap());
+            self.job_in(called, "binary", event, payload.clone()).passes();
+        }
+        self.job_in(workflow, name, event, payload)
+    }
+
+    pub fn job_in(
+        &self,
+        workflow: Value,
+        name: &'static str,
+        event: &str,
+        payload: Value,
+    ) -> Job<'_> {
         let branch = if event == "pull_request" { "merge" } else { "main" };
         let machine = self.machine(branch);
         machine.0.write("event.json", payload.to_string());
@@ -33,7 +52,7 @@ impl World {
             ("GITHUB_REF_NAME", branch.to_owned()),
             ("GITHUB_SERVER_URL", "https://git.example".to_owned()),
             ("GITHUB_RUN_ID", "51".to_owned()),
-            ("GITHUB_RUN_ATTEMPT", "1".to_owned()),
+            ("GITHUB_PATH", path("path")),
             ("GITHUB_OUTPUT", path("outputs")),
             ("GITHUB_STEP_SUMMARY", path("summary")),
             ("RUNNER_TEMP", path("temp")),
@@ -42,7 +61,7 @@ impl World {
         let job = Job {
             world: self,
             machine,
-            workflow: shipped(&format!(".github/workflows/perf-gate-{file}.yml")),
+            workflow,
             name,
             expressions: BTreeMap::new(),
             variables,
@@ -50,7 +69,8 @@ impl World {
             failed: false,
             gate_failed: false,
         };
-        job.with("matrix.target.suite", "s")
+        job.with("matrix.target.suites", self.suites)
+            .with("github.run_attempt", "1")
             .with("matrix.target.runner", "gpu")
             .with("github.token", TOKEN)
             .with("runner.temp", &temp)
@@ -79,6 +99,11 @@ impl World {
 impl Job<'_> {
     pub fn with(mut self, expression: &str, value: &str) -> Self {
         self.expressions.insert(expression.to_owned(), value.to_owned());
+        self
+    }
+
+    pub fn with_variable(mut self, name: &'static str, value: &str) -> Self {
+        self.variables.push((name, value.to_owned()));
         self
     }
 
@@ -122,14 +147,25 @@ impl Job<'_> {
         self.machine.0.read("summary")
     }
 
-    /// The step of this name, to be run alone.
-    pub fn step(&self, name: &str) -> Command {
-        self.command(self.steps().iter().find(|step| step["name"] == name).unwrap())
+    /// Plays the steps before the one of this name, and leaves that to the caller.
+    pub fn step(&mut self, name: &str) -> Command {
+        let steps = self.steps();
+        let place = steps.iter().position(|step| step["name"] == name).unwrap();
+        self.play_steps(&steps[..place]);
+        self.command(&steps[place])
     }
 
     pub fn command(&self, step: &Value) -> Command {
-        let mut shell = self.machine.shell(step["run"].as_str().unwrap(), &self.world.github);
+        let program: &[&str] =
+            if step["shell"] == "bash" { &["bash", "-o", "pipefail"] } else { &["bash"] };
+        let mut shell = self.machine.shell(program, &self.expand(&step["run"]), &self.world.github);
         shell.envs(self.variables.clone());
+        shell.env("GITHUB_RUN_ATTEMPT", &self.expressions["github.run_attempt"]);
+        let added = fs::read_to_string(self.machine.0.path("path")).unwrap_or_default();
+        shell.env(
+            "PATH",
+            added.replace('\n', ":") + &path_without_cargo(&self.machine.0.path("bin")),
+        );
         for scope in [&self.workflow, &self.workflow["jobs"][self.name], step] {
             let env = scope["env"].as_object().into_iter().flatten();
             shell.envs(env.map(|(name, value)| (name, self.expand(value))));
@@ -142,17 +178,27 @@ impl Job<'_> {
     }
 
     fn play(mut self) -> Self {
-        for step in self.steps() {
+        self.play_steps(&self.steps());
+        self
+    }
+
+    fn play_steps(&mut self, steps: &[Value]) {
+        for step in steps {
             if !self.is_due(step["if"].as_str()) {
                 continue;
             }
             let with = |key: &str| self.expand(&step["with"][key]);
             let place = || self.machine.0.path("checkout").join(with("path"));
             match step["uses"].as_str().and_then(|action| action.split('@').next()) {
-                None => self.run(&step),
+                None => self.run(step),
+                Some(folder) if folder.starts_with("./") => self.play_action(folder, &step["with"]),
                 Some("actions/checkout") => assert_eq!(with("persist-credentials"), "false"),
                 Some("actions/upload-artifact") => {
-                    copy(&place(), self.world.artifacts.path(&with("name")));
+                    let artifact = self.world.artifacts.path(&with("name"));
+                    if place().exists() && step["with"]["overwrite"] == true {
+                        let _ = fs::remove_dir_all(&artifact);
+                    }
+                    copy(&place(), artifact);
                 }
                 Some("actions/download-artifact") if step["with"]["name"].is_string() => {
                     copy(&self.world.artifacts.path(&with("name")), place());
@@ -161,7 +207,16 @@ impl Job<'_> {
                 Some(other) => panic!("unknown action {other}"),
             }
         }
-        self
+    }
+
+    fn play_action(&mut self, folder: &str, inputs: &Value) {
+        let action = shipped(&format!("{folder}/action.yml"));
+        for name in action["inputs"].as_object().unwrap().keys() {
+            self.expressions.insert(format!("inputs.{name}"), self.expand(&inputs[name]));
+        }
+        self.variables
+            .push(("GITHUB_ACTION_PATH", repository().join(folder).display().to_string()));
+        self.play_steps(action["runs"]["steps"].as_array().unwrap());
     }
 
     fn run(&mut self, step: &Value) {
@@ -172,10 +227,12 @@ impl Job<'_> {
     }
 
     fn download(&self, pattern: &str, into: &Path) {
-        let (start, end) = pattern.split_once('*').unwrap();
         let artifacts = fs::read_dir(self.world.artifacts.path("")).unwrap().flatten();
         let mut names = Vec::from_iter(artifacts.map(|it| it.file_name().into_string().unwrap()));
-        names.retain(|name| name.starts_with(start) && name.ends_with(end));
+        names.retain(|name| match pattern.split_once('*') {
+            Some((start, end)) => name.starts_with(start) && name.ends_with(end),
+            None => name == pattern,
+        });
         for name in &names {
             // The action gives a lone match no folder of its own.
             let place = if names.len() == 1 { into.to_owned() } else { into.join(name) };
@@ -187,6 +244,12 @@ impl Job<'_> {
         match condition {
             None => !self.failed,
             Some("always()" | "${{ !cancelled() }}") => true,
+            Some("github.run_attempt != '1'") => {
+                !self.failed && self.expressions["github.run_attempt"] != "1"
+            }
+            Some("inputs.args != ''") => {
+                !self.failed && !self.expressions["inputs.args"].is_empty()
+            }
             Some("steps.gate.outcome == 'failure' && steps.gate.outputs.exit-status != '3'") => {
                 self.gate_failed && self.output("exit-status").as_deref() != Some("3")
             }

@@ -4,6 +4,7 @@ mod datasets;
 mod git;
 pub mod github;
 mod project;
+mod release;
 mod shipped;
 mod sim;
 pub mod stub;
@@ -11,6 +12,7 @@ mod suites;
 mod text;
 
 pub use project::*;
+pub use release::*;
 pub use shipped::*;
 pub use sim::*;
 pub use suites::*;

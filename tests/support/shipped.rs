@@ -6,8 +6,11 @@ use super::repository;
 
 /// A YAML file of the repository, with its merge keys applied.
 pub fn shipped(path: &str) -> Value {
-    let text = std::fs::read_to_string(repository().join(path)).unwrap();
-    let mut yaml: serde_yaml::Value = serde_yaml::from_str(&text).unwrap();
+    yaml(&std::fs::read_to_string(repository().join(path)).unwrap())
+}
+
+pub fn yaml(text: &str) -> Value {
+    let mut yaml: serde_yaml::Value = serde_yaml::from_str(text).unwrap();
     yaml.apply_merge().unwrap();
     serde_json::to_value(yaml).unwrap()
 }

@@ -17,17 +17,28 @@ pub struct InitFlags {
     /// Also write this CI system's files; may be repeated [default: none]
     #[arg(long = "ci", value_name = "SYSTEM", value_enum, value_delimiter = ',')]
     systems: Vec<System>,
-    /// The repository that CI installs perf-gate from [default: CI's variable PERF_GATE_GIT_URL]
+    /// The folder of a release, from which CI downloads perf-gate instead of building it
+    #[arg(long, value_name = "URL", requires_all = ["systems", "sha256"], conflicts_with_all = ["git", "rev"])]
+    #[arg(value_parser = starter::release_url)]
+    release: Option<String>,
+    /// The SHA-256 of that release's SHA256SUMS
+    #[arg(long, value_name = "HEX", requires = "release", conflicts_with_all = ["git", "rev"])]
+    #[arg(value_parser = starter::sha256)]
+    sha256: Option<String>,
+    /// The repository that CI builds perf-gate from [default: CI's variable PERF_GATE_GIT_URL]
     #[arg(long, value_name = "URL", requires = "systems", value_parser = starter::git_url)]
     git: Option<String>,
-    /// The commit or tag of perf-gate that CI installs [default: the latest commit]
+    /// The commit or tag of perf-gate that CI builds [default: the latest commit]
     #[arg(long, value_name = "REV", requires = "systems", value_parser = starter::git_revision)]
     rev: Option<String>,
 }
 
 pub fn run(program: &str, config: Option<&Path>, flags: InitFlags) -> Result<()> {
     ensure!(config.is_none(), "`init` takes no --config; name the folder: {program} init DIR");
-    let source = Source { url: flags.git.clone(), revision: flags.rev.clone() };
+    let source = match flags.release.clone().zip(flags.sha256.clone()) {
+        Some((url, sha256)) => Source::Release { url, sha256 },
+        None => Source::Git { url: flags.git.clone(), revision: flags.rev.clone() },
+    };
     let outcomes = starter::write(&flags.folder, &flags.systems, &source)?;
     for (name, outcome) in &outcomes {
         console::show(&describe(name, outcome));
@@ -39,7 +50,7 @@ pub fn run(program: &str, config: Option<&Path>, flags: InitFlags) -> Result<()>
         console::show(&format!("\n{advice}"));
     }
     console::show(&format!("\nNext:\n{}", commands(program, &flags.folder, is_starter)?));
-    console::show(&format!("\n{}", chores(program, &flags).join("\n")));
+    console::show(&format!("\n{}", chores(program, &flags, &source).join("\n")));
     Ok(())
 }
 
@@ -73,7 +84,7 @@ fn commands(program: &str, folder: &Path, is_starter: bool) -> Result<String> {
     Ok(lines.join("\n"))
 }
 
-fn chores(program: &str, flags: &InitFlags) -> Vec<String> {
+fn chores(program: &str, flags: &InitFlags, source: &Source) -> Vec<String> {
     let mut chores = vec!["Commit these files.".to_owned()];
     if flags.systems.is_empty() {
         chores.push(format!("For CI files, run `{program} init --ci github` or `--ci buildkite`."));
@@ -85,7 +96,7 @@ fn chores(program: &str, flags: &InitFlags) -> Vec<String> {
             "Once the runners exist, set the repository variable PERF_GATE_RUNNERS to true.".into(),
         );
     }
-    if flags.git.is_none() {
+    if source.needs_variable() {
         chores.push(format!(
             "CI cannot install perf-gate until its variable {URL_VARIABLE} holds the git URL."
         ));

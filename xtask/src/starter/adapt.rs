@@ -2,40 +2,54 @@
 
 use anyhow::{Result, ensure};
 
-use super::files::{File, System};
+use super::files::{File, INSTALL_SCRIPT, System};
 
 /// Where CI looks for the gate's repository when `init` was given none.
 pub const URL_VARIABLE: &str = "PERF_GATE_GIT_URL";
 
 const RUN: &str = "cargo xtask perf-gate";
-const BUILD: &str = "cargo build --release --locked --package perf-gate";
+/// The line of the install script that builds this repository's own gate.
+const OWN_SOURCE: &str = "compile --path xtask";
 
 /// Where CI installs the gate from.
-pub struct Source {
-    pub url: Option<String>,
-    pub revision: Option<String>,
+pub enum Source {
+    /// `sha256` is that of the release's `SHA256SUMS`.
+    Release {
+        url: String,
+        sha256: String,
+    },
+    Git {
+        url: Option<String>,
+        revision: Option<String>,
+    },
 }
 
-pub fn text(file: &File, source: &Source) -> String {
-    let text = file.text.replace(RUN, "perf-gate");
-    let Some(system) = file.system.filter(|_| text.contains(BUILD)) else { return text };
-    let text = text.replace(BUILD, &install(system, source));
-    match (system, &source.url) {
-        (System::Github, None) => with_url_variable(&text),
-        _ => text,
+impl Source {
+    pub fn needs_variable(&self) -> bool {
+        matches!(self, Self::Git { url: None, .. })
+    }
+
+    /// A line of the install script.
+    fn command(&self) -> String {
+        match self {
+            Self::Release { url, sha256 } => format!("download {url} {sha256}"),
+            Self::Git { url, revision } => {
+                let variable = format!(
+                    "\"${{{URL_VARIABLE}:?set this CI variable to the git URL of perf-gate}}\""
+                );
+                let revision = revision.as_ref().map(|name| format!(" --rev {name}"));
+                let (url, revision) =
+                    (url.as_ref().unwrap_or(&variable), revision.unwrap_or_default());
+                format!("compile --git {url}{revision} perf-gate")
+            }
+        }
     }
 }
 
-/// Valid as a plain YAML scalar, so it has no `: ` and no ` #`.
-fn install(system: System, source: &Source) -> String {
-    // Buildkite expands a single `$` when the pipeline is uploaded, not when the step runs.
-    let dollar = if system == System::Buildkite { "$$" } else { "$" };
-    let from_variable = || {
-        format!("\"{dollar}{{{URL_VARIABLE}:?set this CI variable to the git URL of perf-gate}}\"")
-    };
-    let url = source.url.clone().unwrap_or_else(from_variable);
-    let revision = source.revision.as_ref().map_or(String::new(), |name| format!(" --rev {name}"));
-    format!("cargo install --locked --git {url}{revision} perf-gate")
+pub fn text(file: &File, source: &Source) -> String {
+    let text = file.text.replace(RUN, "perf-gate").replace(OWN_SOURCE, &source.command());
+    let installs = file.systems == [System::Github] && text.contains(INSTALL_SCRIPT);
+    if installs && source.needs_variable() { with_url_variable(&text) } else { text }
 }
 
 /// Actions hands a repository's variables only to a workflow that names them.
@@ -48,11 +62,26 @@ fn with_url_variable(workflow: &str) -> String {
 }
 
 pub fn git_url(text: &str) -> Result<String> {
+    let wanted = "Cargo needs a whole URL, such as https://HOST/PATH or ssh://git@HOST/PATH";
+    url(text, &["https", "http", "ssh", "git", "file"], wanted)
+}
+
+/// Plain HTTP will do, since what comes is checked against the pin.
+pub fn release_url(text: &str) -> Result<String> {
+    let wanted =
+        "give the whole URL of the folder that holds SHA256SUMS, such as https://HOST/PATH";
+    url(text, &["https", "http", "file"], wanted)
+}
+
+pub fn sha256(text: &str) -> Result<String> {
+    let is_digest = text.len() == 64 && text.chars().all(|c| c.is_ascii_hexdigit());
+    ensure!(is_digest, "give the 64 digits that `sha256sum SHA256SUMS` prints");
+    Ok(text.to_ascii_lowercase())
+}
+
+fn url(text: &str, schemes: &[&str], wanted: &str) -> Result<String> {
     let (scheme, rest) = text.split_once("://").unwrap_or_default();
-    ensure!(
-        ["https", "http", "ssh", "git", "file"].contains(&scheme) && !rest.is_empty(),
-        "Cargo needs a whole URL, such as https://HOST/PATH or ssh://git@HOST/PATH"
-    );
+    ensure!(schemes.contains(&scheme) && !rest.is_empty(), "{wanted}");
     let authority = rest.split('/').next().unwrap_or_default();
     let user = authority.rsplit_once('@').map(|(user, _)| user);
     ensure!(
@@ -67,7 +96,7 @@ pub fn git_revision(text: &str) -> Result<String> {
     plain_word(text)
 }
 
-/// It must mean the same to YAML, to a CI system's own expansion and to a shell.
+/// It goes into a shell script as it is.
 fn plain_word(text: &str) -> Result<String> {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-._/:@%+~".contains(c);
     ensure!(

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-pub use adapt::{Source, URL_VARIABLE, git_revision, git_url};
+pub use adapt::{Source, URL_VARIABLE, git_revision, git_url, release_url, sha256};
 pub use existing::advice;
 pub use files::System;
 pub use write::Outcome;
@@ -20,7 +20,9 @@ pub fn write(
     systems: &[System],
     source: &Source,
 ) -> Result<Vec<(&'static str, Outcome)>> {
-    let wanted = |file: &&files::File| file.system.is_none_or(|system| systems.contains(&system));
+    let wanted = |file: &&files::File| {
+        file.systems.is_empty() || file.systems.iter().any(|system| systems.contains(system))
+    };
     let create = |file: &files::File| {
         Ok((file.path, write::create(folder, file.path, &adapt::text(file, source))?))
     };
