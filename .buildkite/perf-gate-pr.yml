@@ -71,7 +71,7 @@ steps:
           GITHUB_TOKEN=$$(buildkite-agent secret get PERF_GATE_GITHUB_TOKEN) || true
           export GITHUB_TOKEN
           head=$${BUILDKITE_PULL_REQUEST_HEAD_COMMIT:-$$BUILDKITE_COMMIT}
-          exec "$$bin/perf-gate" check perf-gate-out/shards --post --sha "$$head" --out perf-gate-out/merged
+          exec "$$bin/perf-gate" check perf-gate-out/shards $$PERF_GATE_SUITES --post --sha "$$head" --out perf-gate-out/merged
         artifact_paths: perf-gate-out/merged/**/*
         soft_fail:
           - exit_status: 3

@@ -50,7 +50,7 @@ fn only_touched_suites_run_and_the_others_get_a_status_that_says_so() {
     assert!(statuses(&github)["perf-gate/omni/sim"].starts_with("success: not measured: left out"));
     assert!(project.read("out/junit.xml").contains("<skipped"));
     project.run("check out").exits(0).says("1 was left out");
-    project.run("check out --suite omni").exits(2).says("was left out");
+    project.run("check out --suite omni").exits(0).says("Nothing was measured");
 }
 
 #[test]

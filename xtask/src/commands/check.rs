@@ -39,7 +39,7 @@ pub fn run(project: &Project, flags: CheckFlags) -> Result<Exit> {
     let choice = flags.suites.choice();
     let found = runs::find(&flags.paths, Wanted::Anything)?.all_usable()?;
     let out = |name: &str| flags.out.clone().unwrap_or_else(|| project.default_out(name));
-    let (judged, out) = if choice.is_several() || choice.one().is_none() && found.has_roster() {
+    let (judged, out) = if found.is_several(&choice) {
         let configured = project.config.iter().flat_map(|config| config.suites.keys());
         let several =
             found.into_several(&choice, &Vec::from_iter(configured.map(String::as_str)))?;

@@ -18,7 +18,8 @@ Exit status:
 pub const RUN: &str = "\
 Examples:
   perf-gate run --stage-config stage-configs/demo-slow.yaml   # see the demo catch a regression
-  perf-gate run --suite qwen3-tts --tier pr --against main    # compare with main on this machine";
+  perf-gate run --suite qwen3-tts --tier pr --against main    # compare with main on this machine
+  perf-gate run --all-suites --shard 2/4 --resume --out night # one job of a nightly";
 
 pub const PLAN: &str = "\
 Example:

@@ -34,7 +34,7 @@ impl Several {
     pub fn into_only_run(mut self) -> Result<StoredRun> {
         let run = self.runs.pop();
         let mut run =
-            run.context("that suite was left out of this run; drop --suite to see why")?;
+            run.context("there is no run of that suite")?;
         run.manifest.warnings.extend(self.notes);
         Ok(run)
     }
@@ -54,6 +54,15 @@ impl SuiteChoice {
 impl Found {
     pub fn has_roster(&self) -> bool {
         !self.rosters.is_empty()
+    }
+
+    /// One name picks a suite out of several, unless that was left out or is the run's only one.
+    pub fn is_several(&self, choice: &SuiteChoice) -> bool {
+        let picks_one = |roster: &Roster| {
+            let named = roster.suites.iter().find(|suite| Some(&*suite.name) == choice.one());
+            roster.suites.len() > 1 && named.is_some_and(|suite| suite.left_out.is_none())
+        };
+        choice.is_several() || self.rosters.iter().any(|(_, roster)| !picks_one(roster))
     }
 
     /// `configured` are the suites that `--all-suites` asks for, of a run that did not take all.
