@@ -395,17 +395,29 @@ fn every_sample_matrix_imports_and_plans_on_samples() {
     assert!(planned > 20, "only {planned} suites");
 }
 
-/// The samples have the legacy config that their matrices edit; any two-stage one does for the rest.
+/// The samples have the legacy config that their matrices edit; one with as many stages does for the rest.
 pub fn supply_files(project: &Project, suite: &Value, samples: &std::path::Path) {
     if let Some(path) = suite["stage_config"].as_str() {
-        let is_legacy = path.ends_with("/qwen3_omni.yaml");
-        let sample = if is_legacy { "v0.18.0/qwen3_omni.yaml" } else { "v0.30.0/qwen3_tts.yaml" };
-        project.write(path, std::fs::read(samples.join("stage-configs").join(sample)).unwrap());
+        let sample = match path.rsplit('/').next().unwrap() {
+            "qwen3_omni.yaml" => "v0.18.0/qwen3_omni.yaml",
+            "minicpmo_4_5.yaml" => "v0.30.0/qwen3_omni_moe.yaml",
+            "qwen3_omni_duplex.yaml" => "v0.30.0/qwen3_omni_duplex.yaml",
+            _ => "v0.30.0/qwen3_tts.yaml",
+        };
+        let read = |name| std::fs::read(samples.join("stage-configs").join(name)).unwrap();
+        project.write(path, read(sample));
+        project.write("vllm_omni/deploy/qwen3_omni_moe.yaml", read("v0.30.0/qwen3_omni_moe.yaml"));
     }
     let cases = suite["case"].as_array().unwrap();
     for folder in cases.iter().filter_map(|case| case["dataset_path"].as_str()) {
         project
             .write(&format!("{folder}/en/meta.lst"), "a|Hello.|a.wav|Good morning.|A calm voice\n");
-        project.write(&format!("{folder}/en/a.wav"), b"RIFF\0\0\0\0WAVE");
+        project.write(&format!("{folder}/en/a.wav"), buzz());
     }
+}
+
+/// A tenth of a second at 16 kHz, as a WAV file.
+fn buzz() -> Vec<u8> {
+    let header = b"RIFF\xa4\x0c\0\0WAVEfmt \x10\0\0\0\x01\0\x01\0\x80\x3e\0\0\0\x7d\0\0\x02\0\x10\0data\x80\x0c\0\0";
+    header.iter().copied().chain((0..3200).map(|at| (at % 64) as u8)).collect()
 }

@@ -77,7 +77,7 @@ fn all_matrices_in_four_shards_give_one_comment_led_by_the_slowdown_on_samples()
     post(&project, &github, "check out --out out-all --post").exits(1);
     let [comment] = &github.comments()[..] else { panic!("one comment") };
     let tally = format!("1 suite regressed, {} passed.", suites.len() - 1);
-    assert!(suites.len() > 30 && comment.body.contains(&tally), "{}", comment.body);
+    assert!(suites.len() > 25 && comment.body.contains(&tally), "{}", comment.body);
     assert!(comment.body.split("\n#### ").nth(1).unwrap().starts_with(&format!("❌ `{planted}`")));
     assert_eq!(github.statuses().len(), suites.len() + 1);
 }

@@ -91,7 +91,8 @@ impl Tour {
 
     fn keep(&mut self, report: Report) {
         let Report { suite, verdict, .. } = &report;
-        console::tell(&format!("{suite}: {verdict}. {}", report::suite_result(&report)));
+        let simulated = if report.simulated { " (simulated)" } else { "" };
+        console::tell(&format!("{suite}: {verdict}{simulated}. {}", report::headline(&report)));
         self.reports.insert(suite.clone(), report);
     }
 

@@ -210,6 +210,17 @@ impl Combined {
         self.notes.iter().cloned().chain(notes.into_iter().map(line)).collect()
     }
 
+    /// A suite's row, after its name and verdict.
+    pub fn result(&self, report: &Report) -> String {
+        let error = report.error.as_ref().and_then(|error| error.lines().next());
+        let cause = error.or(report.faults.first().map(String::as_str));
+        let mut result = cause.map_or_else(|| wording::headline(report), str::to_owned);
+        if result.len() > LONGEST_RESULT {
+            result.replace_range(result.floor_char_boundary(LONGEST_RESULT).., "…");
+        }
+        if report.simulated && !self.is_all_simulated() { result + " (simulated)" } else { result }
+    }
+
     pub fn measured(&self) -> String {
         let commit =
             self.commit.as_deref().map_or("unknown".to_owned(), |it| name(&short_commit(it)));
@@ -217,17 +228,6 @@ impl Combined {
         let cells = self.suites.iter().map(|report| report.cells.len()).sum::<usize>();
         format!("{} of {}, commit {commit}{changes}", count(cells, "cell"), self.title())
     }
-}
-
-/// A suite's row, after its name and verdict.
-pub fn result(report: &Report) -> String {
-    let error = report.error.as_ref().and_then(|error| error.lines().next());
-    let cause = error.or(report.faults.first().map(String::as_str));
-    let mut headline = cause.map_or_else(|| wording::headline(report), str::to_owned);
-    if headline.len() > LONGEST_RESULT {
-        headline.replace_range(headline.floor_char_boundary(LONGEST_RESULT).., "…");
-    }
-    if report.simulated { headline + " (simulated)" } else { headline }
 }
 
 pub fn why_left_out(reason: LeftOut) -> &'static str {

@@ -27,7 +27,7 @@ mod terminal;
 mod wording;
 
 pub use advice::{Advice, departure};
-pub use combined::{Combined, Judged, result as suite_result, why_left_out};
+pub use combined::{Combined, Judged, why_left_out};
 pub use figures::name;
 pub use format::Format;
 pub use markdown::{markdown, markdown_of_several};

@@ -1,7 +1,7 @@
 //! The report for a terminal or a CI log. The verdict comes last, where the eye lands.
 
 use super::rows::{self, HEADINGS, Row};
-use super::{Combined, Report, combined, explanation, wording};
+use super::{Combined, Report, explanation, wording};
 use crate::config::Role;
 use crate::console::{one_line, table};
 use crate::verdict::Verdict;
@@ -36,7 +36,7 @@ pub fn terminal(report: &Report) -> String {
 
 /// The suite that most needs attention is the last before the table of all.
 pub fn terminal_of_several(combined: &Combined) -> String {
-    let row = |it: &Report| vec![it.suite.clone(), it.verdict.to_string(), combined::result(it)];
+    let row = |it: &Report| vec![it.suite.clone(), it.verdict.to_string(), combined.result(it)];
     let rows = combined.suites.iter().rev().map(row);
     let notes = combined.all_notes().into_iter().map(|note| format!("Note: {note}"));
     let simulated = if combined.simulated { " (simulated)" } else { "" };

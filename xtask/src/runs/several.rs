@@ -33,8 +33,7 @@ impl Several {
     /// For when one suite was chosen.
     pub fn into_only_run(mut self) -> Result<StoredRun> {
         let run = self.runs.pop();
-        let mut run =
-            run.context("there is no run of that suite")?;
+        let mut run = run.context("there is no run of that suite")?;
         run.manifest.warnings.extend(self.notes);
         Ok(run)
     }

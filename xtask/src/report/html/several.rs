@@ -4,7 +4,6 @@ use maud::{Markup, html};
 
 use super::page::{self, Tone, code, list, prose};
 use super::{Details, MAX_NOTES};
-use crate::report::combined::result;
 use crate::report::{Combined, Report};
 use crate::verdict::Verdict;
 
@@ -21,7 +20,7 @@ pub fn several(combined: &Combined, details: &[Details]) -> String {
             (page::simulated(combined.is_all_simulated()))
         }
         @for (place, report) in combined.suites.iter().enumerate() {
-            (suite(report, details.get(place).unwrap_or(&none), place))
+            (suite(combined, report, details.get(place).unwrap_or(&none), place))
         }
         (list(&combined.notes, MAX_NOTES))
         footer { p { (prose(&combined.measured())) @if let Some(link) = link { " · " (link) } } }
@@ -32,14 +31,14 @@ pub fn several(combined: &Combined, details: &[Details]) -> String {
 }
 
 /// Only the first is open, so that the rows of the others stay near.
-fn suite(report: &Report, details: &Details, place: usize) -> Markup {
+fn suite(combined: &Combined, report: &Report, details: &Details, place: usize) -> Markup {
     let uncharted = format!("Its charts are in `suites/{}/report.html`.", report.suite);
     html! {
         details.cell.suite open[place == 0 && report.verdict > Verdict::NoBaseline] {
             summary {
                 (Tone::of(report.verdict).badge(&report.verdict.to_string()))
                 " " (code(&report.suite)) " "
-                span.quiet { (prose(&result(report))) }
+                span.quiet { (prose(&combined.result(report))) }
             }
             (super::body(report, details, &uncharted))
         }

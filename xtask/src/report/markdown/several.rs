@@ -2,7 +2,6 @@
 
 use super::escape::{code, prose};
 use super::{all_results, facts, findings, fit, fold, heading, icon, join, key, lead, sentences};
-use crate::report::combined::result;
 use crate::report::figures::count;
 use crate::report::{Combined, Report, wording};
 use crate::verdict::Verdict;
@@ -31,8 +30,8 @@ fn render(combined: &Combined, room: usize) -> String {
         sentences(&combined.caveats(), most),
         join(featured.iter().map(|report| in_full(report, room))),
         more.to_owned(),
-        table(&others, most),
-        folded(format!("{} passed", count(passed.len(), "suite")), table(&passed, most)),
+        table(combined, &others, most),
+        folded(format!("{} passed", count(passed.len(), "suite")), table(combined, &passed, most)),
         folded(count(notes.len(), "note"), sentences(&notes, room)),
         key(featured),
         facts(vec![("Measured", combined.measured())], combined.run_url.as_deref()),
@@ -56,10 +55,10 @@ fn in_full(report: &Report, room: usize) -> String {
     ])
 }
 
-fn table(suites: &[&Report], most: usize) -> String {
+fn table(combined: &Combined, suites: &[&Report], most: usize) -> String {
     let row = |report: &&Report| {
         let verdict = format!("{} {}", icon(report.verdict), report.verdict);
-        let cells = [code(&report.suite), verdict, prose(&result(report))];
+        let cells = [code(&report.suite), verdict, prose(&combined.result(report))];
         format!("| {} |", cells.map(|cell| cell.replace('|', "\\|")).join(" | "))
     };
     let head = ["| Suite | Verdict | Result |\n|---|---|---|".to_owned()];
