@@ -154,3 +154,26 @@ fn a_recording_ends_with_as_many_passes_of_each_cell() {
         assert!(cells.map(|cell| cell["runs"].as_array().unwrap().len()).eq([2, 2, 2]));
     }
 }
+
+#[test]
+fn a_red_that_a_typo_moved_aside_is_not_started_afresh() {
+    let project = three_cells();
+    for suites in ["", "--all-suites"] {
+        project.write("out-flags", "--fault http-500");
+        project.run(&format!("{suites} --out out")).exits(1);
+        project.write("out-flags", "");
+        project.run(&format!("{suites} --resum --out out")).exits(2);
+        project.run(&format!("{suites} {RESUME}")).exits(2).says("moved it to out/.earlier-run");
+        project.run(&format!("{suites} {RESUME}/.earlier-run")).exits(1);
+    }
+}
+
+#[test]
+fn one_of_several_suites_that_cannot_be_resumed_refuses_the_run() {
+    let project = three_cells();
+    project.run(&format!("--all-suites {RESUME}")).exits(0);
+    project.run("baseline record --runs 1").exits(0);
+    project.run(&format!("--all-suites {RESUME}")).exits(2).says("another baseline");
+    assert!(!project.path("out/verdict.json").exists());
+    project.run("check out").exits(0);
+}

@@ -119,6 +119,11 @@ fn a_slowdown_leads_the_one_comment_and_a_suite_that_cannot_start_stops_no_other
     project.run("check out --out out-again").exits(4);
     assert_eq!(verdicts(&project, "out-again"), expected);
     project.run("check out-again --out out-again").exits(4);
+    project.run("check out/suites/calm --out out/.").exits(2).says("another --out");
+    project.run("history out").exits(0).says("broken was never measured");
+    project.run("baseline update out --suite calm").exits(0).says("broken was never measured");
+    project.run("sign-off out --version 1.0.0").exits(1).says("broken");
+    project.run("check out --out out").exits(4);
     project.run("check out --suite slow").exits(1);
     project.run("check out --suite broken").exits(4).says("invalid YAML");
     project.run("check out --suite slow --suite calm").exits(1).never_says("broken");
@@ -163,6 +168,11 @@ fn a_folder_never_mixes_an_earlier_run_with_a_new_one() {
     project.run("--suite a --suite typo --out out").exits(2);
     project.run("publish out").exits(2).says("no verdict.json");
     project.run("check out").exits(4);
+    project.edit("perf-gate.toml", "'50'", "'fifty'");
+    for flags in ["", "", "--resume"] {
+        project.run(&format!("--all-suites --out out {flags}")).exits(4);
+    }
+    project.git("checkout perf-gate.toml");
     project.run("check out/.earlier-run").exits(0).says("3 suites passed");
 
     project.run("--suite a --suite b --out out").exits(0);

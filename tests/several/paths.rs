@@ -60,6 +60,7 @@ fn a_suite_is_also_touched_by_its_own_files_and_by_moves_but_not_by_the_base_bra
     project.write("src/omni/model.py", "2");
     project.commit("of another");
     project.git("switch change");
+    project.commit("own");
     assert!(planned(&project).is_empty());
     let changes = [
         ("src/b/c/common.py", "tts"),
@@ -89,10 +90,15 @@ fn a_change_cannot_excuse_itself_and_a_stale_pattern_excuses_nothing() {
 
     project.write("perf-gate.toml", format!("format = 1\n{}", quick("tts", "paths = 'src/TTS'")));
     project.commit("drop a suite");
-    post(&project, &github, &format!("{GATE} --post")).exits(0).says("removed from the config");
-    assert!(statuses(&github)["perf-gate/omni/sim"].starts_with("pending"));
+    post(&project, &github, &format!("{GATE} --post")).exits(3).says("removed from the config");
+    for context in ["perf-gate/omni/sim", "perf-gate/all-suites/sim"] {
+        assert!(statuses(&github)[context].starts_with("pending"));
+    }
+    project.run("--all-suites --out out").exits(0);
+    project.run("check out --all-suites --baseline-ref main").exits(3).says("`omni`");
+    project.commit("nothing");
 
-    let ran = project.run("--suite tts --changed-since HEAD").exits(0);
+    let ran = project.run("--suite tts --changed-since HEAD~1").exits(0);
     ran.says("`src/TTS` in the `paths` of suite `tts` matches no file").says("1 suite passed");
     project.run("--changed-since nowhere").exits(2).says("--changed-since");
     project.edit("perf-gate.toml", "src/TTS", "/src");
@@ -108,4 +114,60 @@ fn a_tier_or_a_case_leaves_suites_out_and_a_case_sets_no_status() {
     project.run("--all-suites --tier pr").exits(0).says("Left out, with no case in this tier: `b`");
     project.run("--all-suites --tier pr --case late").exits(2).says("no suite has such a cell");
     project.run("--all-suites --case lat").exits(2).says("`late`");
+}
+
+#[test]
+fn nothing_is_left_out_where_no_change_can_be_told() {
+    let project = repository();
+    assert_eq!(planned(&project), ["omni", "tts"]);
+    project.commit("nothing");
+    assert!(planned(&project).is_empty());
+    project.write("out-stages.yaml", "stages: [");
+    project.run(&format!("{GATE} --stage-config out-stages.yaml")).exits(4);
+
+    project.run(GATE).exits(0).says("Nothing was measured");
+    project.run("--all-suites --changed-since typo --out out").exits(2);
+    project.run("check out").exits(4);
+}
+
+#[test]
+fn a_stage_config_is_followed_through_a_link_and_into_a_submodule() {
+    let project = repository();
+    project.git("switch main");
+    project.git("init vendor");
+    let commit_vendor = |seqs: u32| {
+        project.write(
+            "vendor/a.yaml",
+            format!("stages:\n  - {{stage_id: 0, max_num_seqs: {seqs}}}\n"),
+        );
+        project.git("-C vendor add a.yaml");
+        project.git("-C vendor commit --message vendored");
+    };
+    commit_vendor(1);
+    let link = |to: &str| {
+        std::fs::remove_file(project.path("child.yaml")).unwrap();
+        std::os::unix::fs::symlink(to, project.path("child.yaml")).unwrap();
+    };
+    link("vendor/a.yaml");
+    project.commit("linked");
+    project.git("switch --create later");
+    link("parent.yaml");
+    assert_eq!(planned(&project), ["omni"]);
+    link("vendor/a.yaml");
+    commit_vendor(2);
+    project.commit("bump");
+    assert_eq!(planned(&project), ["omni"]);
+}
+
+#[test]
+fn a_suite_that_is_left_out_does_not_clear_the_red_of_another_job() {
+    let early = quick("a", "").replace("name = 'c'", "name = 'c'\ntiers = ['pr']");
+    let (project, github) = (recorded(&[early.clone(), quick("b", "")]), Github::start());
+    project.edit("perf-gate.toml", &early, &early.replace("'50'", "'50', '--fault', 'http-500'"));
+    project.commit("break");
+    post(&project, &github, "--all-suites --tier pr --post").exits(1);
+    post(&project, &github, "--all-suites --tier nightly --post").exits(0);
+    for context in ["perf-gate/a/sim", "perf-gate/all-suites/sim"] {
+        assert!(statuses(&github)[context].starts_with("failure"));
+    }
 }

@@ -41,6 +41,8 @@ fn whole_suites_are_spread_by_time_and_none_can_be_lost() {
     project.run("check out --out out/1").exits(2).says("another --out");
     project.run("--all-suites --tier pr --shard 1/2 --out out-other").exits(0);
     project.run("check out-other out/2").exits(1).says("other flags");
+    project.edit("out-other/suites.json", "\"sim\"", "\"a100-x1\"");
+    project.run("check out/2 out-other").exits(1).says("it ran on `a100-x1` rather than `sim`");
     std::fs::remove_dir_all(project.path("out/2/suites/b")).unwrap();
     project.run("check out --out out-all").exits(4);
     assert_eq!(verdicts(&project, "out-all")[0], "b error");

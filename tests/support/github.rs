@@ -276,6 +276,10 @@ impl State {
             ("GET", ["pulls"]) => {
                 pulls(&|pull| query("head").is_none_or(|head| pull["head"]["label"] == head))
             }
+            ("GET", ["commits", sha, "statuses"]) => {
+                let own = self.statuses.iter().rev().filter(|status| status["sha"] == *sha);
+                Answer::new(200, own.cloned().collect())
+            }
             // A fork's commits are not found this way.
             ("GET", ["commits", sha, "pulls"]) => pulls(&|pull| {
                 pull["head"]["sha"] == *sha && pull["head"]["repo"]["full_name"] == REPO

@@ -28,7 +28,10 @@ pub fn withdraw(words: &[OsString], are_valid: bool) -> Result<()> {
     let folder = RunFolder::at(out).locked()?;
     // `check` may judge a run into its own folder, and a misspelt command may have meant `check`.
     let whole = out.canonicalize()?;
-    let holds_it = |word| Path::new(word).canonicalize().is_ok_and(|path| whole.starts_with(path));
+    let holds_it = |word| {
+        let path = Path::new(word);
+        path.canonicalize().is_ok_and(|it| whole.starts_with(it)) || folder.holds_in_suites(path)
+    };
     let is_input = (1..words.len()).any(|other| other != position && holds_it(&words[other]));
     let is_resumed = words.iter().any(|word| word == "--resume");
     let holds_run = folder.manifest().is_ok() || folder.roster().is_ok();

@@ -7,6 +7,7 @@ use clap::Args;
 
 use super::Exit;
 use super::flags::{BaselineFlags, PostFlags, SuiteFlags};
+use crate::config::Config;
 use crate::interrupt::CannotMeasure;
 use crate::judge::{self, Filing, ReadyRun};
 use crate::project::Project;
@@ -40,14 +41,14 @@ pub fn run(project: &Project, flags: CheckFlags) -> Result<Exit> {
     let found = runs::find(&flags.paths, Wanted::Anything)?.all_usable()?;
     let out = |name: &str| flags.out.clone().unwrap_or_else(|| project.default_out(name));
     let (judged, out) = if found.is_several(&choice) {
-        let configured = project.config.iter().flat_map(|config| config.suites.keys());
-        let several =
-            found.into_several(&choice, &Vec::from_iter(configured.map(String::as_str)))?;
+        let reference = flags.baseline.choice().read_reference(project)?;
+        let binding = reference.and_then(|it| it.config);
+        let several = found.into_several(&choice, &names(&project.config), &names(&binding))?;
         let out = out("suites");
         (Judged::Several(check_several(project, &flags, several, &out)?.into()), out)
     } else {
         let stored = match found.has_roster() {
-            true => found.into_several(&choice, &[])?.into_only_run()?,
+            true => found.into_several(&choice, &[], &[])?.into_only_run()?,
             false => found.into_one_run(choice.one())?,
         };
         let stored = Filing::new(project, choice.one()).file(stored)?;
@@ -69,11 +70,10 @@ fn check_several(
     ensure!(asked == actual, "the run has the hardware `{actual}`, not `{asked}`; drop --hardware");
     let folder = RunFolder::claim(out).context(CannotMeasure)?;
     let is_in_place = matches!(&tops[..], [top] if is_same(top, out))
-        && folder.roster().is_ok_and(|own| own.split() == roster.split() && own.shard.is_none())
-        && runs.iter().all(|run| !run.folders.is_empty());
+        && folder.roster().is_ok_and(|own| own.split() == roster.split() && own.shard.is_none());
     if !is_in_place {
         let mut read = tops.iter().chain(&flags.paths).chain(runs.iter().map(|run| &run.path));
-        ensure!(!read.any(|path| is_same(path, out)), holds_results(out));
+        ensure!(!read.any(|path| is_within(path, out)), holds_results(out));
         folder.begin_suites(&roster).context(CannotMeasure)?;
     }
     let report = |run: StoredRun| {
@@ -113,17 +113,20 @@ fn check(
 
 /// Judging a run into its own folder must not clear it.
 fn result_folder(out: &Path, paths: &[PathBuf], stored: &StoredRun) -> Result<RunFolder> {
-    let is_out = |path: &Path| is_same(path, out);
     let read = stored.folders.iter().map(RunFolder::path).chain(paths.iter().map(PathBuf::as_path));
-    if read.into_iter().any(is_out) {
+    if read.into_iter().any(|path| is_within(path, out)) {
         // A manifest there would be read in place of the results from then on.
         let is_whole = stored.folders.len() == 1 && stored.manifest.faults.is_empty();
-        ensure!(is_whole && is_out(&stored.path), holds_results(out));
+        ensure!(is_whole && is_same(&stored.path, out), holds_results(out));
         return RunFolder::at(out).locked().context(CannotMeasure);
     }
     let folder = RunFolder::create(out).context(CannotMeasure)?;
     stored.copy_to(&folder).context(CannotMeasure)?;
     Ok(folder)
+}
+
+fn is_within(path: &Path, out: &Path) -> bool {
+    is_same(path, out) || RunFolder::at(out).holds_in_suites(path)
 }
 
 fn is_same(one: &Path, other: &Path) -> bool {
@@ -132,4 +135,8 @@ fn is_same(one: &Path, other: &Path) -> bool {
 
 fn holds_results(out: &Path) -> String {
     format!("{} holds the results; give another --out", out.display())
+}
+
+fn names(config: &Option<Config>) -> Vec<&str> {
+    config.iter().flat_map(|config| config.suites.keys()).map(String::as_str).collect()
 }

@@ -79,6 +79,7 @@ fn several(project: &Project, flags: &PlanFlags) -> Result<Exit> {
         options: &RunOptions { selection, shard: flags.shard, ..RunOptions::default() },
         baseline: &flags.baseline.choice(),
         changed_since: flags.scope.changed_since.as_deref(),
+        against: flags.scope.against.as_deref(),
         kind: RunKind::Gate,
     };
     let (roster, shares) = suites::draw_up(project, &request)?;

@@ -56,11 +56,11 @@ pub fn run(project: &Project, flags: RunFlags) -> Result<Exit> {
             options: &options,
             baseline: &flags.baseline.choice(),
             changed_since: changed_since.as_deref(),
+            against: against.as_ref().map(|it| it.commit.as_str()),
             kind: RunKind::Gate,
         };
         let measure = |options: &RunOptions, plan| Ok(gate(options, plan)?.0);
-        let (combined, folder) =
-            several::each_suite(project, &request, against.is_some(), measure)?;
+        let (combined, folder) = several::each_suite(project, &request, measure)?;
         (Judged::Several(combined.into()), folder)
     } else {
         let (report, folder) = gate(&options, options.plan(project)?)?;

@@ -28,7 +28,6 @@ struct Tour {
 pub fn each_suite(
     project: &Project,
     request: &Request,
-    has_base: bool,
     mut measure: impl FnMut(&RunOptions, Plan) -> Result<Report>,
 ) -> Result<(Combined, PathBuf)> {
     interrupt::listen()?;
@@ -37,8 +36,9 @@ pub fn each_suite(
     let (roster, shares) = suites::draw_up(project, request)?;
     let mut tour = Tour::open(project, request.options, roster)?;
     let planned = tour.plan(project, shares);
-    let usual =
-        |share: &Share| Some(share.forecast(has_base).filter(|it| it.untimed == 0)?.usual_s);
+    let usual = |share: &Share| {
+        Some(share.forecast(request.against.is_some()).filter(|it| it.untimed == 0)?.usual_s)
+    };
     let times = Vec::from_iter(planned.iter().map(|(share, _)| usual(share)));
     for (place, (Share { suite, options, .. }, plan)) in planned.into_iter().enumerate() {
         tour.save()?;
@@ -56,11 +56,15 @@ pub fn each_suite(
             (tour.folder.of_suite(&suite.name), options.budget.map(|_| budget.left()));
         match measure(&RunOptions { out: Some(out), budget, ..options }, plan) {
             Ok(report) => tour.keep(report),
+            // Trying again would not help, and the run is to stay as it was.
+            Err(error) if error.is::<resume::Refused>() => {
+                return tour.folder.withdraw_conclusions().and(Err(error));
+            }
             Err(error) => tour.give_up(&suite.name, &error),
         }
     }
     let combined = tour.save()?;
-    if combined.suites.iter().any(|report| !report.cells.is_empty()) {
+    if tour.folder.has_measurements() {
         tour.folder.drop_earlier();
     }
     Ok((combined, files::near(tour.folder.path())))

@@ -67,7 +67,16 @@ impl Repository {
     /// As a patch, and without those under `except`.
     pub fn uncommitted_changes(&self, except: &Path) -> Result<Vec<u8>> {
         let except = self.inside(except).map(|it| format!(":(exclude,literal){}", it.display()));
-        let diff = ["--no-optional-locks", "diff", "--no-ext-diff", "--binary", "HEAD", "--", "."];
+        let diff = [
+            "--no-optional-locks",
+            "diff",
+            "--no-ext-diff",
+            "--binary",
+            "--submodule=diff",
+            "HEAD",
+            "--",
+            ".",
+        ];
         self.output(&Vec::from_iter(diff.into_iter().chain(except.as_deref().ok())))
     }
 

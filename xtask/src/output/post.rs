@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use super::announce;
 use crate::console;
 use crate::git::Repository;
-use crate::publish::{self, BODY_LIMIT, Destination, Post, State, Status};
+use crate::publish::{self, BODY_LIMIT, Basis, Destination, NOT_MEASURED, Post, State, Status};
 use crate::record::{Departure, LeftOut};
 use crate::report::{self, Combined, Judged, Report};
 
@@ -64,13 +64,14 @@ fn of_several(combined: &Combined) -> Post {
             LeftOut::Untouched | LeftOut::NotInTier => State::Success,
             LeftOut::Dropped | LeftOut::NotNamed => State::Undecided,
         };
-        let description = format!("not measured: left out, {}", report::why_left_out(it.reason));
+        let description = format!("{NOT_MEASURED}: left out, {}", report::why_left_out(it.reason));
         let key = publish::key(&it.suite, &it.hardware);
-        Status { key, state, description: description.replace('`', "") }
+        Status { key, state, description: description.replace('`', ""), basis: Basis::LeftOut }
     });
     let simulated = if combined.simulated { " (simulated)" } else { "" };
     let of_all = combined.all_suites.then(|| Status {
         key: key.clone(),
+        basis: Basis::All,
         state: announce::state(combined.verdict),
         description: format!("{}{simulated}: {}", combined.verdict, combined.headline()),
     });
@@ -88,6 +89,7 @@ fn status(report: &Report) -> Status {
     let headline = report::headline(report).replace('`', "");
     Status {
         key: publish::key(&report.suite, &report.hardware),
+        basis: Basis::Measured,
         state: announce::state(report.verdict),
         description: format!("{}{simulated}: {headline}", report.verdict),
     }

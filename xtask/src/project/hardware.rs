@@ -126,6 +126,3 @@ pub fn key_of_results(project: &Project, suite: &str, simulated: bool) -> Result
     ensure!(found != SIM, "these results are not marked as simulated; give another --hardware");
     Ok(found)
 }
-
-/// The key of a run that ended before it could look.
-pub const UNKNOWN: &str = "unknown";

@@ -24,7 +24,7 @@ use target::Target;
 
 pub use ci::{Ci, Platform};
 pub use marker::key;
-pub use status::Status;
+pub use status::{Basis, NOT_MEASURED, Status};
 pub use workflow_run::WorkflowRun;
 
 /// The bytes that a report's Markdown may take. The rest of GitHub's 65,536 is for the marker and

@@ -1,7 +1,7 @@
 //! The commit status, which branch protection can require.
 
 use anyhow::{Context, Result};
-use hyper::Method;
+use hyper::{Method, StatusCode};
 use serde_json::json;
 
 use super::commit::Commit;
@@ -10,17 +10,30 @@ use super::target::Target;
 use super::{Post, State};
 
 const LONGEST_DESCRIPTION: usize = 140;
+/// Starts the description of a suite that was left out.
+pub const NOT_MEASURED: &str = "not measured";
 
 #[derive(Clone, Debug)]
 pub struct Status {
     pub key: String,
     pub state: State,
     pub description: String,
+    pub basis: Basis,
+}
+
+/// What a status rests on. Another job may have measured, at the same commit, what this one left out.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Basis {
+    Measured,
+    /// It never replaces one that was measured.
+    LeftOut,
+    /// The others, so it is not green while one of those stays red.
+    All,
 }
 
 /// Returns what was done, in words.
 pub fn set(github: &Github, post: &Post, target: &Target, head: &Commit) -> Result<String> {
-    let mut statuses = Vec::from_iter(&post.statuses);
+    let mut statuses = without_overruled(github, &post.statuses, target, head)?;
     // Should GitHub stop taking them, no earlier green is left where there is now a red.
     statuses.sort_by_key(|status| status.state == State::Success);
     let done = statuses.into_iter().map(|status| set_one(github, status, target, head));
@@ -28,6 +41,38 @@ pub fn set(github: &Github, post: &Post, target: &Target, head: &Commit) -> Resu
         [only] => only.clone(),
         all => format!("set {} statuses on {}", all.len(), head.short()),
     })
+}
+
+fn without_overruled<'a>(
+    github: &Github,
+    statuses: &'a [Status],
+    target: &Target,
+    head: &Commit,
+) -> Result<Vec<&'a Status>> {
+    let left_out = || statuses.iter().filter(|status| status.basis == Basis::LeftOut);
+    let route = format!("/repos/{}/commits/{head}/statuses", target.repo);
+    let newest_first = match left_out().next().map(|_| github.persist(|| github.list(&route))) {
+        Some(Err(fault)) if fault.status() == Some(StatusCode::NOT_FOUND) => None,
+        listed => listed.transpose().context("cannot read the commit's statuses")?,
+    };
+    let measured = |own: &Status| {
+        let standing = newest_first.iter().flatten().find(|it| it["context"] == own.context())?;
+        let description = standing["description"].as_str().unwrap_or_default();
+        (!description.starts_with(NOT_MEASURED)).then_some(&standing["state"])
+    };
+    let stays_red = left_out().filter_map(measured).any(|state| state != "success");
+    let is_set = |status: &&Status| match status.basis {
+        Basis::Measured => true,
+        Basis::LeftOut => measured(status).is_none(),
+        Basis::All => !stays_red || status.state != State::Success,
+    };
+    Ok(statuses.iter().filter(is_set).collect())
+}
+
+impl Status {
+    fn context(&self) -> String {
+        format!("perf-gate/{}", self.key)
+    }
 }
 
 fn set_one(github: &Github, own: &Status, target: &Target, head: &Commit) -> Result<String> {
@@ -38,7 +83,7 @@ fn set_one(github: &Github, own: &Status, target: &Target, head: &Commit) -> Res
         // Statuses have no neutral state. This one neither satisfies a check nor blames the change.
         State::Undecided => "pending",
     };
-    let context = format!("perf-gate/{}", own.key);
+    let context = own.context();
     let mut status =
         json!({ "state": state, "context": context, "description": fit(&own.description) });
     if let Some(url) = &target.run_url {

@@ -13,6 +13,8 @@ pub type Identity = BTreeMap<String, String>;
 
 /// The hardware key of everything that ran on the simulator.
 pub const SIM: &str = "sim";
+/// That of a run which could not look.
+pub const UNKNOWN_HARDWARE: &str = "unknown";
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Manifest {

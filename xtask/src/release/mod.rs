@@ -43,7 +43,9 @@ pub fn sign_off(project: &Project, options: &SignOffOptions) -> Result<(SignOff,
     files::check_writable(&out).context(CannotMeasure)?;
     let found = runs::find(&options.paths, Wanted::RunFolders)?.all_usable()?;
     let runs = found.run_of_each_target()?;
-    let absent = required(project)?.into_iter().filter(|target| !runs.contains_key(target));
+    let promised = found.promised().into_iter().filter(|it| runs.keys().all(|run| run.0 != it.0));
+    let required = BTreeSet::from_iter(required(project)?.into_iter().chain(promised));
+    let absent = required.into_iter().filter(|target| !runs.contains_key(target));
     let mut entries: Vec<Entry> = absent.map(entry::missing).collect();
     let mut judged = Vec::new();
     for run in runs.into_values() {

@@ -88,7 +88,10 @@ impl Combined {
             place(a).cmp(&place(b)).then(b.worst_change().total_cmp(&a.worst_change()))
         });
         let of_faults = (!roster.faults.is_empty()).then_some(Verdict::Failed);
-        let verdicts = suites.iter().map(|report| report.verdict).chain(of_faults);
+        let is_dropped = roster.suites.iter().any(|it| it.left_out == Some(LeftOut::Dropped));
+        let of_dropped = is_dropped.then_some(Verdict::Inconclusive);
+        let verdicts =
+            suites.iter().map(|report| report.verdict).chain(of_faults).chain(of_dropped);
         let verdict = verdicts.max().unwrap_or(Verdict::Pass);
         let left_out = roster.suites.iter().filter_map(|it| {
             let (suite, hardware) = (it.name.clone(), it.hardware.clone());

@@ -68,12 +68,14 @@ impl Found {
     /// Oldest first, and each once. The result files of one folder are one run, until a cell comes
     /// round again.
     pub fn each_run(&mut self) -> Result<Vec<Source>> {
+        self.passed_over.extend(self.gaps());
         let results = upstream::separate_runs(std::mem::take(&mut self.batches))?;
         Ok(self.in_order(results))
     }
 
     /// The same for a history, in which a long pause ends a run too, and no folder spoils another.
     pub fn each_night(&mut self) -> Vec<Source> {
+        self.unusable.extend(self.gaps());
         let mut results = Vec::new();
         for batch in std::mem::take(&mut self.batches) {
             let path = batch.results[0].path.display().to_string();
@@ -91,7 +93,7 @@ impl Found {
             Vec::from_iter(BTreeSet::from_iter(self.folders.iter().map(|run| &*run.suite)));
         ensure!(
             suites.len() < 2,
-            "these runs are of the suites `{}`; choose one with --suite, or judge them together with --all-suites",
+            "these runs are of the suites `{}`; choose one with --suite; `check --all-suites` judges them together",
             suites.join("`, `")
         );
         merge_sightings(&Vec::from_iter(&self.folders), false)

@@ -20,7 +20,9 @@ use anyhow::Result;
 
 use crate::config::Policy;
 use crate::metrics;
-use crate::record::{Manifest, Measurement, RequestRecord, RunFolder, RunKind, SIM};
+use crate::record::{
+    Manifest, Measurement, RequestRecord, RunFolder, RunKind, SIM, UNKNOWN_HARDWARE,
+};
 use crate::upstream::Imported;
 
 pub use criteria::{Criteria, today};
@@ -57,7 +59,7 @@ impl StoredRun {
 
     fn of_results(Imported { path, mut manifest }: Imported) -> Self {
         manifest.suite = DEFAULT_SUITE.to_owned();
-        manifest.hardware = if manifest.simulated { SIM } else { "unknown" }.to_owned();
+        manifest.hardware = if manifest.simulated { SIM } else { UNKNOWN_HARDWARE }.to_owned();
         Self { path, folders: Vec::new(), manifest, criteria: Criteria::default() }
     }
 

@@ -10,7 +10,8 @@ use super::find::Found;
 use super::group::merge_sightings;
 use super::merge::{other_commit, shard_faults};
 use super::{Criteria, StoredRun};
-use crate::record::{Progress, Roster, RosterEntry, RunFolder};
+use crate::record::{LeftOut, Progress, Roster, RosterEntry, RunFolder, UNKNOWN_HARDWARE};
+use crate::report::history::Skipped;
 
 /// `--suite`, as often as it is given, or `--all-suites`.
 #[derive(Debug, Clone, PartialEq)]
@@ -65,7 +66,13 @@ impl Found {
     }
 
     /// `configured` are the suites that `--all-suites` asks for, of a run that did not take all.
-    pub fn into_several(self, choice: &SuiteChoice, configured: &[&str]) -> Result<Several> {
+    /// Those of `binding`, from `--baseline-ref`, it asks of any run.
+    pub fn into_several(
+        self,
+        choice: &SuiteChoice,
+        configured: &[&str],
+        binding: &[&str],
+    ) -> Result<Several> {
         if let Some(batch) = self.batches.first() {
             let path = batch.results[0].path.display();
             bail!(
@@ -87,11 +94,18 @@ impl Found {
             }
             _ => found.collect(),
         };
-        for name in wanted {
+        let is_dropped = |name: &&&str| *choice == SuiteChoice::All && !wanted.contains(**name);
+        let dropped = binding.iter().filter(is_dropped).map(|name| (*name, Some(LeftOut::Dropped)));
+        for (name, left_out) in wanted.iter().map(|name| (*name, None)).chain(dropped) {
             crate::files::check_folder_name(name)?;
             if roster.suites.iter().all(|suite| suite.name != name) {
                 let (name, hardware) = (name.to_owned(), roster.hardware.clone());
-                roster.suites.push(RosterEntry { name, hardware, ..RosterEntry::default() });
+                roster.suites.push(RosterEntry {
+                    name,
+                    hardware,
+                    left_out,
+                    ..RosterEntry::default()
+                });
             }
         }
         let runs = roster.suites.iter().filter_map(|suite| self.run_of(suite, &roster).transpose());
@@ -103,6 +117,29 @@ impl Found {
         let notes = self.passed_over.into_iter().map(|skip| skip.reason).collect();
         let tops = self.rosters.into_iter().map(|(path, _)| path).collect();
         Ok(Several { roster, runs, tops, notes })
+    }
+
+    /// The suites that a roster promises in its own folder, and that have no run there.
+    pub(super) fn gaps(&self) -> Vec<Skipped> {
+        let due = self.rosters.iter().flat_map(|(top, roster)| {
+            roster.own_suites().map(|suite| (suite, RunFolder::at(top).of_suite(&suite.name)))
+        });
+        due.filter(|(_, path)| !RunFolder::is_at(path))
+            .map(|(suite, path)| {
+                let why = suite.error.as_deref().and_then(|error| error.lines().next());
+                let path = path.display().to_string();
+                let reason =
+                    format!("{path} was never measured: {}", why.unwrap_or("the run ended first"));
+                Skipped { path, reason }
+            })
+            .collect()
+    }
+
+    /// The suite and hardware of all that any shard was to measure.
+    pub fn promised(&self) -> BTreeSet<(String, String)> {
+        let suites = self.rosters.iter().flat_map(|(_, roster)| &roster.suites);
+        let due = suites.filter(|suite| suite.left_out.is_none());
+        due.map(|suite| (suite.name.clone(), suite.hardware.clone())).collect()
     }
 
     /// Runs of one suite each have none, and get one from the first of them.
@@ -170,11 +207,18 @@ impl Found {
 }
 
 fn mismatch(first: &Roster, other: &Roster) -> Option<String> {
+    // A job that could not probe its GPU has only errors to add.
+    let has_moved = |(ours, theirs): &(&RosterEntry, &RosterEntry)| {
+        let keys = [&*ours.hardware, &theirs.hardware];
+        ours.name == theirs.name && keys[0] != keys[1] && !keys.contains(&UNKNOWN_HARDWARE)
+    };
     let count = |it: &Roster| it.shard.map(|(_, count)| count);
     if let Some([ours, theirs]) =
         other_commit([&first.commit, &first.head], [&other.commit, &other.head])
     {
         Some(format!("it is from another commit, `{theirs}` rather than `{ours}`"))
+    } else if let Some((ours, theirs)) = first.suites.iter().zip(&other.suites).find(has_moved) {
+        Some(format!("it ran on `{}` rather than `{}`", theirs.hardware, ours.hardware))
     } else if first.flags != other.flags {
         Some("it ran with other flags".to_owned())
     } else {

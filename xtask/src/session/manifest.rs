@@ -8,9 +8,9 @@ use jiff::Timestamp;
 use super::RunOptions;
 use crate::config::{Cell, Plan};
 use crate::git::Repository;
-use crate::project::{Project, hardware};
+use crate::project::Project;
 use crate::publish::Ci;
-use crate::record::{CellInfo, Departure, Manifest, Method, RunKind};
+use crate::record::{CellInfo, Departure, Manifest, Method, RunKind, UNKNOWN_HARDWARE};
 use crate::{files, measure};
 
 pub fn first_manifest(
@@ -58,7 +58,7 @@ pub fn origin(project: &Project, kind: RunKind) -> Result<Manifest> {
     Ok(Manifest {
         kind,
         tool_version: env!("CARGO_PKG_VERSION").to_owned(),
-        hardware: project.hardware.clone().unwrap_or_else(|| hardware::UNKNOWN.to_owned()),
+        hardware: project.hardware.clone().unwrap_or_else(|| UNKNOWN_HARDWARE.to_owned()),
         started,
         job: ci.as_ref().and_then(|ci| ci.job.clone()).unwrap_or_else(local_job),
         run_url: ci.as_ref().and_then(|ci| ci.run_url.clone()),

@@ -134,7 +134,9 @@ impl Session {
     pub fn detect_setup(&mut self, project: &Project) -> Result<()> {
         let (plan, manifest) = (&self.candidate.plan, &mut self.manifest);
         if let Some(target) = &self.attached {
-            manifest.simulated |= Server::attach(target.clone(), &plan.suite.model)?.is_simulated();
+            let server = Server::attach(target.clone(), &plan.suite.model)?;
+            manifest.simulated |= server.is_simulated();
+            manifest.setup.server_version = server.version();
         }
         if manifest.simulated {
             manifest.hardware = SIM.to_owned();

@@ -20,32 +20,56 @@ const OTHER_COMMAND: &str = "another command made it";
 const OTHER_SHARD: &str = "it is another shard";
 const OTHER_SOURCES: &str = "the config or the uncommitted changes are not what they were";
 
+#[derive(Debug)]
+pub struct Refused(String);
+
+impl std::fmt::Display for Refused {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}. Run it as it was begun, or drop --resume to start again", self.0)
+    }
+}
+
 /// The run in `path`, if it has anything to keep.
 pub fn earlier_attempt(path: &Path) -> Result<Option<Manifest>> {
-    if RunFolder::has_suites(path) && !RunFolder::at(path).suite_folders().is_empty() {
-        return Err(refusal(path, "it is a run of several suites"));
+    match has_work(path)? {
+        true if RunFolder::has_suites(path) => Err(refusal(path, "it is a run of several suites")),
+        true => RunFolder::at(path).manifest().map(Some),
+        false => Ok(None),
     }
-    let manifest = RunFolder::is_at(path).then(|| RunFolder::at(path).manifest()).transpose()?;
-    Ok(manifest.filter(|manifest| !manifest.measurements.is_empty()))
+}
+
+/// Starting afresh would delete a run that a command with a mistake only moved aside.
+fn has_work(path: &Path) -> Result<bool> {
+    let folder = RunFolder::at(path);
+    let sources = match RunFolder::has_suites(path) {
+        true => folder.roster()?.sources,
+        false if RunFolder::is_at(path) => folder.manifest()?.sources,
+        false => return Ok(false),
+    };
+    if sources.is_none() && folder.earlier().has_measurements() && !folder.has_measurements() {
+        let earlier = files::near(folder.earlier().path());
+        let why = format!(
+            "a command without --resume moved it to {}; give that as --out",
+            earlier.display()
+        );
+        return Err(refusal(path, &why));
+    }
+    Ok(folder.has_measurements())
 }
 
 /// The same for a run of several suites, each of which is then resumed in its own folder.
 pub fn earlier_roster(path: &Path, now: &Roster) -> Result<Option<Roster>> {
-    let folder = RunFolder::at(path);
-    if !RunFolder::has_suites(path) {
-        return earlier_attempt(path)?
-            .map_or(Ok(None), |_| Err(refusal(path, "it is a run of one suite")));
-    }
-    if folder.suite_folders().is_empty() {
-        return Ok(None);
-    }
-    let then = folder.roster()?;
+    let then = match has_work(path)? {
+        true if RunFolder::has_suites(path) => RunFolder::at(path).roster()?,
+        true => return Err(refusal(path, "it is a run of one suite")),
+        false => return Ok(None),
+    };
     let reasons = [
         plain(then.kind != now.kind, OTHER_COMMAND),
         other_commit(&then.commit, &now.commit),
         named("hardware", &then.hardware, &now.hardware),
         plain(then.shard != now.shard, OTHER_SHARD),
-        plain(then.flags != now.flags, "it had other flags"),
+        plain(then.flags != now.flags, "it had other flags, or another base"),
         plain(then.sources != now.sources, OTHER_SOURCES),
         plain(then.split() != now.split(), "it has other suites"),
     ];
@@ -53,10 +77,7 @@ pub fn earlier_roster(path: &Path, now: &Roster) -> Result<Option<Roster>> {
 }
 
 fn refusal(path: &Path, why: &str) -> anyhow::Error {
-    anyhow!(
-        "cannot resume the run in {}: {why}. Run it as it was begun, or drop --resume to start again",
-        files::near(path).display()
-    )
+    anyhow!(Refused(format!("cannot resume the run in {}: {why}", files::near(path).display())))
 }
 
 /// Why a run that was begun on `then` cannot go on with `now`, if they differ.
@@ -156,6 +177,7 @@ fn other_run(then: &Manifest, now: &Manifest) -> Option<String> {
         plain(cells(then) != cells(now) || old.answers != new.answers, "it has other cells"),
         plain(then.sources != now.sources, OTHER_SOURCES),
         known("server release", &old.release, &new.release),
+        known("server version", &old.server_version, &new.server_version),
         known("torch", &old.torch, &new.torch),
         plain(then.client_slack_ms != now.client_slack_ms, "it had another client slack"),
     ];

@@ -24,7 +24,8 @@ pub fn is_touched(
         ));
         return true;
     }
-    changes.touch(paths) || own_files(config, suite).is_none_or(|it| changes.touch_files(&it))
+    changes.touch(paths)
+        || own_files(config, suite).is_none_or(|own| own.iter().any(|it| changes.touch_path(it)))
 }
 
 /// Those that concern it without being listed. `None` if it has a mistake, which a run must show.

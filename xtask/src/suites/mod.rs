@@ -9,10 +9,11 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::baseline::{Baseline, Store};
 use crate::config::{Config, Selection, Suite, unknown};
+use crate::console;
 use crate::git::{Changes, Repository};
 use crate::judge::{BaselineChoice, Reference};
 use crate::project::{Project, flag, hardware};
-use crate::record::{LeftOut, Roster, RosterEntry, RunKind, SIM};
+use crate::record::{LeftOut, Roster, RosterEntry, RunKind, SIM, UNKNOWN_HARDWARE};
 use crate::report::forecast::Forecast;
 use crate::runs::SuiteChoice;
 use crate::session::{self, RunOptions, ShardChoice};
@@ -25,6 +26,8 @@ pub struct Request<'a> {
     pub options: &'a RunOptions,
     pub baseline: &'a BaselineChoice,
     pub changed_since: Option<&'a str>,
+    /// The base's commit.
+    pub against: Option<&'a str>,
     pub kind: RunKind,
 }
 
@@ -42,7 +45,7 @@ pub fn draw_up(project: &Project, request: &Request) -> Result<(Roster, Vec<Shar
     let reference = request.baseline.read_reference(project)?;
     let binding = reference.as_ref().map_or(Some(config), |it| it.config.as_ref());
     let store = reference.as_ref().map_or_else(|| project.store(), Reference::store);
-    let changes = request.changed_since.map(|since| changes(project, since)).transpose()?;
+    let changes = changes(project, request)?;
     let (mut entries, mut shares) = (Vec::new(), Vec::new());
     for name in names(config, binding, request)? {
         let (ours, theirs) = (config.suites.get(name), binding.and_then(|it| it.suites.get(name)));
@@ -101,9 +104,18 @@ fn names<'a>(
     Ok(names)
 }
 
-fn changes(project: &Project, since: &str) -> Result<Changes> {
+/// `None` where they cannot say what is being tested, so that no suite is left out.
+fn changes(project: &Project, request: &Request) -> Result<Option<Changes>> {
+    let Some(since) = request.changed_since else { return Ok(None) };
     let repository = Repository::needed_by("--changed-since", project.root())?;
-    Changes::since(repository, since, project.root()).context("--changed-since")
+    let changes = Changes::since(repository, since, project.root()).context("--changed-since")?;
+    let why = match request.options.selection.stage_config {
+        Some(_) => "--stage-config concerns every suite".to_owned(),
+        None if changes.are_none() => format!("this commit is already part of `{since}`"),
+        None => return Ok(Some(changes)),
+    };
+    console::warn(&format!("{why}, so --changed-since leaves nothing out"));
+    Ok(None)
 }
 
 /// The suite's chosen cells, and the options that choose them. `None` if there are none.
@@ -141,7 +153,7 @@ fn entry(project: &Project, suite: &Suite) -> RosterEntry {
 
 /// Without a name, of the whole machine. What keeps it unknown is for the suite's own run to report.
 fn key(project: &Project, suite: &str, is_simulated: bool) -> String {
-    let found = || hardware::key(project, suite).unwrap_or(hardware::UNKNOWN.to_owned());
+    let found = || hardware::key(project, suite).unwrap_or(UNKNOWN_HARDWARE.to_owned());
     if is_simulated { SIM.to_owned() } else { found() }
 }
 
@@ -169,6 +181,7 @@ fn roster(project: &Project, request: &Request, suites: Vec<RosterEntry>) -> Res
     let hardware = key(project, "", suites.iter().all(|suite| suite.simulated));
     let cases = options.selection.cases.iter().flat_map(|case| flag("--case", Some(case)));
     let flags = options.server_flags().into_iter().chain(cases).chain(request.baseline.flags());
+    let flags = flags.chain(flag("--against", request.against));
     Ok(Roster {
         all_suites: *request.choice == SuiteChoice::All,
         hardware,

@@ -48,8 +48,14 @@ pub fn run(
         |options: &RunOptions, plan| record(project, options, plan, passes, update.clone());
     if choice.is_several() {
         let (baseline, kind) = (&BaselineChoice::default(), RunKind::Recording);
-        let request =
-            Request { choice: &choice, options: &options, baseline, changed_since: None, kind };
+        let request = Request {
+            choice: &choice,
+            options: &options,
+            baseline,
+            changed_since: None,
+            against: None,
+            kind,
+        };
         return record_several(project, &request, record);
     }
     let Recorded { report, folder, ending } = record(&options, options.plan(project)?)?;
@@ -74,7 +80,7 @@ fn record_several(
     record: impl Fn(&RunOptions, Plan) -> Result<Recorded>,
 ) -> Result<Exit> {
     let mut endings = BTreeMap::new();
-    let (combined, folder) = several::each_suite(project, request, false, |options, plan| {
+    let (combined, folder) = several::each_suite(project, request, |options, plan| {
         let Recorded { report, ending, .. } = record(options, plan)?;
         endings.insert(report.suite.clone(), ending);
         Ok(report)

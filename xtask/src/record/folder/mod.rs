@@ -1,6 +1,7 @@
 //! The layout of a run folder.
 
 mod audio;
+mod earlier;
 mod journal;
 mod own_files;
 mod suites;
@@ -16,8 +17,8 @@ use super::{Manifest, Measurement, Progress, RequestRecord};
 use crate::files;
 
 pub use audio::{EXCERPTS, Excerpt};
+pub use earlier::{EARLIER, set_aside};
 pub use journal::Saved;
-pub use own_files::{EARLIER, set_aside};
 
 const MANIFEST: &str = "manifest.json";
 

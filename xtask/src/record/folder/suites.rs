@@ -9,7 +9,7 @@ use super::{MANIFEST, RunFolder};
 use crate::files;
 use crate::record::Roster;
 
-pub const SUITES: &str = "suites";
+const SUITES: &str = "suites";
 
 impl RunFolder {
     pub fn has_suites(path: &Path) -> bool {
@@ -38,6 +38,13 @@ impl RunFolder {
 
     pub fn of_suite(&self, name: &str) -> PathBuf {
         self.path.join(SUITES).join(name)
+    }
+
+    /// Whether a path lies among its suites, and would be moved aside with them.
+    pub fn holds_in_suites(&self, path: &Path) -> bool {
+        let [suites, path] = [&self.path.join(SUITES), path].map(Path::canonicalize);
+        Self::has_suites(&self.path)
+            && suites.is_ok_and(|it| path.is_ok_and(|path| path.starts_with(it)))
     }
 
     /// Those that hold a run.

@@ -30,11 +30,12 @@ pub fn several(combined: &Combined, details: &[Details]) -> String {
     page::page(&title.replace('`', ""), body)
 }
 
-/// Only the first is open, so that the rows of the others stay near.
+/// It is open only if no other needs attention, whose row it would push out of sight.
 fn suite(combined: &Combined, report: &Report, details: &Details, place: usize) -> Markup {
+    let troubled = combined.suites.iter().filter(|it| it.verdict > Verdict::NoBaseline).count();
     let uncharted = format!("Its charts are in `suites/{}/report.html`.", report.suite);
     html! {
-        details.cell.suite open[place == 0 && report.verdict > Verdict::NoBaseline] {
+        details.cell.suite open[place == 0 && troubled == 1] {
             summary {
                 (Tone::of(report.verdict).badge(&report.verdict.to_string()))
                 " " (code(&report.suite)) " "
