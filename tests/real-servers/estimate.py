@@ -5,6 +5,7 @@ It needs setup.sh, and an otherwise idle machine.
 """
 
 import argparse
+import json
 import re
 import statistics
 import subprocess
@@ -21,7 +22,7 @@ TOLERANCE = 0.25
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path)
-    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--runs", type=int, default=9)
     parser.add_argument("--suite", action="append", choices=SUITES)
     flags = parser.parse_args()
     errors = [compare(flags.binary.resolve(), suite, flags.runs) for suite in flags.suite or SUITES]
@@ -54,7 +55,8 @@ def compare(binary: Path, suite: str, runs: int) -> float:
             began = time.monotonic()
             status = gate("run", "--out", f"{scratch}/.run").returncode
             times.append(time.monotonic() - began)
-            print(f"  {suite}: {times[-1]:.1f} s, status {status}", flush=True)
+            starts = json.loads(Path(scratch, ".run/verdict.json").read_text())["server"]["starts"]
+            print(f"  {suite}: {times[-1]:.1f} s, {starts} starts, status {status}", flush=True)
     error = usual / statistics.median(times) - 1
     print(f"{suite}: estimate {usual} s, median {statistics.median(times):.1f} s, {error:+.0%}")
     return error

@@ -5,8 +5,8 @@ use crate::console::table;
 
 const HEADINGS: [&str; 6] =
     ["Baseline", "Cells", "Usual time", "Worst time", "Usual GPU-minutes", "Worst GPU-minutes"];
-const MEANING: &str = "Usual is an unchanged build, start-up and repeats included. Worst is every \
-    cell in doubt to the end; --budget caps it.";
+const MEANING: &str = "Usual is an unchanged build, on a runner as steady as the baseline's. Worst is \
+    every cell in doubt to the end; --budget caps it.";
 pub const NO_BASELINE: &str = "no estimate, since there is no baseline yet";
 
 pub struct Forecast {
@@ -85,9 +85,11 @@ impl Forecast {
         columns
     }
 
-    /// A key ends in the number of its devices, as in `h100-x2`. Any other machine counts as one.
+    /// A key ends in the number of its devices, as in `h100-x2`. One that counts cores, and any
+    /// other machine, is taken for one.
     fn gpu_minutes(&self, seconds: f64) -> f64 {
         let devices = self.hardware.rsplit_once("-x").and_then(|(_, count)| count.parse().ok());
+        let devices = devices.filter(|_| !self.hardware.starts_with("cpu-"));
         f64::from(devices.unwrap_or(1_u16)) * seconds / 60.0
     }
 }
