@@ -68,6 +68,10 @@ fn the_estimate_counts_every_gpu_and_the_repeats_that_the_decision_would_ask_for
     assert_eq!(row(&steady, "plan", "pr"), "pr h100-x2 1.0.0 1 about 3m about 16m 6.0 31.0");
     let with_base = row(&steady, "plan --against HEAD", "pr");
     assert_eq!(with_base, "pr h100-x2 1.0.0 1 about 5m 30s about 1h 11m 11.0 141.0");
+    steady.edit("perf-gate.toml", "model = 'm'", "model = 'm'\ncomparison = 'interleave'");
+    assert!(row(&steady, "plan --against HEAD", "pr").contains(" about 5m 30s about 2h 21m "));
+    steady.edit("perf-gate.toml", "'5%'", "'2%'");
+    assert!(!row(&steady, "plan --against HEAD", "pr").contains(" 5m 30s "), "more pairs are due");
     let on_cores = timed("", [1000, 1001, 1002]);
     let moved = on_cores.read("baselines/s/h100-x2/1.0.0.toml").replace("h100", "cpu-epyc");
     on_cores.write("baselines/s/cpu-epyc-x2/1.0.0.toml", moved);

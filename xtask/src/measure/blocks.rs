@@ -64,6 +64,14 @@ pub fn cut(requests: usize, overlap: usize) -> Vec<Block> {
     (0..count).map(block).collect()
 }
 
+/// How many blocks a pass over the cell has, and how many requests it sends for each that counts.
+pub fn cost(cell: &Cell, latency_s: Option<f64>) -> (u32, f64) {
+    let requests = cell.workload.requests.max(1);
+    let blocks = cut(requests as usize, overlap(cell, latency_s));
+    let padding: usize = blocks.iter().map(Block::padding).sum();
+    (blocks.len() as u32, 1.0 + padding as f64 / f64::from(requests + cell.warmup))
+}
+
 impl Block {
     pub fn padding(&self) -> usize {
         self.sent.len() - self.measured.len()

@@ -18,6 +18,7 @@ mod strict;
 
 use crate::record::{Measurement, RequestRecord};
 
+pub use blocks::cost as cost_in_blocks;
 pub use experience::Experience;
 pub use hang::HangDetector;
 pub use interleave::{Contender, Interleaved, MAX_PASSES, interleave};
