@@ -10,6 +10,8 @@ mod interrupt;
 
 mod stats;
 
+mod diff;
+
 mod secrets;
 
 mod files;

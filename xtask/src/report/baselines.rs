@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::figures::{self, ABSENT, count, short_commit};
-use super::text_diff;
 use crate::baseline::{Baseline, CellRuns};
 use crate::console::table;
 use crate::metrics::{self, Direction, Metric};
@@ -85,8 +84,8 @@ pub fn changes(old: &Baseline, new: &Baseline, shown: Shown) -> String {
 
 /// The same, followed by the difference between the two files.
 pub fn diff(old: &Baseline, new: &Baseline, shown: Shown) -> Result<String> {
-    let text =
-        text_diff(&old.to_toml()?, &new.to_toml()?).unwrap_or("The files are the same.".to_owned());
+    let text = crate::diff::unified(&old.to_toml()?, &new.to_toml()?, |_| String::new())
+        .unwrap_or("The files are the same.".to_owned());
     Ok(format!("{}\n\n{}", changes(old, new, shown), text.trim_end()))
 }
 

@@ -36,4 +36,4 @@ pub use model::{
     ServerInfo, Unsettled, WaiverState, WaiverUse,
 };
 pub use terminal::{terminal, terminal_of_several};
-pub use wording::{caveats, headline, is_slowdown, problems, text_diff};
+pub use wording::{caveats, headline, is_slowdown, problems};

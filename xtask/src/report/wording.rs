@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use similar::TextDiff;
-
 use super::figures::{self, count, short_commit};
 use super::{CellReport, Report, WaiverState, WaiverUse, explanation, name, rows};
 use crate::config::{Bound, Role, Waiver};
@@ -257,10 +255,4 @@ pub fn facts(report: &Report) -> Vec<(&'static str, String)> {
         facts.push(("Server", parts.into_iter().flatten().collect::<Vec<_>>().join(", ")));
     }
     facts
-}
-
-/// A unified diff without its file header; `None` when nothing differs.
-pub fn text_diff(old: &str, new: &str) -> Option<String> {
-    (old != new)
-        .then(|| TextDiff::from_lines(old, new).unified_diff().context_radius(2).to_string())
 }

@@ -1,23 +1,19 @@
 //! The difference between two resolved configs.
 
-use similar::{ChangeTag, TextDiff};
+use std::collections::BTreeSet;
+
+use similar::DiffOp;
 
 /// A unified diff whose hunk headers name the stages that change; `None` when nothing differs.
 pub fn diff(old: &str, new: &str) -> Option<String> {
-    let lines = TextDiff::from_lines(old, new);
-    let mut text = String::new();
-    for hunk in lines.unified_diff().context_radius(2).iter_hunks() {
-        let changes = hunk.iter_changes().filter_map(|change| match change.tag() {
-            ChangeTag::Equal => None,
-            ChangeTag::Delete => stage_at(old, change.old_index()?),
-            ChangeTag::Insert => stage_at(new, change.new_index()?),
-        });
-        let mut labels: Vec<_> = changes.map(|id| format!(" stage {id}")).collect();
-        labels.sort();
-        labels.dedup();
-        text += &hunk.to_string().replacen('\n', &format!("{}\n", labels.join(",")), 1);
-    }
-    (!text.is_empty()).then_some(text)
+    crate::diff::unified(old, new, |hunk| {
+        let mut stages = BTreeSet::new();
+        for edit in hunk.iter().filter(|edit| !matches!(edit, DiffOp::Equal { .. })) {
+            stages.extend(edit.old_range().filter_map(|line| stage_at(old, line)));
+            stages.extend(edit.new_range().filter_map(|line| stage_at(new, line)));
+        }
+        Vec::from_iter(stages.iter().map(|id| format!(" stage {id}"))).join(",")
+    })
 }
 
 /// Stages come last in a resolved config, and each opens with its id.

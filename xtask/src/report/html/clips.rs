@@ -3,7 +3,7 @@
 use audio_codec_algorithms::encode_ulaw;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{Markup, html};
-use similar::{Algorithm, ChangeTag, capture_diff_slices};
+use similar::ChangeTag;
 
 use super::details::{Clip, ClipPair};
 use super::plot::tenths;
@@ -78,7 +78,9 @@ fn waveform(clip: &Clip, samples_a_bar: usize) -> Markup {
 fn transcript(Scored { expected, got, .. }: &Scored) -> Markup {
     let by_character = is_chinese(expected);
     let [expected, got] = [expected, got].map(|text| words(&abridged(text), by_character));
-    let edits = capture_diff_slices(Algorithm::Myers, &expected, &got);
+    let [expected, got] =
+        [&expected, &got].map(|words| Vec::from_iter(words.iter().map(String::as_str)));
+    let edits = crate::diff::edits(&expected, &got);
     html! {
         @for change in edits.iter().flat_map(|edit| edit.iter_changes(&expected, &got)) {
             @let word = one_line(change.value_ref());
