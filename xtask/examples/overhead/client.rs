@@ -33,9 +33,22 @@ pub const UNSET: [&str; 4] = [
 
 #[derive(Clone, Copy)]
 pub enum Client<'a> {
-    PerfGate { program: &'a Path },
-    VllmRs { program: &'a Path, tokenizer: &'a Path },
-    Omni { program: &'a Path, tokenizer: &'a Path },
+    PerfGate {
+        program: &'a Path,
+    },
+    VllmRs {
+        program: &'a Path,
+        tokenizer: &'a Path,
+    },
+    Omni {
+        program: &'a Path,
+        tokenizer: &'a Path,
+    },
+    /// This program itself.
+    BareLoop {
+        program: &'a Path,
+        scenario: &'a str,
+    },
 }
 
 impl Client<'_> {
@@ -44,6 +57,7 @@ impl Client<'_> {
             Self::PerfGate { .. } => "perf-gate",
             Self::VllmRs { .. } => "vllm-rs",
             Self::Omni { .. } => "omni client",
+            Self::BareLoop { .. } => "bare loop",
         }
     }
 
@@ -52,6 +66,7 @@ impl Client<'_> {
             Self::PerfGate { program } | Self::VllmRs { program, .. } => {
                 output(Command::new(program).arg("--version"))
             }
+            Self::BareLoop { .. } => Ok(self.name().to_owned()),
             // `vllm --version` is slow, and gives the version of vLLM.
             Self::Omni { program, .. } => {
                 let script = "from importlib.metadata import version; \
@@ -72,6 +87,10 @@ impl Client<'_> {
             }
             Self::Omni { program, tokenizer } => {
                 (program, "bench serve --omni --skip-chat-template", Some(tokenizer))
+            }
+            Self::BareLoop { program, scenario } => {
+                let words = ["bare-loop", scenario, &port.to_string()].map(OsString::from);
+                return [&[program.into()], &words[..], &[folder.into()]].concat();
             }
         };
         let flags = format!("{own_flags} {}", shared_flags(workload, port));

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::mock::{Log, Times};
 use crate::reply;
-use crate::scenario::{Protocol, Workload};
+use crate::scenario::Workload;
 use crate::session::Piece;
 
 /// Of the whole command, children included.
@@ -77,7 +77,7 @@ pub fn of_run(workload: &Workload, cost: &Cost, log: &Log, saved: &Value) -> Res
     let quantile_of = |span: fn(&Times) -> f64, rank| {
         quantile(log.requests.iter().map(span).collect(), rank).context("no request was served")
     };
-    let metric = if workload.protocol == Protocol::Text { "ttft_ms" } else { "audio_ttfp_ms" };
+    let metric = workload.protocol.first_output();
     let error = |statistic: &str, rank| {
         let truth = quantile_of(|times| milliseconds(times.arrived, times.written), rank)?;
         anyhow::Ok(number(saved, &format!("{statistic}_{metric}"))? - truth)
@@ -130,7 +130,7 @@ fn number(saved: &Value, key: &str) -> Result<f64> {
     saved[key].as_f64().with_context(|| format!("its result has no `{key}`"))
 }
 
-fn milliseconds(from: SystemTime, to: SystemTime) -> f64 {
+pub fn milliseconds(from: SystemTime, to: SystemTime) -> f64 {
     to.duration_since(from).unwrap_or_default().as_secs_f64() * 1000.0
 }
 
@@ -141,7 +141,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::scenario::Load;
+    use crate::scenario::{Load, Protocol};
 
     /// Of three requests, which the mock answered after 50, 52 and 60 ms.
     fn figures(requests: usize, completed: usize, tokens: usize) -> Result<Figures> {

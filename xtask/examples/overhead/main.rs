@@ -2,6 +2,7 @@
 //!
 //! `cargo run --release --example overhead -- --help`
 
+mod bare;
 mod client;
 mod figures;
 mod machine;
@@ -17,7 +18,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::Parser;
+use clap::{Parser, Subcommand};
 
 use client::Client;
 use figures::Pair;
@@ -26,8 +27,10 @@ use scenario::{Protocol, Reference, Scenario, Workload};
 /// Measure `perf-gate bench` and its peers against a mock server that logs its own true times
 #[derive(Parser)]
 struct Options {
+    #[command(subcommand)]
+    role: Option<Role>,
     /// A release build of perf-gate
-    #[arg(long, value_name = "PATH")]
+    #[arg(long, value_name = "PATH", default_value = "target/release/perf-gate")]
     perf_gate: PathBuf,
     /// The program vllm-rs, the peer for text [default: no peer]
     #[arg(long, value_name = "PATH", requires = "tokenizer")]
@@ -41,7 +44,7 @@ struct Options {
     /// The scenarios to run, by name or first word, such as text,speech-64 [default: all]
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     only: Vec<String>,
-    /// The pairs of runs in each scenario [default: 1 to 5, by scenario]
+    /// The pairs of runs in each scenario [default: 1 to 9, by scenario]
     #[arg(long, value_name = "N")]
     pairs: Option<NonZeroUsize>,
     /// The core that the mock server runs on
@@ -52,8 +55,23 @@ struct Options {
     client_core: usize,
 }
 
+/// What the benchmark starts a copy of itself for.
+#[derive(Subcommand)]
+enum Role {
+    #[command(hide = true)]
+    BareLoop { scenario: String, port: u16, folder: PathBuf },
+}
+
 fn main() -> Result<ExitCode> {
     let options = Options::parse();
+    let Some(Role::BareLoop { scenario, port, folder }) = options.role else {
+        return benchmark(&options);
+    };
+    bare::run(&scenario::select(&[scenario])?[0].workload, port, &folder)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn benchmark(options: &Options) -> Result<ExitCode> {
     let scenarios = scenario::select(&options.only)?;
     let mut heading = vec![machine::describe()?];
     for client in [Some(options.ours()), options.text_peer(), options.audio_peer()].iter().flatten()
@@ -66,7 +84,7 @@ fn main() -> Result<ExitCode> {
 
     let mut outcomes = Vec::new();
     for scenario in scenarios {
-        let pairs = measure(&scenario, &options);
+        let pairs = measure(&scenario, options);
         if let Err(error) = &pairs {
             eprintln!("{}: error: {error:#}", scenario.name);
         }
@@ -88,6 +106,10 @@ fn measure(scenario: &Scenario, options: &Options) -> Result<Vec<Pair>> {
         Reference::Peer => {
             let peer = options.peer(scenario.workload.protocol);
             peer.map(|peer| run(peer, &scenario.workload)).transpose()
+        }
+        Reference::BareLoop => {
+            let (program, name) = (&std::env::current_exe()?, &scenario.name);
+            run(Client::BareLoop { program, scenario: name }, &scenario.workload).map(Some)
         }
         Reference::Tenth(workload) => run(options.ours(), workload).map(Some),
         Reference::None => Ok(None),

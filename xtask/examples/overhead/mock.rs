@@ -13,7 +13,6 @@ use mio::net::{TcpListener, TcpStream};
 use mio::{Events, Interest, Poll, Token};
 use nix::errno::Errno;
 use nix::sys::socket::{self, Backlog, ControlMessageOwned, MsgFlags, sockopt};
-use nix::sys::time::TimeSpec;
 use serde_json::Value;
 
 use crate::reply::{self, Reply};
@@ -268,11 +267,14 @@ impl Connection<'_> {
 }
 
 /// The number of bytes read, and when the last of them arrived.
-fn receive(socket: &TcpStream, buffer: &mut [u8]) -> nix::Result<(usize, Option<SystemTime>)> {
-    let (mut slices, mut control) = ([IoSliceMut::new(buffer)], nix::cmsg_space!(TimeSpec));
+pub fn receive(socket: &TcpStream, buffer: &mut [u8]) -> nix::Result<(usize, Option<SystemTime>)> {
+    /// On the stack, so that the bare loop allocates nothing.
+    #[repr(align(8))]
+    struct Control([u8; 64]);
+    let (mut slices, mut control) = ([IoSliceMut::new(buffer)], Control([0; 64]));
     let flags = MsgFlags::empty();
     let message =
-        socket::recvmsg::<()>(socket.as_raw_fd(), &mut slices, Some(&mut control), flags)?;
+        socket::recvmsg::<()>(socket.as_raw_fd(), &mut slices, Some(&mut control.0), flags)?;
     let arrived = message.cmsgs()?.find_map(|control| match control {
         ControlMessageOwned::ScmTimestampns(time) => Some(UNIX_EPOCH + Duration::from(time)),
         _ => None,

@@ -94,6 +94,7 @@ fn reference(scenario: &Scenario) -> &'static str {
     match (&scenario.reference, scenario.workload.protocol) {
         (Reference::Peer, Protocol::Text) => "vllm-rs",
         (Reference::Peer, _) => "omni client",
+        (Reference::BareLoop, _) => "bare loop",
         (Reference::Tenth(_), _) => "perf-gate on a tenth",
         (Reference::None, _) => "",
     }

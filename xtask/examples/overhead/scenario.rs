@@ -18,6 +18,7 @@ pub struct Scenario {
 pub enum Reference {
     /// The protocol's peer, on the same workload.
     Peer,
+    BareLoop,
     /// perf-gate itself, on a tenth of the requests or of the audio.
     Tenth(Workload),
     None,
@@ -85,6 +86,11 @@ impl Protocol {
             Self::Realtime => "/v1/realtime",
         }
     }
+
+    /// The metric whose error is measured.
+    pub fn first_output(self) -> &'static str {
+        if self == Self::Text { "ttft_ms" } else { "audio_ttfp_ms" }
+    }
 }
 
 /// The scenarios that `names` pick by name or first word; all of them if there are no names.
@@ -120,6 +126,7 @@ fn all() -> Vec<Scenario> {
         }
     }
     scenarios.push(without_tokenizer());
+    scenarios.extend(protocols[..2].iter().map(|&(name, protocol)| at_the_limit(name, protocol)));
     scenarios.extend(tenfold());
     scenarios.extend([many_streams(), many_sessions()]);
     scenarios
@@ -128,7 +135,7 @@ fn all() -> Vec<Scenario> {
 fn beside_peer(name: String, workload: Workload) -> Scenario {
     use Figure::{Cpu, FirstRequest, MedianError, Memory, P99Error};
     let (pairs, limits): (usize, &[(Figure, f64)]) = match (workload.protocol, workload.load) {
-        (Protocol::Text, Load::Streams(512)) => (9, &[(Cpu, 0.75), (Memory, 0.5), (P99Error, 0.5)]),
+        (Protocol::Text, Load::Streams(512)) => (9, &[(Cpu, 0.7), (Memory, 0.5), (P99Error, 0.5)]),
         (Protocol::Text, _) => (3, &[]),
         (_, Load::Streams(64)) => (3, &[(Cpu, 0.1), (MedianError, 0.05), (FirstRequest, 0.01)]),
         // The omni client takes 20 seconds to start.
@@ -136,6 +143,16 @@ fn beside_peer(name: String, workload: Workload) -> Scenario {
     };
     let targets = limits.iter().map(|&(figure, limit)| Target::RatioAtMost(figure, limit));
     Scenario { name, workload, reference: Reference::Peer, pairs, targets: targets.collect() }
+}
+
+fn at_the_limit(name: &str, protocol: Protocol) -> Scenario {
+    Scenario {
+        name: format!("limit-{name}"),
+        workload: Workload::new(protocol, Load::Streams(512), 2560),
+        reference: Reference::BareLoop,
+        pairs: 9,
+        targets: vec![Target::RatioAtMost(Figure::Cpu, 1.3), Target::AtMost(Figure::Memory, 30.0)],
+    }
 }
 
 /// vllm-rs needs less memory without a tokenizer, though it starts later.
