@@ -45,10 +45,10 @@ fn the_knee_is_found_on_one_server_with_new_prompts_and_is_drawn() {
 }
 
 #[test]
-fn a_lost_stream_is_a_regression_and_another_objective_is_another_cell() {
-    let project = Project::new(&suite(6, "", "concurrency = [5, 7]"));
+fn lost_streams_are_a_regression_and_another_objective_is_another_cell() {
+    let project = Project::new(&suite(6, "", "concurrency = [3, 7]"));
     project.run("baseline record --runs 2").exits(0);
-    project.write("perf-gate.toml", suite(5, "", "concurrency = [5, 7]"));
+    project.write("perf-gate.toml", suite(3, "", "concurrency = [3, 7]"));
     project.run("--out out").exits(1).says("Verdict: regressed").says("capacity is");
     project.edit("perf-gate.toml", "< 100", "< 10000");
     project.run("--out looser").exits(3).says("no-baseline").says("objective.max_ttft_ms");
