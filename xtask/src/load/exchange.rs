@@ -37,6 +37,7 @@ pub struct Client {
     pub target: Target,
     pub cell: Cell,
     pub reading: Reading,
+    pub is_gated: bool,
     pub pool: Pool,
     pub lag: LagMonitor,
     pub recorder: Option<Arc<Recorder>>,
@@ -66,6 +67,9 @@ struct Exchange<'a> {
 /// An error is the client's own; what the server does wrong is in the response.
 pub async fn send(client: &Client, body: &Body, keeps_audio: bool) -> Result<Answered> {
     let mut decoder = Decoder::new(&client.cell.workload);
+    if !client.is_gated {
+        decoder.forgo_hashes();
+    }
     let recorder = client.recorder.as_ref().filter(|recorder| keeps_audio && recorder.admit());
     *decoder.recording() = recorder.map(|_| Box::default());
     let (sent, doubt) = (Instant::now(), Duration::ZERO);

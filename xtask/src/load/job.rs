@@ -15,8 +15,9 @@ pub struct Job<'a> {
     pub cell: &'a Cell,
     pub plan: &'a RequestPlan,
     pub options: SendOptions,
-    /// Whether to send no more after a time-out: on a hung server each further request costs as much.
-    pub ends_at_time_out: bool,
+    /// The gate stores its records, and sends no more after a time-out, since on a hung server each
+    /// further request costs as much. `bench` does neither.
+    pub is_gated: bool,
     /// Without one, no audio is kept.
     pub recorder: Option<Arc<Recorder>>,
 }

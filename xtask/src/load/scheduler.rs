@@ -33,7 +33,6 @@ struct Schedule {
     client: Client,
     phase: Phase,
     stop: Stop,
-    ends_at_time_out: bool,
     requests: Vec<Prepared>,
     began: Instant,
     next: Cell<u32>,
@@ -86,13 +85,13 @@ impl Schedule {
                 target,
                 cell,
                 reading,
+                is_gated: job.is_gated,
                 pool,
                 lag,
                 recorder: job.recorder.clone(),
                 stagger: Default::default(),
             },
             phase: job.plan.phase,
-            ends_at_time_out: job.ends_at_time_out,
             stop,
             requests,
             began,
@@ -233,7 +232,7 @@ impl Schedule {
             response: answered.response,
         };
 
-        if (record.timed_out() && self.ends_at_time_out) || self.settles_timed_phase(&record) {
+        if (record.timed_out() && self.client.is_gated) || self.settles_timed_phase(&record) {
             self.is_cut_short.set(true);
         }
         self.records.borrow_mut().push(record);

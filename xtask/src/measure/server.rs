@@ -88,7 +88,7 @@ impl LiveServer<'_> {
             cell,
             plan,
             options,
-            ends_at_time_out: self.is_gated,
+            is_gated: self.is_gated,
             recorder: self.recorder.clone(),
         };
         let log_start = self.server.log_length();

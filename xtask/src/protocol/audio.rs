@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::listener::Listener;
 use super::samples::{level, mono};
-use super::sniff::{self, SAMPLE_BYTES};
+use super::sniff::Sniffer;
 use super::wav::{self, Encoding, Header};
 use crate::config::Workload;
 use crate::record::{AudioChunk, AudioFormat, Fingerprint, RateSource, Recording, Response};
@@ -35,14 +35,15 @@ pub struct Track {
     listener: Option<Listener>,
     terminal_samples: Option<u64>,
     pub recording: Option<Box<Recording>>,
+    /// Hashing costs as much as all else that is done with a chunk.
+    pub is_hashed: bool,
 }
 
 enum Container {
     Unknown,
     /// One file, or one after another.
     Wav,
-    /// With its first bytes after any silence, to be checked at the end.
-    Raw(Vec<u8>),
+    Raw(Sniffer),
 }
 
 impl Track {
@@ -68,6 +69,7 @@ impl Track {
             listener: None,
             terminal_samples: None,
             recording: None,
+            is_hashed: true,
         }
     }
 
@@ -95,7 +97,7 @@ impl Track {
             bytes = std::mem::take(&mut self.held).into();
         }
         if matches!(self.container, Container::Unknown) && !could_open_file(&bytes) {
-            self.container = Container::Raw(Vec::new());
+            self.container = Container::Raw(Sniffer::default());
         }
         let mut at = 0;
         loop {
@@ -183,8 +185,8 @@ impl Track {
             let last = std::mem::take(&mut self.held);
             self.take_body(at_ms, &last)?;
         }
-        if let Container::Raw(start) = &self.container
-            && let Some(format) = sniff::other_format(start)
+        if let Container::Raw(sniffer) = &self.container
+            && let Some(format) = sniffer.other_format()
         {
             bail!("the audio is {format}; ask for pcm or wav");
         }
@@ -222,8 +224,8 @@ impl Track {
 
     /// What comes past a file's end is more samples: a stream's header may cover only its start.
     fn take_body(&mut self, at_ms: f64, bytes: &[u8]) -> Result<()> {
-        if let Container::Raw(start) = &mut self.container {
-            extend_sample(start, bytes);
+        if let Container::Raw(sniffer) = &mut self.container {
+            sniffer.take(bytes);
         }
         let (own, rest) = bytes.split_at(self.owed.min(bytes.len()));
         let (trailer, rest) = rest.split_at(self.trailer.min(rest.len()));
@@ -253,7 +255,7 @@ impl Track {
         self.chunks.push(AudioChunk {
             at_ms,
             samples: frames as u64,
-            hash: Fingerprint::of(whole),
+            hash: if self.is_hashed { Fingerprint::of(whole) } else { Fingerprint::default() },
         });
         let mono = mono(self.encoding, frame, whole);
         self.listener.get_or_insert_with(|| Listener::new(self.format.sample_rate)).hear(&mono);
@@ -268,17 +270,4 @@ impl Track {
 
 fn could_open_file(bytes: &[u8]) -> bool {
     bytes.iter().zip(b"RIFF").all(|(a, b)| a == b)
-}
-
-/// Leaves out zeros at the start, four at a time, so that floats stay whole.
-fn extend_sample(sample: &mut Vec<u8>, bytes: &[u8]) {
-    for part in bytes.chunks(SAMPLE_BYTES) {
-        if sample.len() >= SAMPLE_BYTES {
-            break;
-        }
-        sample.extend_from_slice(part);
-        let zeros = sample.iter().take_while(|byte| **byte == 0).count();
-        sample.drain(..zeros - zeros % 4);
-    }
-    sample.truncate(SAMPLE_BYTES);
 }

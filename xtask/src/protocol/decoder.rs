@@ -70,6 +70,11 @@ impl Decoder {
         &mut self.answer.track.recording
     }
 
+    /// For a response that will not be stored.
+    pub fn forgo_hashes(&mut self) {
+        self.answer.track.is_hashed = false;
+    }
+
     /// How many pieces of audio have come, or of text where no audio is expected.
     pub fn pieces(&self) -> usize {
         let Answer { response, track, .. } = &self.answer;

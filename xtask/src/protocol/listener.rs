@@ -5,16 +5,17 @@ use crate::record::Sound;
 
 /// A window is audible when its RMS is above a hundredth of full scale.
 const AUDIBLE: f64 = 327.68;
-const CLIPPED: i64 = 32_700;
+const CLIPPED: u16 = 32_700;
 const WINDOWS_A_SECOND: u32 = 100;
 /// The search for the first sound moves on by a tenth of a window.
 const STEPS: usize = 10;
 /// What the sound is like is told from one window in so many. All of them would cost a quarter of
 /// the client's time, and say no more.
 const STRIDE: u64 = 3;
-/// Bounds a window, whatever rate a server declares.
+/// Bounds a window, whatever rate a server declares, and so keeps its sums from overflowing.
 const MAX_RATE: u32 = 768_000;
 
+#[derive(Default)]
 pub struct Listener {
     width: usize,
     /// The window that is being filled.
@@ -54,33 +55,20 @@ struct Loudness {
 impl Listener {
     pub fn new(sample_rate: u32) -> Self {
         let width = ((sample_rate.min(MAX_RATE) / WINDOWS_A_SECOND) as usize).max(STEPS);
-        let (quiet, leading_samples, windows, all, energy, audible) = Default::default();
-        let window = Vec::with_capacity(width);
-        let (last_audible_window, longest_pause) = (None, 0);
-        Self {
-            width,
-            window,
-            quiet,
-            leading_samples,
-            windows,
-            all,
-            energy,
-            audible,
-            last_audible_window,
-            longest_pause,
-        }
+        Self { width, ..Self::default() }
     }
 
-    pub fn hear(&mut self, mut samples: &[Sample]) {
-        while !samples.is_empty() {
-            let room = self.width - self.window.len();
-            let (taken, rest) = samples.split_at(room.min(samples.len()));
-            self.window.extend_from_slice(taken);
-            if taken.len() == room {
-                self.close_window();
-            }
-            samples = rest;
+    pub fn hear(&mut self, samples: &[Sample]) {
+        let room = (self.width - self.window.len()) % self.width;
+        let (start, samples) = samples.split_at(room.min(samples.len()));
+        self.window.extend_from_slice(start);
+        if self.window.len() == self.width {
+            self.close_window();
         }
+        // Whole windows are read where they lie, and most are only counted.
+        let mut windows = samples.chunks_exact(self.width);
+        windows.by_ref().for_each(|window| self.examine(window));
+        self.window.extend_from_slice(windows.remainder());
     }
 
     pub fn finish(mut self) -> Sound {
@@ -102,14 +90,20 @@ impl Listener {
     }
 
     fn close_window(&mut self) {
+        let mut window = std::mem::take(&mut self.window);
+        self.examine(&window);
+        window.clear();
+        self.window = window;
+    }
+
+    fn examine(&mut self, window: &[Sample]) {
         if self.leading_samples.is_none() {
-            self.leading_samples = self.find_first_sound();
+            self.leading_samples = self.find_first_sound(window);
         }
         if self.windows.is_multiple_of(STRIDE) {
-            self.add(Sums::of(&self.window));
+            self.add(Sums::of(window));
         }
         self.windows += 1;
-        self.window.clear();
     }
 
     fn add(&mut self, sums: Sums) {
@@ -131,11 +125,11 @@ impl Listener {
     }
 
     /// Slides a window from the last one over the new one.
-    fn find_first_sound(&mut self) -> Option<u64> {
-        let (width, new) = (self.width, self.window.len());
-        self.quiet.resize(width, self.window[0]);
-        let both = [&self.quiet[..], &self.window].concat();
-        let before = Sums::of(&std::mem::replace(&mut self.quiet, self.window.clone()));
+    fn find_first_sound(&mut self, window: &[Sample]) -> Option<u64> {
+        let (width, new) = (self.width, window.len());
+        self.quiet.resize(width, window[0]);
+        let both = [&self.quiet[..], window].concat();
+        let before = Sums::of(&std::mem::replace(&mut self.quiet, window.to_vec()));
         // No window holds more energy than the two together, which spares the search in silence.
         let together = Sums::of(&both);
         if together.rms().powi(2) * together.samples <= AUDIBLE.powi(2) * width as f64 {
@@ -157,19 +151,20 @@ fn onset(window: &[Sample], rest_level: f64) -> usize {
 }
 
 impl Sums {
+    /// Each sum has a plain loop of its own, which the compiler turns into vector instructions.
     fn of(samples: &[Sample]) -> Self {
-        let (mut values, mut squares, mut steps, mut clipped) = (0, 0, 0, 0);
-        let mut last = i64::from(i16::from_le_bytes(samples[0]));
-        for &sample in samples {
-            let value = i64::from(i16::from_le_bytes(sample));
-            values += value;
-            squares += value * value;
-            steps += (value - last) * (value - last);
-            clipped += i64::from(value * value >= CLIPPED * CLIPPED);
-            last = value;
+        let levels = || samples.iter().map(|sample| i16::from_le_bytes(*sample));
+        let square = |size: u16| u64::from(u32::from(size) * u32::from(size));
+        let step =
+            |(a, b): (&Sample, &Sample)| i16::from_le_bytes(*a).abs_diff(i16::from_le_bytes(*b));
+        let is_clipped = |level: i16| level.unsigned_abs() >= CLIPPED;
+        Self {
+            samples: samples.len() as f64,
+            values: levels().map(i32::from).sum::<i32>().into(),
+            squares: levels().map(i16::unsigned_abs).map(square).sum::<u64>() as f64,
+            steps: samples.iter().zip(&samples[1..]).map(step).map(square).sum::<u64>() as f64,
+            clipped: levels().map(is_clipped).map(u16::from).sum::<u16>().into(),
         }
-        let [values, squares, steps, clipped] = [values, squares, steps, clipped].map(|n| n as f64);
-        Self { samples: samples.len() as f64, values, squares, steps, clipped }
     }
 
     /// About its own mean, since an offset makes no sound.

@@ -2,7 +2,7 @@
 //! would give a wrong duration and no error.
 
 /// Enough for two frames of any MP3 or AAC stream.
-pub const SAMPLE_BYTES: usize = 4096;
+const SAMPLE_BYTES: usize = 4096;
 
 const OPENINGS: [(&[u8], Opening); 3] =
     [(b"RIFF", Opening::Wav), (b"data:", Opening::Events), (b"event:", Opening::Events)];
@@ -61,8 +61,37 @@ pub fn denies_pcm(content_type: &str) -> bool {
     OTHER_LABELS.iter().any(|label| content_type.contains(label))
 }
 
-/// What a stream without a WAV header is, if not raw samples. `start` lacks any leading zeros.
-pub fn other_format(start: &[u8]) -> Option<&'static str> {
+/// Tells what a stream without a WAV header is, from its first bytes after any silence.
+#[derive(Default)]
+pub struct Sniffer {
+    start: Vec<u8>,
+    /// Once enough has come. The bytes are then let go, since hundreds of streams hold them.
+    settled: Option<Option<&'static str>>,
+}
+
+impl Sniffer {
+    pub fn take(&mut self, mut bytes: &[u8]) {
+        while self.settled.is_none() && !bytes.is_empty() {
+            let (part, rest) = bytes.split_at(bytes.len().min(SAMPLE_BYTES - self.start.len()));
+            bytes = rest;
+            self.start.reserve_exact(SAMPLE_BYTES - self.start.len());
+            self.start.extend_from_slice(part);
+            // Zeros go four at a time, so that floats stay whole.
+            let zeros = self.start.iter().take_while(|byte| **byte == 0).count();
+            self.start.drain(..zeros - zeros % 4);
+            if self.start.len() == SAMPLE_BYTES {
+                self.settled = Some(other_format(&std::mem::take(&mut self.start)));
+            }
+        }
+    }
+
+    /// `None` for raw samples.
+    pub fn other_format(&self) -> Option<&'static str> {
+        self.settled.unwrap_or_else(|| other_format(&self.start))
+    }
+}
+
+fn other_format(start: &[u8]) -> Option<&'static str> {
     let has = |at: usize, mark| start.get(at..).is_some_and(|rest| rest.starts_with(mark));
     let marked = MARKS.iter().find(|(at, mark, _)| has(*at, mark)).map(|(.., name)| *name);
     let guesses = [

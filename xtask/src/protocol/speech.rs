@@ -37,6 +37,8 @@ pub fn read_event(answer: &mut Answer, at_ms: f64, data: &[u8]) -> Result<()> {
     let is_terminal = kind == "speech.audio.done";
     if let Some(audio) = event.audio.filter(|audio| !audio.is_empty()) {
         answer.track.declare(event.sample_rate, event.channels)?;
+        // Only hashes can tell that the last event repeats the others.
+        answer.track.is_hashed = true;
         let push = if is_terminal { Track::push_terminal } else { Track::push_piece };
         push(&mut answer.track, at_ms, &decode_base64(&audio)?)?;
     }
