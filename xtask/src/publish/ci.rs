@@ -13,7 +13,6 @@ pub enum Platform {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Ci {
-    pub platform: Platform,
     /// `owner/name`.
     pub repo: Option<String>,
     pub pr: Option<u64>,
@@ -73,7 +72,7 @@ fn github_actions(variable: Variables, event: &Value) -> Ci {
     // The legs of a matrix share GITHUB_JOB; the runner's tracking id tells them apart.
     let parts = ["GITHUB_RUN_ATTEMPT", "GITHUB_JOB", "RUNNER_TRACKING_ID"].map(variable);
     let job = run.map(|run| parts.iter().flatten().fold(run, |job, part| format!("{job}/{part}")));
-    Ci { platform: Platform::GithubActions, repo, pr, head, run_url, job }
+    Ci { repo, pr, head, run_url, job }
 }
 
 fn buildkite(variable: Variables, checked_out: fn() -> Option<String>) -> Ci {
@@ -90,7 +89,6 @@ fn buildkite(variable: Variables, checked_out: fn() -> Option<String>) -> Ci {
         _ => None,
     };
     Ci {
-        platform: Platform::Buildkite,
         repo: variable("BUILDKITE_REPO").and_then(|url| repo_of_clone_url(&url)),
         pr,
         head,

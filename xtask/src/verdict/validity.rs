@@ -31,8 +31,9 @@ fn fault(cell: &CellEvidence, measurement: &Measurement) -> Option<String> {
             _ => format!("{failed} of {sent} requests failed: {}", first.reason),
         });
     }
-    let gated = cell.policy.rules.iter().filter(|rule| matches!(rule.role, Role::Blocking { .. }));
-    gated.into_iter().find_map(|rule| invalid(&rule.metric, measurement))
+    let mut gated =
+        cell.policy.rules.iter().filter(|rule| matches!(rule.role, Role::Blocking { .. }));
+    gated.find_map(|rule| invalid(&rule.metric, measurement))
 }
 
 fn invalid(metric: &Metric, measurement: &Measurement) -> Option<String> {

@@ -38,10 +38,8 @@ pub fn choose<'a>(
     let (measured, rest) = rows.split_at(requests.min(rows.len()));
     let (warming, spare) = rest.split_at(warmup.min(rest.len()));
     let (chosen, count): (Vec<_>, _) = match phase {
-        Phase::Warmup | Phase::Cold if warming.is_empty() => {
-            (measured.iter().rev().collect(), warmup)
-        }
-        Phase::Warmup | Phase::Cold => (warming.iter().collect(), warmup),
+        Phase::Warmup if warming.is_empty() => (measured.iter().rev().collect(), warmup),
+        Phase::Warmup => (warming.iter().collect(), warmup),
         _ => (stand_ins(measured, spare, prompt_set), requests),
     };
     chosen.into_iter().cycle().take(count).collect()
