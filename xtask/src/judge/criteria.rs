@@ -61,10 +61,6 @@ impl<'a> CriteriaSource<'a> {
         })
     }
 
-    pub fn store(&self) -> &Store {
-        &self.store
-    }
-
     /// A change cannot leave the stricter comparison by editing its own config.
     pub fn demands_interleaving(&self) -> bool {
         self.suite.as_ref().is_some_and(|suite| suite.interleaves)

@@ -8,7 +8,7 @@ use super::admitted::Admitted;
 use crate::baseline::{Baseline, BaselineFolder, BaselineUpdate, Requirement};
 use crate::config::{Role, Suite};
 use crate::console;
-use crate::judge::{BaselineChoice, CriteriaSource};
+use crate::judge::Reference;
 use crate::metrics::{self, Metric};
 use crate::project::{Project, hardware};
 use crate::report::baselines;
@@ -115,13 +115,8 @@ fn between(
         select(folder, Some(&requirement))
     };
     let at = |reference: &str| {
-        let choice = BaselineChoice { requirement: None, reference: Some(reference.to_owned()) };
-        select(
-            &CriteriaSource::read(project, &folder.suite, &choice)?
-                .store()
-                .folder(&folder.suite, &folder.hardware)?,
-            None,
-        )
+        let store = Reference::read(project, reference)?.store();
+        select(&store.folder(&folder.suite, &folder.hardware)?, None)
     };
     let newest = select(folder, None)?;
     match (versions, reference) {
