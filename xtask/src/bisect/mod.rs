@@ -71,13 +71,9 @@ fn gate_on(plan: &mut Plan, metric: Option<&str>) -> Result<()> {
     cells.retain(|cell| entry.is_produced_by(cell.workload.outputs()));
     ensure!(!cells.is_empty(), "--metric: none of the chosen cells can produce `{name}`");
     for Cell { policy, .. } in cells {
-        let role = policy.rules.iter().find(|rule| rule.metric.name == name).map(|rule| rule.role);
-        let role = match role {
-            Some(Role::Blocking { tolerance } | Role::Advisory { tolerance }) => {
-                Role::Blocking { tolerance }
-            }
-            _ => DEFAULT_ROLE,
-        };
+        let own = policy.rules.iter().find(|rule| rule.metric.name == name);
+        let tolerance = own.and_then(|rule| rule.role.tolerance());
+        let role = tolerance.map_or(DEFAULT_ROLE, |tolerance| Role::Blocking { tolerance });
         policy.rules = vec![Rule { metric: entry.metric.clone(), role }];
     }
     Ok(())

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::cells::Lineup;
-use crate::config::{Role, Rule};
+use crate::config::Rule;
 use crate::metrics::{self, Aspect, Direction, Metric};
 use crate::report::compare::Run;
 use crate::verdict::Overall;
@@ -53,7 +53,7 @@ fn choose_metrics(lineup: &mut Lineup, sound: &[usize], named: &[Metric]) -> Vec
 fn could_rank(Rule { metric, role }: &Rule, named: &[Metric]) -> bool {
     let is_chosen = match named.is_empty() {
         true => {
-            matches!(role, Role::Blocking { .. } | Role::Advisory { .. })
+            role.tolerance().is_some()
                 && matches!(metrics::aspect_of(&metric.name), Aspect::Plain | Aspect::Onset)
         }
         false => named.iter().any(|it| it.name == metric.name),

@@ -89,7 +89,7 @@ fn of_cell(report: &Report, cell: &CellReport) -> TestCase {
     let problems = wording::problems(cell);
     let reason = problems.first().cloned().unwrap_or_default();
     let mut details: Vec<String> = problems.into_iter().take(MAX_PROBLEMS).collect();
-    let shown = rows::of_cell(cell).filter(|row| row.is_gated() || row.is_notable());
+    let shown = rows::of_cell(cell).filter(Row::is_chief);
     let columns = |row: Row| [&[row.finding.metric.name.clone()][..], &row.figures()].concat();
     let shown: Vec<Vec<String>> = shown.map(columns).collect();
     details.extend((!shown.is_empty()).then(|| table(&HEADINGS[1..], shown, 1..6)));

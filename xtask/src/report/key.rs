@@ -34,7 +34,7 @@ pub fn lines(reports: &[Report]) -> Vec<String> {
         .iter()
         .flat_map(|report| &report.cells)
         .flat_map(rows::of_cell)
-        .filter(|row| row.is_gated() || row.is_notable());
+        .filter(Row::is_chief);
     let shown: Vec<Row> = shown.collect();
     let words: BTreeSet<&str> =
         shown.iter().flat_map(|row| row.finding.metric.name.split('_')).collect();

@@ -41,8 +41,9 @@ impl Row<'_> {
             && !matches!(self.finding.status, Status::Same | Status::New)
     }
 
-    pub fn is_gated(&self) -> bool {
-        matches!(self.finding.role, Role::Blocking { .. } | Role::Advisory { .. })
+    /// Whether a table that is kept short has it.
+    pub fn is_chief(&self) -> bool {
+        self.finding.role.tolerance().is_some() || self.is_notable()
     }
 
     pub fn aspect(&self) -> Aspect {
@@ -109,10 +110,7 @@ impl Row<'_> {
     }
 
     fn is_beyond_tolerance(&self) -> bool {
-        let (Role::Blocking { tolerance } | Role::Advisory { tolerance }) = self.finding.role
-        else {
-            return false;
-        };
+        let Some(tolerance) = self.finding.role.tolerance() else { return false };
         worsening(self.finding) > 0.0
             && self.finding.change.is_some_and(|it| it.estimate.abs() > tolerance)
     }

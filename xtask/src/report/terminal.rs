@@ -67,7 +67,7 @@ fn heading(report: &Report) -> String {
 fn results(report: &Report) -> String {
     let mut lines = Vec::new();
     for cell in &report.cells {
-        let shown = rows::of_cell(cell).filter(|row| row.is_gated() || row.is_notable());
+        let shown = rows::of_cell(cell).filter(Row::is_chief);
         for (index, row) in shown.enumerate() {
             let id = if index == 0 { row.cell.id.clone() } else { String::new() };
             let mut line =

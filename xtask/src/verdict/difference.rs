@@ -24,7 +24,7 @@ pub struct Difference {
     pub change: Change,
     /// Whether it is an amount of output, and moved.
     pub has_moved: bool,
-    /// Whether it is a gated stutter or score, and looks worse.
+    /// Whether it is a stutter or a score with a tolerance, and looks worse.
     pub sounds_worse: bool,
     /// Of levels, so that higher is worse.
     estimate: Estimate,
@@ -38,14 +38,14 @@ impl Difference {
         let contrast = series.with_sampling(series.against_baseline()?);
         let (metric, estimate) = (&rule.metric, contrast.estimate);
         let is_heard = matches!(metrics::aspect_of(&metric.name), Aspect::Stutter | Aspect::Score);
-        let is_gated = matches!(rule.role, Role::Blocking { .. } | Role::Advisory { .. });
+        let is_held = rule.role.tolerance().is_some();
         let value = |level: f64| value_at(metric, level);
         Some(Self {
             values: [contrast.reference, contrast.reference + estimate.change].map(value),
             passes: [contrast.reference_runs, contrast.runs],
             change: finding::change(metric, contrast),
             has_moved: rule.role == Role::Amount && series.contrast().is_some_and(has_moved),
-            sounds_worse: is_heard && is_gated && series.exceeds(contrast, HEARD_BAR),
+            sounds_worse: is_heard && is_held && series.exceeds(contrast, HEARD_BAR),
             estimate,
             tolerance: series.tolerance,
         })

@@ -45,7 +45,6 @@ pub fn finding(cell: &Cell, check: &MetricCheck) -> Option<Finding> {
         let now = values.map(|values| values.median());
         return Some(Finding { status: Status::New, now, ..finding });
     };
-    let gated = matches!(role, Role::Blocking { .. } | Role::Advisory { .. });
     Some(Finding {
         status: status(cell, check, contrast),
         basis: contrast.basis,
@@ -53,7 +52,7 @@ pub fn finding(cell: &Cell, check: &MetricCheck) -> Option<Finding> {
         reference_runs: contrast.reference_runs as u32,
         now: Some(value(contrast.reference + contrast.estimate.change)),
         change: Some(change(metric, contrast)),
-        detectable: gated.then(|| detectable(check, contrast, cell.means)),
+        detectable: role.tolerance().map(|_| detectable(check, contrast, cell.means)),
         ..finding
     })
 }

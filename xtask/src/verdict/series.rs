@@ -10,7 +10,7 @@ use super::outcome::Basis;
 use super::pairs::Pairs;
 use super::sampling::{luck_of_rows, sampling_error};
 use super::terms::Terms;
-use crate::config::{Role, Rule};
+use crate::config::Rule;
 use crate::metrics::{self, Aspect, Direction, Metric};
 use crate::record::{Purpose, Values};
 use crate::stats::{Estimate, high_fence, paired};
@@ -73,13 +73,10 @@ impl Contrast {
 impl Series {
     pub fn of_rule(cell: &CellEvidence, rule: &Rule, terms: &Terms) -> Self {
         let metric = &rule.metric;
-        let tolerance = match (rule.role, metric.better) {
-            (Role::Amount | Role::Informs, _) => 0.0,
-            (Role::Blocking { tolerance } | Role::Advisory { tolerance }, Direction::Higher) => {
-                -(1.0 - tolerance).max(f64::MIN_POSITIVE).ln()
-            }
-            (Role::Blocking { tolerance } | Role::Advisory { tolerance }, _) => tolerance.ln_1p(),
-        };
+        let tolerance = rule.role.tolerance().map_or(0.0, |tolerance| match metric.better {
+            Direction::Higher => -(1.0 - tolerance).max(f64::MIN_POSITIVE).ln(),
+            Direction::Lower | Direction::Neither => tolerance.ln_1p(),
+        });
         if metrics::aspect_of(&metric.name) == Aspect::Score {
             let series = Self::read(cell, AMOUNT, tolerance, 0.0, |values| level(metric, values));
             return Self { rows: luck_of_rows(metric, cell), ..series };

@@ -63,9 +63,8 @@ pub enum Comparison {
 impl Policy {
     /// Also shows, for each subtask, the statistics that are held to a tolerance overall.
     pub fn with_subtasks(mut self, subtasks: &[String]) -> Self {
-        let held =
-            |rule: &&Rule| matches!(rule.role, Role::Blocking { .. } | Role::Advisory { .. });
-        let names = self.rules.iter().filter(held).flat_map(|rule| {
+        let held = self.rules.iter().filter(|rule| rule.role.tolerance().is_some());
+        let names = held.flat_map(|rule| {
             subtasks.iter().map(|subtask| subtask::join(&rule.metric.name, subtask))
         });
         let metrics = names.filter_map(|name| Some(metrics::look_up(&name)?.metric));
@@ -127,6 +126,15 @@ impl Policy {
         let bounded = self.objectives.iter().map(|objective| &objective.metric);
         let sources = self.derived.iter().map(|derived| derived.from.as_str());
         ruled.chain(bounded).map(|metric| metric.name.as_str()).chain(sources).collect()
+    }
+}
+
+impl Role {
+    pub(crate) fn tolerance(self) -> Option<f64> {
+        match self {
+            Self::Blocking { tolerance } | Self::Advisory { tolerance } => Some(tolerance),
+            Self::Amount | Self::Informs => None,
+        }
     }
 }
 

@@ -16,8 +16,7 @@ const MAX_PROBLEMS: usize = 10;
 /// Without `details` it is brief, which bounds the page of a large suite.
 pub fn section(cell: &CellReport, details: Option<&CellDetails>) -> Markup {
     let outcome = &cell.outcome;
-    let (chief, others): (Vec<Row>, Vec<Row>) =
-        rows::of_cell(cell).partition(|row| row.is_gated() || row.is_notable());
+    let (chief, others): (Vec<Row>, Vec<Row>) = rows::of_cell(cell).partition(Row::is_chief);
     let mut problems = wording::problems(cell);
     problems.splice(0..0, explanation::culprit(cell));
     let met = outcome.objectives.iter().filter(|check| check.met).map(wording::objective);

@@ -4,7 +4,6 @@ use maud::{Markup, html};
 
 use super::page::{Tone, code};
 use super::plot::{Scale, Shape, area_key, line_key, mark, mark_key, tenths};
-use crate::config::Role;
 use crate::console::one_line;
 use crate::metrics::Direction;
 use crate::report::rows::{HEADINGS, Row};
@@ -88,9 +87,7 @@ fn scale<'a>(findings: impl Iterator<Item = &'a Finding>) -> Scale {
 
 /// The logarithm of the ratio at which the tolerance is used up.
 pub fn limit(finding: &Finding) -> Option<f64> {
-    let (Role::Blocking { tolerance } | Role::Advisory { tolerance }) = finding.role else {
-        return None;
-    };
+    let tolerance = finding.role.tolerance()?;
     let change = if finding.metric.better == Direction::Higher { -tolerance } else { tolerance };
     Some(change.ln_1p()).filter(|limit| limit.is_finite())
 }
@@ -140,6 +137,7 @@ fn beyond(finding: &Finding, scale: Scale) -> Option<(f64, f64)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::config::Role;
     use crate::verdict::{Basis, Change};
 
     fn finding(metric: &str, tolerance: f64, estimate: f64) -> Finding {

@@ -3,7 +3,6 @@
 use anyhow::Result;
 
 use super::sheet::{Field, sheet};
-use crate::config::Role;
 use crate::report::Report;
 use crate::verdict::{CellOutcome, Finding};
 
@@ -50,16 +49,12 @@ fn cell_fields(cell: &CellOutcome) -> Vec<Field> {
 }
 
 fn finding_fields(finding: &Finding) -> Vec<Field> {
-    let tolerance = match finding.role {
-        Role::Blocking { tolerance } | Role::Advisory { tolerance } => Some(tolerance),
-        Role::Amount | Role::Informs => None,
-    };
     vec![
         Field::text(&finding.metric.name),
         Field::text(&finding.metric.unit),
         Field::word(finding.metric.better),
         Field::word(finding.role),
-        Field::number(tolerance),
+        Field::number(finding.role.tolerance()),
         Field::word(finding.reference.map(|_| finding.basis)),
         Field::number(finding.reference),
         Field::number(f64::from(finding.reference_runs)),
