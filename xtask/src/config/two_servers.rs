@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Plan, Role};
+use super::Plan;
 
 /// What vLLM takes for a stage that sets no fraction.
 const DEFAULT_FRACTION: f64 = 0.9;
@@ -72,8 +72,7 @@ impl Plan {
     fn limit_on_gpu_memory(&self) -> Option<&str> {
         let policies = self.suite.cells.iter().map(|cell| &cell.policy);
         let limited = policies.flat_map(|policy| {
-            let gated =
-                policy.rules.iter().filter(|rule| matches!(rule.role, Role::Blocking { .. }));
+            let gated = policy.rules.iter().filter(|rule| rule.role.can_block());
             gated.map(|rule| &rule.metric).chain(policy.objectives.iter().map(|it| &it.metric))
         });
         limited.map(|metric| metric.name.as_str()).find(|name| name.contains("gpu_memory"))

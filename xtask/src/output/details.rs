@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use super::clips::ClipReader;
 use crate::baseline::BaselinePass;
-use crate::config::Role;
 use crate::history;
 use crate::judge::ReadyRun;
 use crate::metrics::Score;
@@ -84,12 +83,8 @@ fn pairs(manifest: &Manifest, cell: &CellReport) -> Vec<PairedSeries> {
             taken_for(Purpose::Base).zip(taken_for(Purpose::Candidate)).filter_map(round).collect();
         (!rounds.is_empty()).then(|| PairedSeries { metric: metric.name.clone(), rounds })
     };
-    let mut gated: Vec<&Finding> = cell
-        .outcome
-        .findings
-        .iter()
-        .filter(|it| matches!(it.role, Role::Blocking { .. }))
-        .collect();
+    let mut gated: Vec<&Finding> =
+        cell.outcome.findings.iter().filter(|it| it.role.can_block()).collect();
     gated.sort_by_key(|finding| !matches!(finding.status, Status::Regressed | Status::Suspect));
     gated.into_iter().filter_map(series).take(TRENDS_A_CELL).collect()
 }
@@ -119,8 +114,8 @@ impl Reader<'_> {
 
 /// Of the metrics that can block, those that changed first.
 fn trends(report: &Report, cell: &CellReport, past: &[(&BaselinePass, Values)]) -> Vec<Series> {
-    let can_block = |finding: &&Finding| matches!(finding.role, Role::Blocking { .. });
-    let mut findings: Vec<&Finding> = cell.outcome.findings.iter().filter(can_block).collect();
+    let mut findings =
+        Vec::from_iter(cell.outcome.findings.iter().filter(|it| it.role.can_block()));
     findings.sort_by_key(|finding| {
         (finding.status != Status::Regressed, finding.status == Status::Same)
     });

@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use super::figures::{count, name, short_commit};
 use super::{Report, wording};
-use crate::config::Role;
 use crate::record::{LeftOut, Roster};
 use crate::verdict::Verdict;
 
@@ -246,7 +245,7 @@ pub fn why_left_out(reason: LeftOut) -> &'static str {
 fn ruled_out(suites: &[Report]) -> Option<f64> {
     let gates_a_speed = |report: &&Report| {
         let mut findings = report.cells.iter().flat_map(|cell| &cell.outcome.findings);
-        findings.any(|it| matches!(it.role, Role::Blocking { .. }) && it.metric.is_speed())
+        findings.any(|it| it.role.can_block() && it.metric.is_speed())
     };
     let bounds = suites.iter().filter(gates_a_speed).map(|report| report.ruled_out);
     bounds.collect::<Option<Vec<f64>>>()?.into_iter().reduce(f64::max)

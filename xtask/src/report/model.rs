@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::advice::Advice;
-use crate::config::{PublishedFigure, Role, Waiver};
+use crate::config::{PublishedFigure, Waiver};
 use crate::metrics::Direction;
 use crate::record::{AudioFormat, Departure, Method, Profile, Protocol};
 use crate::verdict::{Breakdown, CellOutcome, Culprit, Finding, Status, Verdict};
@@ -191,9 +191,8 @@ impl Report {
 
 /// The largest worsening among the metrics that can block.
 fn worst_change(cell: &CellOutcome) -> f64 {
-    let can_block = |finding: &&Finding| {
-        matches!(finding.role, Role::Blocking { .. }) && finding.status != Status::Waived
-    };
+    let can_block =
+        |finding: &&Finding| finding.role.can_block() && finding.status != Status::Waived;
     cell.findings.iter().filter(can_block).map(worsening).fold(0.0, f64::max)
 }
 

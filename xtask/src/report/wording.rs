@@ -20,7 +20,7 @@ pub fn headline(report: &Report) -> String {
 
 fn claim(report: &Report, ruled_out: f64) -> String {
     let findings = report.cells.iter().flat_map(|cell| &cell.outcome.findings);
-    let mut gated = findings.filter(|found| matches!(found.role, Role::Blocking { .. }));
+    let mut gated = findings.filter(|found| found.role.can_block());
     let reference = match &report.base {
         Some(base) if gated.all(|found| found.basis == Basis::BaseBuild) => {
             name(&if base.revision == base.commit {

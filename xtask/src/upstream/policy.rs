@@ -29,7 +29,7 @@ pub fn policy(
             derived.iter().find(|known| known.name == name).map_or(name, |known| &known.from);
         value(name).is_some() || in_baseline(name)
     };
-    let blocks = |rule: &Rule| matches!(rule.role, Role::Blocking { .. });
+    let blocks = |rule: &Rule| rule.role.can_block();
     let is_latency = |rule: &Rule| rule.metric.better == Direction::Lower;
     let gates_any = policy.rules.iter().any(blocks);
     policy.rules.retain(|rule| is_known(&rule.metric.name) || rules.gates(&rule.metric));

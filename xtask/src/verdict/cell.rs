@@ -88,7 +88,7 @@ impl<'a> Cell<'a> {
     }
 
     pub fn blocking(&self) -> impl Iterator<Item = &MetricCheck<'a>> {
-        self.checks.iter().filter(|check| matches!(check.rule.role, Role::Blocking { .. }))
+        self.checks.iter().filter(|check| check.rule.role.can_block())
     }
 
     /// What a listener hears is judged alone: it repeats another metric, or stays put in a slowdown.

@@ -165,7 +165,7 @@ impl MetricCheck<'_> {
 /// A reference that held at the top of its range may have held far more than the candidate does.
 pub fn has_capped_reference(findings: &[Finding]) -> bool {
     let named = |name: &str| findings.iter().find(|finding| finding.metric.name == name);
-    named(metrics::CAPACITY).is_some_and(|it| matches!(it.role, Role::Blocking { .. }))
+    named(metrics::CAPACITY).is_some_and(|it| it.role.can_block())
         && named(metrics::CAPACITY_CAPPED).is_some_and(|it| it.reference > Some(0.0))
 }
 
@@ -179,7 +179,7 @@ fn saturation(finding: &Finding) -> Option<String> {
         }
         _ => return None,
     };
-    matches!(finding.role, Role::Blocking { .. }).then(|| {
+    finding.role.can_block().then(|| {
         format!("{name} is {before:.2} even in the reference, so it could not show a loss; check {check}")
     })
 }

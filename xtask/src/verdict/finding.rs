@@ -37,7 +37,7 @@ pub fn finding(cell: &Cell, check: &MetricCheck) -> Option<Finding> {
     measured().next()?;
     if let Some(invalid) = measured().find(|values| level(metric, values).is_none()) {
         finding.now = invalid.get(&metric.name).copied().filter(|value| value.is_finite());
-        let missed = matches!(role, Role::Blocking { .. }) || history.is_some();
+        let missed = role.can_block() || history.is_some();
         return missed.then_some(finding);
     }
     let Some(contrast) = series.contrast() else {

@@ -2,7 +2,7 @@
 
 use super::evidence::{CellEvidence, Confirmation};
 use super::outcome::ObjectiveCheck;
-use crate::config::{Objective, Role};
+use crate::config::Objective;
 use crate::metrics::Metric;
 use crate::record::{Failure, Measurement, Purpose, tally};
 use crate::stats::median;
@@ -31,8 +31,7 @@ fn fault(cell: &CellEvidence, measurement: &Measurement) -> Option<String> {
             _ => format!("{failed} of {sent} requests failed: {}", first.reason),
         });
     }
-    let mut gated =
-        cell.policy.rules.iter().filter(|rule| matches!(rule.role, Role::Blocking { .. }));
+    let mut gated = cell.policy.rules.iter().filter(|rule| rule.role.can_block());
     gated.find_map(|rule| invalid(&rule.metric, measurement))
 }
 

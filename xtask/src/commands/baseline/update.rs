@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::admitted::Admitted;
 use super::review;
 use crate::baseline::{Baseline, BaselineUpdate};
-use crate::config::{Policy, Role};
+use crate::config::Policy;
 use crate::project::Project;
 use crate::report::{baselines, figures};
 use crate::{console, stats};
@@ -48,7 +48,7 @@ fn outliers(baseline: &Baseline, policies: &BTreeMap<String, Policy>) -> Vec<Str
         let Some(policy) = policies.get(id) else {
             continue;
         };
-        for rule in policy.rules.iter().filter(|rule| matches!(rule.role, Role::Blocking { .. })) {
+        for rule in policy.rules.iter().filter(|rule| rule.role.can_block()) {
             let (name, unit) = (&rule.metric.name, &rule.metric.unit);
             let (dates, values): (Vec<_>, Vec<f64>) = baseline
                 .runs_of(cell)

@@ -130,6 +130,10 @@ impl Policy {
 }
 
 impl Role {
+    pub(crate) fn can_block(self) -> bool {
+        matches!(self, Self::Blocking { .. })
+    }
+
     pub(crate) fn tolerance(self) -> Option<f64> {
         match self {
             Self::Blocking { tolerance } | Self::Advisory { tolerance } => Some(tolerance),

@@ -95,8 +95,7 @@ impl Waiver {
             true => metrics::is_cost(policy.source_of(&rule.metric.name)),
             false => rule.metric.name == self.metric || self.leads(rule, policy, all),
         };
-        let blocking =
-            policy.rules.iter().filter(|rule| matches!(rule.role, Role::Blocking { .. }));
+        let blocking = policy.rules.iter().filter(|rule| rule.role.can_block());
         blocking.filter(is_meant).map(|rule| rule.metric.name.clone()).collect()
     }
 

@@ -81,8 +81,7 @@ fn bound_on_costs(value: &Value, cells: &[&Cell]) -> Result<Bound> {
         );
     };
     let gates_a_cost = |Cell { policy, .. }: &&Cell| {
-        let mut blocking =
-            policy.rules.iter().filter(|it| matches!(it.role, Role::Blocking { .. }));
+        let mut blocking = policy.rules.iter().filter(|it| it.role.can_block());
         blocking.any(|rule| metrics::is_cost(policy.source_of(&rule.metric.name)))
     };
     ensure!(
@@ -117,7 +116,7 @@ fn bound(value: &Value, name: &str, policy: &Policy) -> Result<Bound> {
     if is_percentage && let Role::Blocking { tolerance } = threshold::role(value)? {
         let blocks = |Rule { metric, role }: &Rule| {
             let is_meant = metric.name == name || metrics::forerunner(&metric.name) == Some(name);
-            is_meant && matches!(role, Role::Blocking { .. })
+            is_meant && role.can_block()
         };
         ensure!(
             policy.rules.iter().any(blocks),
