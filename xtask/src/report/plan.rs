@@ -2,7 +2,7 @@
 
 use super::figures::{self, ABSENT, count};
 use crate::config::stage::StageConfig;
-use crate::config::{Cell, Objective, Plan, Role};
+use crate::config::{Cell, Plan, Role};
 use crate::console::table;
 use crate::secrets;
 
@@ -91,9 +91,8 @@ fn policies(cells: &[Cell]) -> String {
             }
             Role::Amount | Role::Informs => None,
         });
-        let spell = |o: &Objective| format!("{} {} {}", o.metric.name, o.comparison, o.limit);
-        let bounds = cell.workload.bounds.iter().map(|bound| format!("while {}", spell(bound)));
-        let objectives = bounds.chain(cell.policy.objectives.iter().map(spell));
+        let bounds = cell.workload.bounds.iter().map(|bound| format!("while {bound}"));
+        let objectives = bounds.chain(cell.policy.objectives.iter().map(ToString::to_string));
         lines.push(format!(
             "  {}: {}",
             cell.case,

@@ -139,8 +139,7 @@ pub fn objective(check: &ObjectiveCheck) -> String {
         .value
         .map_or("not measured".to_owned(), |v| figures::value(v, &objective.metric.unit));
     let state = if check.met { "met" } else { "broken" };
-    let limit = format!("{} {} {}", objective.metric.name, objective.comparison, objective.limit);
-    format!("objective {} {state}: {value}", name(&limit))
+    format!("objective {} {state}: {value}", name(&objective.to_string()))
 }
 
 pub fn waiver(used: &WaiverUse) -> String {

@@ -78,8 +78,7 @@ impl ObjectiveTest {
     }
 
     pub fn describe(&self) -> String {
-        let Objective { metric, comparison, limit } = &self.check.objective;
-        let objective = format!("the objective {} {comparison} {limit}", metric.name);
+        let objective = format!("the objective {}", self.check.objective);
         match self.check.value {
             None => format!("{objective} has no valid value to check"),
             Some(_) if self.open => format!("{objective} was missed once"),

@@ -111,9 +111,9 @@ impl Finder<'_> {
             probing.fault = Some(format!("requests failed even at {}", self.name(low)));
             return self.last(low, StepOutcome::Failed);
         };
-        let miss = |Objective { metric, comparison, limit }: &Objective, value: Option<f64>| {
-            let value = figures::optional(value, &metric.unit);
-            format!("the objective {} {comparison} {limit} was missed, at {value}", metric.name)
+        let miss = |bound: &Objective, value: Option<f64>| {
+            let value = figures::optional(value, &bound.metric.unit);
+            format!("the objective {bound} was missed, at {value}")
         };
         let why = self.search.bounds.iter().find_map(|bound| {
             let value = bound.metric.valid_in(&self.taken[at].step.values);
