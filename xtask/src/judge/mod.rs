@@ -83,7 +83,7 @@ impl ReadyRun {
         self.evidence.cells.iter().find(|cell| cell.id == pairing.cell).is_some_and(|cell| {
             let measurements = [&cell.measurements[..], so_far].concat();
             // Speech is scored only once both servers have stopped.
-            let policy = cell.policy.clone().without_scores();
+            let policy = cell.policy.without_scores();
             let cell = CellEvidence { measurements, policy, ..cell.clone() };
             self.procedure.wants_more_requests(&cell, pairing)
         })

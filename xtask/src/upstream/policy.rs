@@ -23,10 +23,9 @@ pub fn policy(
     let open_loop = cell.workload.contains_key("rate");
     let one_token = value("mean_output_tokens") == Some(&1.0);
     let mut policy = rules.policy(Shape { outputs, open_loop, one_token });
-    let derived = policy.derived.clone();
+    let whole = policy.clone();
     let is_known = |name: &str| {
-        let name =
-            derived.iter().find(|known| known.name == name).map_or(name, |known| &known.from);
+        let name = whole.source_of(name);
         value(name).is_some() || in_baseline(name)
     };
     let blocks = |rule: &Rule| rule.role.can_block();

@@ -1,6 +1,6 @@
 //! Derived metrics: another metric times a constant, under a name of the user's own.
 
-use crate::config::{Derived, Policy, Role, Rule};
+use crate::config::{Derived, Policy};
 use crate::metrics::{self, Entry, Outputs, Statistic};
 
 /// The catalogue, with a suite's and a case's own metrics added.
@@ -33,11 +33,7 @@ impl Catalogue {
 
     /// Has `policy` show each derived metric, and tells it how to work out those that it names.
     pub fn complete(&self, policy: &mut Policy, outputs: Outputs) {
-        for Entry { metric, .. } in self.headlines(outputs) {
-            if policy.rules.iter().all(|rule| rule.metric != metric) {
-                policy.rules.push(Rule { metric, role: Role::Informs });
-            }
-        }
+        self.headlines(outputs).for_each(|entry| policy.show(entry.metric));
         let names = std::collections::BTreeSet::from_iter(policy.metric_names());
         policy.derived = names.iter().filter_map(|name| Some(self.resolve(name)?.0)).collect();
     }

@@ -74,14 +74,20 @@ impl Policy {
         self
     }
 
-    pub(crate) fn without_scores(mut self) -> Self {
-        let is_kept = |metric: &Metric| {
-            let derived = self.derived.iter().find(|derived| derived.name == metric.name);
-            metrics::aspect_of(derived.map_or(&metric.name, |it| &it.from)) != Aspect::Score
-        };
-        self.rules.retain(|rule| is_kept(&rule.metric));
-        self.objectives.retain(|objective| is_kept(&objective.metric));
-        self
+    pub(crate) fn without_scores(&self) -> Self {
+        let is_kept =
+            |metric: &Metric| metrics::aspect_of(self.source_of(&metric.name)) != Aspect::Score;
+        let mut policy = self.clone();
+        policy.rules.retain(|rule| is_kept(&rule.metric));
+        policy.objectives.retain(|objective| is_kept(&objective.metric));
+        policy
+    }
+
+    /// Has reports show a metric, unless it has a rule already.
+    pub(crate) fn show(&mut self, metric: Metric) {
+        if self.rules.iter().all(|rule| rule.metric != metric) {
+            self.rules.push(Rule { metric, role: Role::Informs });
+        }
     }
 
     /// Works out the derived metrics afresh, since stored ones may have had another scale.

@@ -6,7 +6,7 @@ use toml::Spanned;
 use super::values::{positive_axis, refuse};
 use crate::config::keys::{Axis, CaseKeys};
 use crate::config::source::Source;
-use crate::config::{Cell, Objective, Policy, Probe, Role, Rule};
+use crate::config::{Cell, Policy, Probe, Role, Rule};
 use crate::metrics::{self, CAPACITY};
 
 /// The fewest in a step. An open loop needs more, since its queue takes time to build.
@@ -60,8 +60,7 @@ pub fn bound(source: Source, case: &CaseKeys, mut cell: Cell) -> Result<Cell> {
         return Ok(cell);
     };
     let (bounds, others) = cell.policy.objectives.iter().cloned().partition(|objective| {
-        let derived = cell.policy.derived.iter().find(|it| it.name == objective.metric.name);
-        let name = derived.map_or(&objective.metric.name, |derived| &derived.from);
+        let name = cell.policy.source_of(&objective.metric.name);
         metrics::look_up(name).is_some_and(|entry| entry.can_bound_load())
     });
     (cell.workload.bounds, cell.policy.objectives) = (bounds, others);
@@ -73,17 +72,9 @@ pub fn bound(source: Source, case: &CaseKeys, mut cell: Cell) -> Result<Cell> {
         );
         return Err(source.error(kind, fix));
     }
-    show(&cell.workload.bounds, &mut cell.policy);
+    cell.workload.bounds.iter().for_each(|bound| cell.policy.show(bound.metric.clone()));
     gate_only_capacity(case, &mut cell.policy);
     Ok(cell)
-}
-
-fn show(bounds: &[Objective], policy: &mut Policy) {
-    for Objective { metric, .. } in bounds {
-        if policy.rules.iter().all(|rule| rule.metric != *metric) {
-            policy.rules.push(Rule { metric: metric.clone(), role: Role::Informs });
-        }
-    }
 }
 
 /// The other figures are those of whichever load held, so a suite's tolerances would take a gain
