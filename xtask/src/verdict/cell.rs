@@ -8,6 +8,10 @@ use crate::config::{Role, Rule};
 use crate::metrics::{self, Aspect};
 use crate::record::{Method, Purpose};
 
+/// The most that is spent on one question, without interleaving.
+pub const MAX_STARTS: usize = 6;
+pub const MAX_ROUNDS: usize = 12;
+
 pub struct Cell<'a> {
     pub evidence: &'a CellEvidence,
     pub means: Confirmation,

@@ -1,6 +1,6 @@
 //! What a pass claims: the slowdown that was ruled out, and `must_detect`, which demands one.
 
-use super::cell::{Cell, CheckState, MetricCheck, Need};
+use super::cell::{Cell, CheckState, MAX_ROUNDS, MAX_STARTS, MetricCheck, Need};
 use super::evidence::Confirmation;
 use super::series::Series;
 use crate::config::Role;
@@ -14,9 +14,6 @@ const FINEST: f64 = 0.005;
 const MIN_SOUGHT: f64 = 0.01;
 /// A bound of this many times its tolerance is called out.
 const COARSE: f64 = 2.0;
-/// What is spent on one cell to meet `must_detect`, without interleaving.
-const MAX_STARTS: usize = 6;
-const MAX_ROUNDS: usize = 12;
 
 /// Both are fractions.
 #[derive(Debug, Clone, Copy)]

@@ -2,7 +2,7 @@
 //!
 //! Thresholds are in standard errors. They are set by simulation: see `examples/calibrate`.
 
-use super::cell::{Cell, CheckState, Need};
+use super::cell::{Cell, CheckState, MAX_ROUNDS, MAX_STARTS, Need};
 use super::evidence::Confirmation;
 use super::series::{Contrast, Series};
 use super::validity;
@@ -32,15 +32,12 @@ const UNSCREENED: f64 = 0.9;
 
 /// The starts that a suspect must survive before it blocks on the stored baseline alone.
 const STARTS_TO_CONFIRM: usize = 4;
-/// A suspect that is still neither confirmed nor cleared after this many is doubtful.
-const MAX_STARTS: usize = 6;
 /// A repeat costs half as much as a round, so repeats weed out the suspects first.
 const STARTS_BEFORE_ROUNDS: usize = 4;
 /// Above this bar after a repeat, further repeats would weed out nothing.
 const PLAIN: f64 = 7.0;
 /// One round alone decides nothing: either half may have met with an accident.
 const MIN_ROUNDS: usize = 2;
-const MAX_ROUNDS: usize = 12;
 /// No cell is measured more often than this, whatever its measurements hold.
 const MAX_MEASUREMENTS: usize = MAX_STARTS + MAX_ROUNDS;
 /// Rounds look for a slowdown of this many times the noise of one round, or of the tolerance.
