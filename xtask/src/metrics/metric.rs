@@ -36,6 +36,11 @@ impl Metric {
         self.floor == 0.0 && self.better != Direction::Neither && self.unit != "MiB"
     }
 
+    /// What turns a rise into a worsening: 1, or -1 where higher is better.
+    pub(crate) fn sign(&self) -> f64 {
+        if self.better == Direction::Higher { -1.0 } else { 1.0 }
+    }
+
     /// The logarithm of its value in `after` over that in `before`.
     pub(crate) fn log_ratio(&self, before: &Values, after: &Values) -> Option<f64> {
         Some((self.valid_in(after)? + self.floor).ln() - (self.valid_in(before)? + self.floor).ln())

@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use super::advice::Advice;
 use crate::config::{PublishedFigure, Waiver};
-use crate::metrics::Direction;
 use crate::record::{AudioFormat, Departure, Method, Profile, Protocol};
 use crate::verdict::{Breakdown, CellOutcome, Culprit, Finding, Status, Verdict};
 
@@ -198,6 +197,5 @@ fn worst_change(cell: &CellOutcome) -> f64 {
 
 /// On a log scale, so that a doubled latency and a halved throughput rank alike.
 pub fn worsening(finding: &Finding) -> f64 {
-    let change = finding.change.map_or(0.0, |change| change.estimate.ln_1p());
-    if finding.metric.better == Direction::Higher { -change } else { change }
+    finding.metric.sign() * finding.change.map_or(0.0, |change| change.estimate.ln_1p())
 }

@@ -21,8 +21,7 @@ pub fn notable(report: &Report) -> Vec<Row<'_>> {
     let mut rows: Vec<Row> =
         report.cells.iter().flat_map(of_cell).filter(Row::is_notable).collect();
     rows.sort_by(|a, b| {
-        let size = |row: &Row| worsening(row.finding).abs();
-        a.rank().cmp(&b.rank()).then(size(b).total_cmp(&size(a)))
+        a.rank().cmp(&b.rank()).then(b.finding.size().total_cmp(&a.finding.size()))
     });
     rows
 }

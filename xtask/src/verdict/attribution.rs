@@ -29,8 +29,7 @@ pub enum Clock {
 /// Explains the worst of the regressed metrics that can be explained.
 pub fn culprit(findings: &[Finding], breakdown: &Breakdown, sides: Sides) -> Option<Culprit> {
     let regressed = findings.iter().filter(|finding| finding.status == Status::Regressed);
-    let size = |finding: &Finding| finding.change.map_or(0.0, |by| by.estimate.ln_1p().abs());
-    let mut regressed: Vec<_> = regressed.map(|f| (f.metric.name.as_str(), size(f))).collect();
+    let mut regressed: Vec<_> = regressed.map(|f| (f.metric.name.as_str(), f.size())).collect();
     regressed.sort_by(|a, b| b.1.total_cmp(&a.1));
     regressed.into_iter().find_map(|(metric, size)| explain(metric, size, breakdown, sides))
 }

@@ -186,9 +186,8 @@ fn saturation(finding: &Finding) -> Option<String> {
 
 /// On a log scale, as a report ranks its rows, so that both lead with the same metric.
 fn largest(findings: &[Finding], status: Status) -> Option<&Finding> {
-    let size = |found: &Finding| found.change.map_or(0.0, |change| change.estimate.ln_1p().abs());
     let found = findings.iter().filter(|finding| finding.status == status);
-    found.rev().max_by(|a, b| size(a).total_cmp(&size(b)))
+    found.rev().max_by(|a, b| a.size().total_cmp(&b.size()))
 }
 
 fn how_much_worse(finding: &Finding) -> String {

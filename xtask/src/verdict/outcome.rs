@@ -108,6 +108,13 @@ pub struct ObjectiveCheck {
     pub met: bool,
 }
 
+impl Finding {
+    /// Of its change, on a log scale: the same for a doubling as for a halving.
+    pub(crate) fn size(&self) -> f64 {
+        self.change.map_or(0.0, |change| change.estimate.ln_1p().abs())
+    }
+}
+
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

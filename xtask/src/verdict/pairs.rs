@@ -4,7 +4,7 @@ use std::f64::consts::SQRT_2;
 
 use super::evidence::CellEvidence;
 use super::terms::Terms;
-use crate::metrics::{Direction, Metric};
+use crate::metrics::Metric;
 use crate::record::{Measurement, Purpose};
 use crate::stats::{Estimate, Scatter};
 
@@ -26,7 +26,6 @@ pub struct Pairs {
 impl Pairs {
     /// `None` unless there are rounds, and the blocks of each show this metric.
     pub fn read(cell: &CellEvidence, metric: &Metric, terms: &Terms) -> Option<Self> {
-        let sign = if metric.better == Direction::Higher { -1.0 } else { 1.0 };
         let pair = |taken: &Measurement| {
             let pairing = terms.pairs.get(&taken.start)?;
             let seen = pairing.differences.get(&metric.name)?;
@@ -36,7 +35,7 @@ impl Pairs {
             let error = Scatter::assumed(seen.error, seen.freedom)
                 + Scatter::assumed(assumed, REQUEST_NOISE.1);
             Some(Estimate {
-                change: sign * seen.change,
+                change: metric.sign() * seen.change,
                 error: error.deviation(),
                 freedom: error.freedom,
             })

@@ -310,7 +310,7 @@ impl Series {
 
 /// `None` when the value is absent or invalid.
 pub fn level(metric: &Metric, values: &Values) -> Option<f64> {
-    metric.valid_in(values).map(|value| sign(metric) * (value + metric.floor).ln())
+    metric.valid_in(values).map(|value| metric.sign() * (value + metric.floor).ln())
 }
 
 /// Rounded, so that the trip through logarithms leaves a zero at zero.
@@ -320,9 +320,5 @@ pub fn value_at(metric: &Metric, level: f64) -> f64 {
 
 /// The ratio of values that a difference of levels stands for.
 pub fn ratio(metric: &Metric, difference: f64) -> f64 {
-    (sign(metric) * difference).min(WIDEST_DIFFERENCE).exp()
-}
-
-fn sign(metric: &Metric) -> f64 {
-    if metric.better == Direction::Higher { -1.0 } else { 1.0 }
+    (metric.sign() * difference).min(WIDEST_DIFFERENCE).exp()
 }

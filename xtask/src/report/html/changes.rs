@@ -87,8 +87,7 @@ fn scale<'a>(findings: impl Iterator<Item = &'a Finding>) -> Scale {
 
 /// The logarithm of the ratio at which the tolerance is used up.
 pub fn limit(finding: &Finding) -> Option<f64> {
-    let tolerance = finding.role.tolerance()?;
-    let change = if finding.metric.better == Direction::Higher { -tolerance } else { tolerance };
+    let change = finding.metric.sign() * finding.role.tolerance()?;
     Some(change.ln_1p()).filter(|limit| limit.is_finite())
 }
 
