@@ -13,7 +13,7 @@ use crate::record::{
 use crate::report::history::{Point, Series, State};
 use crate::report::html::{self, CellDetails, Details, Observed, PairedSeries, Sweep};
 use crate::report::{CellReport, Report};
-use crate::verdict::{Finding, Status, Verdict};
+use crate::verdict::{Finding, Status};
 
 const MAX_CELLS: usize = 40;
 const TRENDS_A_CELL: usize = 3;
@@ -48,7 +48,7 @@ pub fn gather(folder: &RunFolder, run: &ReadyRun, report: &Report) -> Details {
         });
         let trends = trends(report, cell, &past);
         let is_transcribed = now.values.contains_key(Score::Wer.name());
-        let is_worth_hearing = is_transcribed || cell.outcome.verdict > Verdict::NoBaseline;
+        let is_worth_hearing = is_transcribed || cell.outcome.verdict.is_trouble();
         let clips = if is_worth_hearing { clip_reader.of_cell(&info.id) } else { Vec::new() };
         details.cells.insert(
             info.id.clone(),

@@ -134,7 +134,7 @@ impl Combined {
 
     /// All of a few suites, and of many the first that need attention.
     pub fn featured(&self) -> &[Report] {
-        let troubled = self.suites.iter().take_while(|it| it.verdict > Verdict::NoBaseline).count();
+        let troubled = self.suites.iter().take_while(|it| it.verdict.is_trouble()).count();
         &self.suites[..if self.suites.len() <= FEATURED {
             self.suites.len()
         } else {

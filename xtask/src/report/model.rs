@@ -176,9 +176,9 @@ impl Report {
         self.troubled_cells().first().map_or(0.0, |cell| worst_change(&cell.outcome))
     }
 
-    /// The cells that need attention, the gravest first. Lacking a baseline is not one's fault.
+    /// The cells that need attention, the gravest first.
     pub fn troubled_cells(&self) -> Vec<&CellReport> {
-        let troubled = |cell: &&CellReport| cell.outcome.verdict > Verdict::NoBaseline;
+        let troubled = |cell: &&CellReport| cell.outcome.verdict.is_trouble();
         let mut cells: Vec<_> = self.cells.iter().filter(troubled).collect();
         cells.sort_by(|a, b| {
             let worst = |cell: &CellReport| worst_change(&cell.outcome);

@@ -108,6 +108,13 @@ pub struct ObjectiveCheck {
     pub met: bool,
 }
 
+impl Verdict {
+    /// Whether it needs attention. Lacking a baseline is no cell's fault.
+    pub(crate) fn is_trouble(self) -> bool {
+        self > Self::NoBaseline
+    }
+}
+
 impl Finding {
     /// Of its change, on a log scale: the same for a doubling as for a halving.
     pub(crate) fn size(&self) -> f64 {

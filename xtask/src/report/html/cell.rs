@@ -9,7 +9,6 @@ use super::{capacity, clips, latency, pairs, playback, stages, trend};
 use crate::report::figures::count;
 use crate::report::rows::{self, Row};
 use crate::report::{CellReport, explanation, wording};
-use crate::verdict::Verdict;
 
 const MAX_PROBLEMS: usize = 10;
 
@@ -23,7 +22,7 @@ pub fn section(cell: &CellReport, details: Option<&CellDetails>) -> Markup {
     let remarks: Vec<String> = met.chain(explanation::of_server(cell)).collect();
     let layout = if details.is_some() { Layout::Drawn } else { Layout::Figures };
     html! {
-        details.cell open[outcome.verdict > Verdict::NoBaseline] {
+        details.cell open[outcome.verdict.is_trouble()] {
             summary {
                 (Tone::of(outcome.verdict).badge(&outcome.verdict.to_string()))
                 " " (code(&outcome.id)) " "

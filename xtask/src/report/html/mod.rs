@@ -59,7 +59,7 @@ fn body(report: &Report, details: &Details, uncharted: &str) -> Markup {
 
 /// The order of the page: troubled cells, the gravest first, and then the rest as they ran.
 pub fn in_order(report: &Report) -> Vec<&CellReport> {
-    let calm = report.cells.iter().filter(|cell| cell.outcome.verdict <= Verdict::NoBaseline);
+    let calm = report.cells.iter().filter(|cell| !cell.outcome.verdict.is_trouble());
     report.troubled_cells().into_iter().chain(calm).collect()
 }
 

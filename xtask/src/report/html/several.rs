@@ -5,7 +5,6 @@ use maud::{Markup, html};
 use super::page::{self, Tone, code, list, prose};
 use super::{Details, MAX_NOTES};
 use crate::report::{Combined, Report};
-use crate::verdict::Verdict;
 
 /// `details` are those of the first suites. Charts for all would make the page too large.
 pub fn several(combined: &Combined, details: &[Details]) -> String {
@@ -32,7 +31,7 @@ pub fn several(combined: &Combined, details: &[Details]) -> String {
 
 /// It is open only if no other needs attention, whose row it would push out of sight.
 fn suite(combined: &Combined, report: &Report, details: &Details, place: usize) -> Markup {
-    let troubled = combined.suites.iter().filter(|it| it.verdict > Verdict::NoBaseline).count();
+    let troubled = combined.suites.iter().filter(|it| it.verdict.is_trouble()).count();
     let uncharted = format!("Its charts are in `suites/{}/report.html`.", report.suite);
     html! {
         details.cell.suite open[place == 0 && troubled == 1] {
