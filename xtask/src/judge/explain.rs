@@ -12,12 +12,9 @@ pub fn explanation(
     references: &[PublishedFigure],
     simulated: bool,
 ) -> Explanation {
-    let taken = |wanted: &dyn Fn(Purpose) -> bool| -> Vec<&Measurement> {
-        evidence.measurements.iter().filter(|taken| wanted(taken.purpose)).collect()
-    };
     let of = |taken: &[&Measurement]| medians(taken.iter().map(|taken| &taken.values));
-    let base = taken(&|purpose| purpose == Purpose::Base);
-    let ours = taken(&|purpose| purpose != Purpose::Base);
+    let base = Vec::from_iter(evidence.taken_for(Purpose::Base));
+    let ours = Vec::from_iter(evidence.of_candidate());
     let (basis, before) = match base.is_empty() {
         true => (Basis::Baseline, medians(evidence.reference.iter().map(|r| &r.values))),
         false => (Basis::BaseBuild, of(&base)),

@@ -61,7 +61,7 @@ impl ReadyRun {
 }
 
 fn flaw_of_cell(evidence: &CellEvidence) -> Option<Flaw> {
-    let ours = || evidence.measurements.iter().filter(|taken| taken.purpose != Purpose::Base);
+    let ours = || evidence.of_candidate();
     let failure = |policy: &Policy| ours().find_map(|taken| failure_alone(taken, policy));
     let cell = evidence.id.clone();
     if let Some(missed) = failure(&evidence.policy) {

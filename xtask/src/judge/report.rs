@@ -85,10 +85,7 @@ impl ReadyRun {
         cell.findings.iter().find(|finding| finding.status == Status::Suspect)?;
         let could_repeat = self.evidence.means != Confirmation::SinglePass;
         let reasons = [
-            (
-                evidence.measurements.iter().any(|taken| taken.distortion.is_some()),
-                Unsettled::ClientBehind,
-            ),
+            (evidence.distortion().is_some(), Unsettled::ClientBehind),
             (
                 could_repeat
                     && (of_run == Verdict::Regressed || cell.verdict > Verdict::Inconclusive),

@@ -73,12 +73,12 @@ impl Evidence {
 }
 
 impl CellEvidence {
-    pub(super) fn taken_for(&self, purpose: Purpose) -> impl Iterator<Item = &Measurement> {
+    pub(crate) fn taken_for(&self, purpose: Purpose) -> impl Iterator<Item = &Measurement> {
         self.measurements.iter().filter(move |measurement| measurement.purpose == purpose)
     }
 
     /// How the load generator spoilt one of the measurements, if it did.
-    pub(super) fn distortion(&self) -> Option<&str> {
+    pub(crate) fn distortion(&self) -> Option<&str> {
         self.measurements.iter().find_map(|measurement| measurement.distortion.as_deref())
     }
 
@@ -103,7 +103,7 @@ impl CellEvidence {
     }
 
     /// Every measurement of the candidate, whatever it was taken for.
-    pub(super) fn of_candidate(&self) -> impl Iterator<Item = &Measurement> {
+    pub(crate) fn of_candidate(&self) -> impl Iterator<Item = &Measurement> {
         self.measurements.iter().filter(|measurement| measurement.purpose != Purpose::Base)
     }
 }
