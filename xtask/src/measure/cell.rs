@@ -82,12 +82,11 @@ pub fn sum_up(
 ) -> Result<Measurement> {
     let mut values = values(cell, requests);
     values.extend(metrics::client_values(client_load));
-    let slack_ms = slack::client_slack_ms()?.unwrap_or(slack::DEFAULT_MS);
     Ok(Measurement {
         cell: cell.id.clone(),
         completed: RequestRecord::completed(requests),
         failures: failures(requests),
-        distortion: metrics::distortion(requests, client_load, slack_ms),
+        distortion: slack::distortion(requests, client_load)?,
         values,
         ..Measurement::default()
     })

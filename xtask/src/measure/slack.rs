@@ -4,9 +4,16 @@
 use anyhow::{Context, Result};
 
 use crate::config::parse_duration;
+use crate::metrics;
+use crate::record::{ClientLoad, RequestRecord};
 
 const VARIABLE: &str = "PERF_GATE_CLIENT_SLACK";
-pub const DEFAULT_MS: f64 = 5.0;
+const DEFAULT_MS: f64 = 5.0;
+
+/// How the load generator spoilt the measured requests, if it did.
+pub fn distortion(requests: &[RequestRecord], load: ClientLoad) -> Result<Option<String>> {
+    Ok(metrics::distortion(requests, load, client_slack_ms()?.unwrap_or(DEFAULT_MS)))
+}
 
 /// `None` unless the variable is set.
 pub fn client_slack_ms() -> Result<Option<f64>> {

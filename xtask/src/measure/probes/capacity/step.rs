@@ -7,8 +7,7 @@ use anyhow::Result;
 
 use crate::config::{Cell, Load, Objective, Tally};
 use crate::load::{SendOptions, Sent};
-use crate::measure::{LiveServer, excuses, slack};
-use crate::metrics;
+use crate::measure::{LiveServer, cell, excuses, slack};
 use crate::record::{ClientLoad, LoadStep, Phase, RequestRecord, StepOutcome, Values};
 use crate::workload::RequestPlan;
 
@@ -46,8 +45,7 @@ impl<'a> Stepper<'a> {
         let plan = self.plan(&cell)?;
         let Sent { mut records, client_load, .. } = self.send(&cell, &plan)?;
         excuses::mark(&mut Vec::from_iter(&mut records), cell.failure_rate);
-        let slack_ms = slack::client_slack_ms()?.unwrap_or(slack::DEFAULT_MS);
-        let distortion = metrics::distortion(&records, client_load, slack_ms);
+        let distortion = slack::distortion(&records, client_load)?;
         let values = bounded_values(&cell, &records);
         let failure = failure(&cell, &records);
         let is_met = |bound: &Objective| {
@@ -128,8 +126,7 @@ impl<'a> Stepper<'a> {
 }
 
 fn bounded_values(cell: &Cell, records: &[RequestRecord]) -> Values {
-    let mut values = metrics::values(records, &cell.metric_names());
-    values.extend(metrics::goodput(records, &cell.workload.goodput));
+    let mut values = cell::values(cell, records);
     cell.policy.derive(&mut values);
     values.retain(|name, _| cell.workload.bounds.iter().any(|bound| bound.metric.name == *name));
     values
