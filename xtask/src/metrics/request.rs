@@ -81,7 +81,7 @@ fn tokens_per_s(response: &Response) -> Option<f64> {
     Some(f64::from(response.output_tokens?) * 1000.0 / response.text_chunks.last()?.at_ms)
 }
 
-fn audio_duration_s(response: &Response) -> Option<f64> {
+pub fn audio_duration_s(response: &Response) -> Option<f64> {
     Some(Playback::of(response)?.duration_ms / 1000.0)
 }
 

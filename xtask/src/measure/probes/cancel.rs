@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::{Probing, any_failed, audio_s, recast};
+use super::{Probing, any_failed, recast};
 use crate::load::{Reading, SendOptions, elapsed_ms};
+use crate::metrics::audio_duration_s;
 use crate::record::{Ending, Phase, RequestRecord, Response};
 use crate::server::prometheus::Scrape;
 use crate::stats::median;
@@ -140,5 +141,7 @@ fn in_flight(probing: &Probing) -> Option<f64> {
 }
 
 fn differs_in_length(one: &Response, other: &Response) -> bool {
-    audio_s(one).zip(audio_s(other)).is_some_and(|(a, b)| a.max(b) > LENGTH_FACTOR * a.min(b))
+    audio_duration_s(one)
+        .zip(audio_duration_s(other))
+        .is_some_and(|(a, b)| a.max(b) > LENGTH_FACTOR * a.min(b))
 }

@@ -13,10 +13,8 @@ use anyhow::{Result, ensure};
 use super::LiveServer;
 use crate::config::{Cell, Plan, Probe};
 use crate::load::{SendOptions, Sent};
-use crate::metrics::{self, Playback};
-use crate::record::{
-    ClientLoad, Curve, Failure, Measurement, Phase, RequestRecord, Response, Values,
-};
+use crate::metrics;
+use crate::record::{ClientLoad, Curve, Failure, Measurement, Phase, RequestRecord, Values};
 use crate::workload::RequestPlan;
 
 /// One cell being measured.
@@ -179,8 +177,4 @@ fn recast(plan: &RequestPlan, phase: Phase) -> RequestPlan {
 
 fn any_failed(records: &[RequestRecord]) -> bool {
     records.iter().any(|record| record.failure().is_some())
-}
-
-fn audio_s(response: &Response) -> Option<f64> {
-    Some(Playback::of(response)?.duration_ms / 1000.0)
 }

@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Probing, any_failed, audio_s, recast};
+use super::{Probing, any_failed, recast};
 use crate::load::{Reading, SendOptions};
+use crate::metrics::audio_duration_s;
 use crate::record::{Phase, RequestRecord, Response};
 use crate::stats::median;
 use crate::workload::RequestPlan;
@@ -44,7 +45,7 @@ pub fn measure(
 }
 
 fn lengths(records: &[RequestRecord]) -> Vec<f64> {
-    records.iter().map(|record| audio_s(&record.response).unwrap_or(0.0)).collect()
+    records.iter().map(|record| audio_duration_s(&record.response).unwrap_or(0.0)).collect()
 }
 
 /// By the server's own account. A seed cannot fix this on chat, where it reaches only the thinker.

@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::{Probing, any_failed, audio_s};
+use super::{Probing, any_failed};
 use crate::load::{SendOptions, Stop};
-use crate::metrics::MEMORY_DRIFT;
+use crate::metrics::{MEMORY_DRIFT, audio_duration_s};
 use crate::record::{RequestRecord, Response};
 use crate::server::Memory;
 use crate::stats::median;
@@ -68,7 +68,8 @@ fn note_latency(probing: &mut Probing, records: &[RequestRecord], duration: Dura
 
 /// Time for each unit of output, so that longer answers do not pass for slower ones.
 fn pace(response: &Response) -> f64 {
-    response.end_ms / audio_s(response).or(response.output_tokens.map(f64::from)).unwrap_or(1.0)
+    response.end_ms
+        / audio_duration_s(response).or(response.output_tokens.map(f64::from)).unwrap_or(1.0)
 }
 
 fn note_memory(probing: &mut Probing, start: &[Memory], end: &[Memory]) {

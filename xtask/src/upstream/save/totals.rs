@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{Benchmark, Fields};
-use crate::metrics::{self, Playback};
+use crate::metrics;
 use crate::record::{RequestRecord, Response};
 
 /// A total is 0 when nothing of its kind came, and null when a completed request lacks its part.
@@ -32,10 +32,7 @@ pub fn of(run: &Benchmark) -> Fields {
         ("total_output_tokens", count(outputs.text, |r| r.output_tokens.map(u64::from))),
         ("max_output_tokens_per_s", json!(f64::from(peak_tokens))),
         ("max_concurrent_requests", json!(peak_requests)),
-        (
-            "total_audio_duration_s",
-            seconds(outputs.audio, |r| Some(Playback::of(r)?.duration_ms / 1000.0)),
-        ),
+        ("total_audio_duration_s", seconds(outputs.audio, metrics::audio_duration_s)),
         (
             "total_audio_frames",
             count(outputs.audio, |r| Some(r.audio_chunks.iter().map(|c| c.samples).sum())),
