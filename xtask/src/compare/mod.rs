@@ -10,9 +10,9 @@ mod settings;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 
-use crate::config::{metric_named, unknown};
+use crate::config::{check_cases, metrics_named, unknown};
 use crate::metrics::Metric;
 use crate::record::{Manifest, is_cell_of};
 use crate::report::compare::{Comparison, Flag, Run};
@@ -29,8 +29,7 @@ pub struct CompareOptions {
 }
 
 pub fn compare(options: &CompareOptions) -> Result<Comparison> {
-    let named = options.metrics.iter().map(|name| Ok(metric_named(name)?.metric));
-    let named = named.collect::<Result<Vec<_>>>().context("--metric")?;
+    let named = metrics_named(&options.metrics)?;
     let entrants = read(options)?;
     check_measured(&entrants, &named)?;
 
@@ -61,11 +60,8 @@ fn read(options: &CompareOptions) -> Result<Vec<Entrant>> {
         let known = || entrants.iter().map(|entrant| entrant.manifest.suite.as_str());
         ensure!(known().any(|it| it == name), "--suite: {}", unknown("suite", name, known()));
     }
-    let ids = || entrants.iter().flat_map(|entrant| &entrant.cells).map(|cell| cell.id.as_str());
-    if let Some(name) = options.cases.iter().find(|name| !ids().any(|id| is_cell_of(id, name))) {
-        let known = ids().flat_map(|id| [id, id.split('/').next().unwrap_or(id)]);
-        bail!("--case: {}", unknown("case or cell", name, known));
-    }
+    let cells = entrants.iter().flat_map(|entrant| &entrant.cells);
+    check_cases(&options.cases, &Vec::from_iter(cells.map(|cell| cell.id.as_str())))?;
     for entrant in entrants.iter_mut().filter(|_| !options.cases.is_empty()) {
         entrant.cells.retain(|cell| options.cases.iter().any(|name| is_cell_of(&cell.id, name)));
     }

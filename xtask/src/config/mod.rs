@@ -37,4 +37,4 @@ pub use plan::{Plan, Selection};
 pub use read::FILE_NAME;
 #[cfg(test)]
 pub use simulator::{SHARED_FLAGS, SIMULATOR_FLAGS};
-pub use spelling::{likely_meant, metric_named, nearest, unknown};
+pub use spelling::{check_cases, likely_meant, metric_named, metrics_named, nearest, unknown};

@@ -1,8 +1,9 @@
 //! Finding the name that somebody meant to type.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
-use crate::metrics::{self, Outputs};
+use crate::metrics::{self, Metric, Outputs};
+use crate::record::{case_of, is_cell_of};
 
 /// The valid name most like `spelt`, however far off; for closed sets.
 pub fn nearest<'a>(spelt: &str, valid: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
@@ -27,6 +28,20 @@ pub fn unknown<'a>(kind: &str, spelt: &str, valid: impl IntoIterator<Item = &'a 
         Some(name) => format!("unknown {kind} `{spelt}`; did you mean `{name}`?"),
         None => format!("unknown {kind} `{spelt}`; there is none"),
     }
+}
+
+/// Fails unless each of `--case` names one of the cells `ids`, or the case of one.
+pub fn check_cases(names: &[String], ids: &[&str]) -> Result<()> {
+    if let Some(name) = names.iter().find(|name| !ids.iter().any(|id| is_cell_of(id, name))) {
+        let known = ids.iter().flat_map(|id| [*id, case_of(id)]);
+        bail!("--case: {}", unknown("case or cell", name, known));
+    }
+    Ok(())
+}
+
+/// Those of `--metric`.
+pub fn metrics_named(names: &[String]) -> Result<Vec<Metric>> {
+    names.iter().map(|name| Ok(metric_named(name).context("--metric")?.metric)).collect()
 }
 
 /// A metric that the command line names.

@@ -6,9 +6,9 @@ mod series;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
-use crate::config::{metric_named, unknown};
+use crate::config::{check_cases, metrics_named, unknown};
 use crate::console;
 use crate::project::Project;
 use crate::record::is_cell_of;
@@ -24,8 +24,7 @@ pub struct HistoryOptions {
 }
 
 pub fn history(project: &Project, options: &HistoryOptions) -> Result<History> {
-    let named = options.metrics.iter().map(|name| Ok(metric_named(name)?.metric));
-    let metrics = named.collect::<Result<Vec<_>>>().context("--metric")?;
+    let metrics = metrics_named(&options.metrics)?;
     let (mut stored, skipped) = nights::read(project, &options.paths, options.suite.as_deref())?;
     skipped.iter().for_each(|skip| console::warn(&format!("skipped: {}", skip.reason)));
     ensure!(
@@ -41,13 +40,8 @@ pub fn history(project: &Project, options: &HistoryOptions) -> Result<History> {
         );
         stored.retain(|run| run.manifest.suite == *name);
     }
-    let cells = || stored.iter().flat_map(|run| &run.manifest.cells);
-    if let Some(name) =
-        options.cases.iter().find(|name| !cells().any(|cell| is_cell_of(&cell.id, name)))
-    {
-        let known = cells().flat_map(|cell| [cell.id.as_str(), cell.case()]);
-        bail!("--case: {}", unknown("case or cell", name, known));
-    }
+    let cells = stored.iter().flat_map(|run| &run.manifest.cells);
+    check_cases(&options.cases, &Vec::from_iter(cells.map(|cell| cell.id.as_str())))?;
 
     let mut suites: Vec<Suite> = Vec::new();
     for runs in stored.chunk_by(|a, b| a.target() == b.target()) {

@@ -165,6 +165,11 @@ pub struct CellInfo {
 }
 
 impl CellInfo {
+    /// What it shares with the cells that differ from it in load alone.
+    pub fn id_without_load(&self) -> &str {
+        self.id.rsplit_once('/').map_or(&self.id, |(rest, _)| rest)
+    }
+
     /// Protocols ask for different work and time it from different moments, so the first becomes
     /// part of the workload. For another, returns what the load generator had to do.
     pub fn note_protocol(&mut self, spoken: Protocol) -> Option<String> {
@@ -252,19 +257,12 @@ pub fn is_cell_of(cell: &str, case_or_cell: &str) -> bool {
     cell.strip_prefix(case_or_cell).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
-impl Shard {
-    pub const MAX_COUNT: u32 = 1000;
+pub fn case_of(cell: &str) -> &str {
+    cell.split('/').next().unwrap_or_default()
 }
 
-impl CellInfo {
-    pub fn case(&self) -> &str {
-        self.id.split('/').next().unwrap_or_default()
-    }
-
-    /// What it shares with the cells that differ from it in load alone.
-    pub fn id_without_load(&self) -> &str {
-        self.id.rsplit_once('/').map_or(&self.id, |(rest, _)| rest)
-    }
+impl Shard {
+    pub const MAX_COUNT: u32 = 1000;
 }
 
 impl Progress {

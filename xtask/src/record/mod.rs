@@ -21,7 +21,7 @@ pub use fingerprint::Fingerprint;
 pub use folder::{EARLIER, EXCERPTS, Excerpt, RunFolder, Saved, set_aside};
 pub use manifest::{
     BaseBuild, CellInfo, Departure, Identity, Manifest, Method, Profile, Progress, RunKind, SIM,
-    Setup, Shard, Start, UNKNOWN_HARDWARE, hide_secrets_in, is_cell_of,
+    Setup, Shard, Start, UNKNOWN_HARDWARE, case_of, hide_secrets_in, is_cell_of,
 };
 pub use measurement::{ClientLoad, Failure, Measurement, Purpose, Values, medians, tally};
 pub use noise::MetricNoise;

@@ -6,7 +6,7 @@ use super::figures::{count, name, percent};
 use super::wording::SIMULATED;
 use crate::baseline::Calibration;
 use crate::console::table;
-use crate::record::{Method, MetricNoise};
+use crate::record::{Method, MetricNoise, case_of};
 
 /// What the suggested settings spend on confirming a slowdown.
 const ROUNDS: usize = 4;
@@ -88,7 +88,7 @@ fn costs(noisiest: &MetricNoise, minutes_per_round: f64) -> String {
 fn settings(calibration: &Calibration, rows: &[Row]) -> String {
     let mut by_case: BTreeMap<&str, f64> = BTreeMap::new();
     for (cell, _, noise) in rows {
-        let size = by_case.entry(cell.split('/').next().unwrap_or_default()).or_insert(SIZES[0]);
+        let size = by_case.entry(case_of(cell)).or_insert(SIZES[0]);
         *size = size.max(noise.caught_in(ROUNDS));
     }
     let lines = |(case, size): (&str, f64)| {
