@@ -46,12 +46,7 @@ impl Entrant {
         let found = runs::find(&[path.to_owned()], Wanted::Anything)?.all_usable()?;
         let recorded = found.recorded_settings();
         let mut run = found.into_one_run(suite).with_context(|| path.display().to_string())?;
-        if run.is_result_files() {
-            let named = hardware.filter(|_| !run.manifest.simulated);
-            let hardware = named.unwrap_or(&run.manifest.hardware).to_owned();
-            let suite = suite.unwrap_or(runs::DEFAULT_SUITE);
-            judge::adopt(&Project::default(), &mut run, suite, &hardware);
-        }
+        judge::file_as_given(&Project::default(), &mut run, suite, hardware);
         Ok(Self::of(path, run, &recorded))
     }
 

@@ -52,12 +52,7 @@ pub fn read(
 }
 
 fn night(project: &Project, mut run: StoredRun, suite: Option<&str>) -> Night {
-    if run.is_result_files() {
-        // This machine's hardware says nothing about where the files were made, so it is not detected.
-        let named = project.hardware.clone().filter(|_| !run.manifest.simulated);
-        let hardware = named.unwrap_or_else(|| run.manifest.hardware.clone());
-        judge::adopt(project, &mut run, suite.unwrap_or(runs::DEFAULT_SUITE), &hardware);
-    }
+    judge::file_as_given(project, &mut run, suite, project.hardware.as_deref());
     let ready = ReadyRun::new(&run.manifest, &Criteria { baseline: None, ..run.criteria });
     Night {
         path: run.path,

@@ -17,6 +17,21 @@ pub struct Filing<'a> {
     keys: BTreeMap<bool, String>,
 }
 
+/// For a command that only shows runs. This machine says nothing about where upstream's files were
+/// made, so its hardware is not detected.
+pub fn file_as_given(
+    project: &Project,
+    run: &mut StoredRun,
+    suite: Option<&str>,
+    hardware: Option<&str>,
+) {
+    if run.is_result_files() {
+        let named = hardware.filter(|_| !run.manifest.simulated);
+        let hardware = named.unwrap_or(&run.manifest.hardware).to_owned();
+        adopt(project, run, suite.unwrap_or(runs::DEFAULT_SUITE), &hardware);
+    }
+}
+
 impl<'a> Filing<'a> {
     pub fn new(project: &'a Project, suite: Option<&'a str>) -> Self {
         Self { project, suite, keys: BTreeMap::new() }

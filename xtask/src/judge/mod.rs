@@ -26,8 +26,10 @@ use crate::verdict::{
     CellEvidence, Confirmation, Evidence, Outcome, Procedure, ReferenceRun, Step,
 };
 
-pub use criteria::{BaselineChoice, CriteriaSource, adopt, latest_criteria};
-pub use filing::Filing;
+#[cfg(test)]
+pub use criteria::adopt;
+pub use criteria::{BaselineChoice, CriteriaSource, latest_criteria};
+pub use filing::{Filing, file_as_given};
 pub use flaws::Flaw;
 pub use notes::on_stray_waivers;
 pub use reference::Reference;
