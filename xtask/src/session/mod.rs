@@ -43,7 +43,7 @@ pub use build::Build;
 pub use forecast::forecast;
 pub use manifest::origin;
 pub use options::RunOptions;
-pub use shard::{ShardChoice, costs};
+pub use shard::{ShardChoice, costs, deal};
 
 pub struct Session {
     pub folder: RunFolder,

@@ -49,8 +49,9 @@ impl ShardChoice {
         expected_s: impl Fn(&Cell) -> Option<f64>,
     ) -> BTreeSet<String> {
         let timed = Vec::from_iter(cells.iter().map(|cell| (cell, expected_s(cell))));
-        let owners = split(&costs(&timed), self.count as usize);
-        let mine = cells.iter().zip(owners).filter(|(_, owner)| *owner as u32 + 1 == self.index);
+        let whole = Vec::from_iter(costs(&timed).into_iter().map(|cost| (cost, 1)));
+        let (owners, _) = deal(&whole, self.count);
+        let mine = cells.iter().zip(owners).filter(|(_, shards)| shards.contains(&self.index));
         mine.map(|(cell, _)| cell.id.clone()).collect()
     }
 }
@@ -77,26 +78,36 @@ pub fn costs(cells: &[(&Cell, Option<f64>)]) -> Vec<f64> {
     cells.iter().map(|(cell, seconds)| seconds.unwrap_or(waves(cell) * pace)).collect()
 }
 
-/// The shard of each cost: the longest first, each to the shard that has least so far.
-fn split(costs: &[f64], count: usize) -> Vec<usize> {
-    let mut order: Vec<usize> = (0..costs.len()).collect();
-    order.sort_by(|&a, &b| costs[b].total_cmp(&costs[a]));
-    let (mut owners, mut loads) = (vec![0; costs.len()], vec![0.0_f64; count]);
-    for cell in order {
-        let lightest = (0..count).min_by(|&a, &b| loads[a].total_cmp(&loads[b])).unwrap_or(0);
-        owners[cell] = lightest;
-        loads[lightest] += costs[cell];
+/// Each of `work` is a size, and how many shards take a part of that size. The largest goes first,
+/// to the shards that have least so far. Returns the shards of each, from 1, and the heaviest load.
+pub fn deal(work: &[(f64, usize)], count: u32) -> (Vec<BTreeSet<u32>>, f64) {
+    let mut order = Vec::from_iter(0..work.len());
+    order.sort_by(|&a, &b| work[b].0.total_cmp(&work[a].0));
+    let mut owners = vec![BTreeSet::new(); work.len()];
+    let mut loads = Vec::from_iter((1..=count).map(|shard| (0.0_f64, shard)));
+    for at in order {
+        let (size, parts) = work[at];
+        loads.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+        for (load, shard) in &mut loads[..parts] {
+            *load += size;
+            owners[at].insert(*shard);
+        }
     }
-    owners
+    (owners, loads.iter().map(|(load, _)| *load).fold(0.0, f64::max))
 }
 
 #[cfg(test)]
 mod tests {
-    use super::split;
+    use super::deal;
+
+    fn split(costs: &[f64], count: u32) -> Vec<u32> {
+        let whole = Vec::from_iter(costs.iter().map(|cost| (*cost, 1)));
+        deal(&whole, count).0.into_iter().flatten().collect()
+    }
 
     #[test]
     fn shards_get_equal_time_rather_than_equal_numbers() {
-        assert_eq!(split(&[10.0, 60.0, 20.0, 30.0], 2), [1, 0, 1, 1]);
-        assert_eq!(split(&[5.0, 5.0], 3), [0, 1]);
+        assert_eq!(split(&[10.0, 60.0, 20.0, 30.0], 2), [2, 1, 2, 2]);
+        assert_eq!(split(&[5.0, 5.0], 3), [1, 2]);
     }
 }

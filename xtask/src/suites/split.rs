@@ -54,21 +54,9 @@ pub fn spread(costs: &[Cost], count: u32) -> Vec<BTreeSet<u32>> {
     }
 }
 
-/// The largest first, each to the shards that have least so far. With the longest shard's time.
 fn place(costs: &[Cost], parts: &[usize], count: u32) -> (Vec<BTreeSet<u32>>, f64) {
-    let size = |at: usize| costs[at].of_part(parts[at]);
-    let mut order = Vec::from_iter(0..costs.len());
-    order.sort_by(|&a, &b| size(b).total_cmp(&size(a)));
-    let mut owners = vec![BTreeSet::new(); costs.len()];
-    let mut loads = Vec::from_iter((1..=count).map(|shard| (0.0_f64, shard)));
-    for suite in order {
-        loads.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-        for (load, shard) in &mut loads[..parts[suite]] {
-            *load += size(suite);
-            owners[suite].insert(*shard);
-        }
-    }
-    (owners, loads.iter().map(|(load, _)| *load).fold(0.0, f64::max))
+    let sized = costs.iter().zip(parts).map(|(cost, &parts)| (cost.of_part(parts), parts));
+    session::deal(&Vec::from_iter(sized), count)
 }
 
 impl Cost {
