@@ -95,8 +95,7 @@ fn setup_flaw(project: &Project, suite: &Suite, manifest: &Manifest) -> Option<&
         return Some(departure(*found));
     }
     if manifest.attached {
-        let has_one = suite.server.stage_config.is_some() || suite.server.is_tuned();
-        return has_one.then_some(departure(Departure::UnknownStageConfig));
+        return suite.server.has_stage_config().then_some(departure(Departure::UnknownStageConfig));
     }
     // The file may be one that only the runners have, such as an installed package's.
     let plan = Plan::new(project.root(), suite, &Selection::default()).ok()?;

@@ -76,11 +76,10 @@ fn departures(project: &Project, options: &RunOptions, plan: &Plan) -> BTreeSet<
     let tier = options.selection.tier.or(suite.default_tier);
     let all = project.known_suite(&suite.name).into_iter().flat_map(|own| &own.cells);
     let mut expected = all.filter(|cell| tier.is_none_or(|tier| cell.tiers.contains(&tier)));
-    let has_stage_config = suite.server.stage_config.is_some() || suite.server.is_tuned();
     let signs = [
         (expected.any(|cell| !chosen.contains_key(cell.id.as_str())), Departure::SomeCells),
         (options.selection.stage_config.is_some(), Departure::OtherStageConfig),
-        (options.url.is_some() && has_stage_config, Departure::UnknownStageConfig),
+        (options.url.is_some() && suite.server.has_stage_config(), Departure::UnknownStageConfig),
         (project.bypasses_own_config(&suite.name), Departure::OtherConfig),
     ];
     signs.into_iter().filter_map(|(shows, departure)| shows.then_some(departure)).collect()

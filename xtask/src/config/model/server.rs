@@ -64,6 +64,11 @@ impl ServerSpec {
             || self.tuning.inline.is_some()
     }
 
+    /// Be it a file, or only changes to the server's bundled one.
+    pub fn has_stage_config(&self) -> bool {
+        self.stage_config.is_some() || self.is_tuned()
+    }
+
     /// The whole server command, placeholders and all.
     pub fn template(&self, schema: Option<Schema>) -> Vec<String> {
         let mut command = self.command.clone().unwrap_or_else(|| self.default_command(schema));
