@@ -2,7 +2,7 @@
 
 use super::layout::{self, Entry, Section, Table};
 use super::{Comparison, wording};
-use crate::report::markdown::escape::{code, prose};
+use crate::report::markdown::escape::{code, prose, table_row};
 
 pub fn markdown(comparison: &Comparison) -> String {
     let mut blocks = vec![
@@ -26,8 +26,7 @@ fn section(Section { title, table, sentences }: &Section) -> String {
 }
 
 fn columns(Table { headings, rows, numeric }: &Table) -> String {
-    let line =
-        |row: &Vec<Entry>| format!("| {} |", Vec::from_iter(row.iter().map(entry)).join(" | "));
+    let line = |row: &Vec<Entry>| table_row(row.iter().map(entry));
     let rule = (0..headings.len()).map(|it| if numeric.contains(&it) { "--:|" } else { "---|" });
     let top = [line(headings), format!("|{}", String::from_iter(rule))];
     Vec::from_iter(top.into_iter().chain(rows.iter().map(line))).join("\n")
@@ -36,6 +35,5 @@ fn columns(Table { headings, rows, numeric }: &Table) -> String {
 fn entry(entry: &Entry) -> String {
     let text = if entry.is_name { code(&entry.text) } else { prose(&entry.text) };
     let gap = if entry.below.is_empty() { "" } else { "<br>" };
-    // A pipe ends a table cell even inside a code span.
-    format!("{}{text}{gap}{}", entry.sign(), prose(&entry.below)).replace('|', "\\|")
+    format!("{}{text}{gap}{}", entry.sign(), prose(&entry.below))
 }

@@ -35,6 +35,12 @@ fn words(text: &str) -> String {
     escaped
 }
 
+/// A row of a table. A pipe ends a cell even inside a code span.
+pub fn table_row(cells: impl IntoIterator<Item = String>) -> String {
+    let cells = Vec::from_iter(cells.into_iter().map(|cell| cell.replace('|', "\\|")));
+    format!("| {} |", cells.join(" | "))
+}
+
 /// A code block of at most `room` lines, in a fence that its text cannot close.
 pub fn fenced(language: &str, text: &str, room: usize) -> String {
     let text = printable(text);

@@ -1,6 +1,6 @@
 //! The folded parts of the comment that only inform: stages, the server's figures, references.
 
-use super::escape::{code, prose};
+use super::escape::{code, prose, table_row};
 use super::{fold, list};
 use crate::report::explanation::{self, REFERENCE_HEADINGS};
 use crate::report::{CellReport, Report};
@@ -29,8 +29,7 @@ pub fn references(report: &Report, room: usize) -> String {
             }
             let number = sources.iter().take_while(|known| **known != source).count() + 1;
             let (id, metric) = (code(&cell.outcome.id), code(&figure.reference.metric.name));
-            let row = [id, metric, prose(&now), prose(&published), number.to_string()];
-            rows.push(format!("| {} |", row.map(|text| text.replace('|', "\\|")).join(" | ")));
+            rows.push(table_row([id, metric, prose(&now), prose(&published), number.to_string()]));
         }
     }
     if rows.is_empty() {

@@ -4,7 +4,7 @@ pub mod escape;
 mod explanation;
 mod several;
 
-use escape::{code, fenced, prose};
+use escape::{code, fenced, prose, table_row};
 
 use super::figures::count;
 use super::rows::{self, HEADINGS, Row};
@@ -178,13 +178,11 @@ fn table(rows: &[Row], room: usize) -> String {
     for row in rows.iter().take(room) {
         let emphasis = if row.blocks() { "**" } else { "" };
         let [figures @ .., result] = row.figures().map(|figure| prose(&figure));
-        // A pipe ends a table cell even inside a code span.
         let [cell, metric] = [&row.cell.id, &row.finding.metric.name].map(|name| code(name));
         let cells =
             [&[cell, metric], figures.as_slice(), &[format!("{emphasis}{result}{emphasis}")]]
                 .concat();
-        let cells: Vec<String> = cells.iter().map(|cell| cell.replace('|', "\\|")).collect();
-        lines.push(format!("| {} |", cells.join(" | ")));
+        lines.push(table_row(cells));
     }
     if rows.len() > room {
         lines.push(format!("\n… and {} in `verdict.json`.", count(rows.len() - room, "more row")));

@@ -1,6 +1,6 @@
 //! Several suites as one comment: those that need attention in full, and a row for each of the rest.
 
-use super::escape::{code, prose};
+use super::escape::{code, prose, table_row};
 use super::{all_results, facts, findings, fit, fold, heading, icon, join, key, lead, sentences};
 use crate::report::figures::count;
 use crate::report::{Combined, Report, wording};
@@ -58,8 +58,7 @@ fn in_full(report: &Report, room: usize) -> String {
 fn table(combined: &Combined, suites: &[&Report], most: usize) -> String {
     let row = |report: &&Report| {
         let verdict = format!("{} {}", icon(report.verdict), report.verdict);
-        let cells = [code(&report.suite), verdict, prose(&combined.result(report))];
-        format!("| {} |", cells.map(|cell| cell.replace('|', "\\|")).join(" | "))
+        table_row([code(&report.suite), verdict, prose(&combined.result(report))])
     };
     let head = ["| Suite | Verdict | Result |\n|---|---|---|".to_owned()];
     let rest = suites.len().saturating_sub(most);
