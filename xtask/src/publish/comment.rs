@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::commit::Commit;
-use super::fault::{Fault, one_line};
+use super::fault::{Fault, quote};
 use super::github::Github;
 use super::marker::{Stamp, marker};
 use super::target::Target;
@@ -160,7 +160,7 @@ impl Writer<'_> {
 
     fn check_author(&mut self, created: &Comment) {
         if let Some(author) = created.author.as_deref().filter(|_| !created.is_by(&self.login)) {
-            let author = one_line(author);
+            let author = quote(author);
             self.warnings.push(format!(
                 "this token comments as {author}; set {LOGIN_VARIABLE}={author}, or each run will \
                  add another comment"

@@ -33,7 +33,7 @@ impl Fault {
             Kind::Refused(status) => advice(status),
             _ => "",
         };
-        let message = format!("{call} answered {} ({}){advice}", status.as_u16(), one_line(said));
+        let message = format!("{call} answered {} ({}){advice}", status.as_u16(), quote(said));
         Self { kind, message }
     }
 
@@ -95,7 +95,7 @@ fn advice(status: StatusCode) -> &'static str {
 }
 
 /// Someone else's text, made short and harmless to a terminal and to CI's log commands.
-pub fn one_line(text: &str) -> String {
+pub fn quote(text: &str) -> String {
     secrets::excerpt(text, LONGEST_QUOTE).replace("##[", "## [")
 }
 
@@ -136,6 +136,6 @@ mod tests {
 
     #[test]
     fn quoted_text_cannot_command_a_log() {
-        assert_eq!(one_line("a\n::error::b\x1b[0m ##[group]"), "a ::error::b [0m ## [group]");
+        assert_eq!(quote("a\n::error::b\x1b[0m ##[group]"), "a ::error::b [0m ## [group]");
     }
 }

@@ -14,7 +14,7 @@ use hyper::{HeaderMap, Method, Request, Response};
 use octocrab::Octocrab;
 use serde_json::Value;
 
-use super::fault::{Fault, Kind, one_line};
+use super::fault::{Fault, Kind, quote};
 use super::{connection, variable};
 use crate::http::{block_on, within};
 use crate::interrupt;
@@ -126,7 +126,7 @@ impl Github {
         let call = format!("{method} {}", route.split('?').next().unwrap_or(route));
         let exchange = within(self.timeout, self.exchange(method, route, json));
         let response = until_interrupted(exchange)?.map_err(|error| {
-            let cause = one_line(&error.root_cause().to_string());
+            let cause = quote(&error.root_cause().to_string());
             Fault { kind: Kind::Transient, message: format!("{call} got no answer ({cause})") }
         })?;
         let (head, body) = response.into_parts();

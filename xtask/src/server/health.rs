@@ -45,7 +45,7 @@ pub fn first_model(target: &Target) -> Result<String> {
     let reply = get(target, "/v1/models", LIMIT)?;
     ensure!(!is_refusal(&reply), "/v1/models answered {}; {KEY_ADVICE}", reply.status);
     match json(&reply).unwrap_or_default()["data"][0]["id"].as_str() {
-        Some(model) => Ok(one_line(model)),
+        Some(model) => Ok(quote(model)),
         None => bail!("/v1/models lists none"),
     }
 }
@@ -64,13 +64,13 @@ pub fn check_model(target: &Target, model: &str) -> Result<()> {
     bail!(
         "the server at {url} serves `{}`, not `{model}`, so it was not measured; if that is the \
          same model, serve it under the suite's name",
-        one_line(&listed.join("`, `"))
+        quote(&listed.join("`, `"))
     )
 }
 
 pub fn version(target: &Target) -> Option<String> {
     let reply = json(&get(target, "/version", LIMIT).ok()?)?;
-    Some(one_line(reply["version"].as_str()?)).filter(|version| !version.is_empty())
+    Some(quote(reply["version"].as_str()?)).filter(|version| !version.is_empty())
 }
 
 /// A server that loads from disk may list the path in place of the name.
@@ -93,7 +93,7 @@ fn json(reply: &Reply) -> Option<Value> {
 }
 
 /// A server's own words, made fit for a message or a stored file.
-fn one_line(text: &str) -> String {
+fn quote(text: &str) -> String {
     secrets::excerpt(text, 200)
 }
 

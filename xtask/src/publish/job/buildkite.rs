@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::{SUMMARY_LIMIT, fit};
 use crate::publish::State;
-use crate::publish::fault::one_line;
+use crate::publish::fault::quote;
 use crate::{files, interrupt};
 
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -35,7 +35,7 @@ pub fn annotate(subject: &str, state: State, markdown: &str) -> Result<()> {
     log.rewind()?;
     log.take(1 << 16).read_to_end(&mut said)?;
     let said = String::from_utf8_lossy(&said);
-    let last_words = one_line(said.lines().last().unwrap_or_default());
+    let last_words = quote(said.lines().last().unwrap_or_default());
     ensure!(status.success(), "`buildkite-agent annotate` ended with {status}: {last_words}");
     Ok(())
 }
