@@ -10,7 +10,7 @@ use crate::git::{Repository, Worktree};
 use crate::judge::{Flaw, ReadyRun};
 use crate::project::Project;
 use crate::record::{BaseBuild, Manifest, Method, Purpose, RunFolder};
-use crate::report::bisect::{Bisection, Commit, Measured};
+use crate::report::bisect::{Bisection, Commit, Step};
 use crate::report::figures;
 use crate::runs::Criteria;
 use crate::session::{Build, Session};
@@ -106,7 +106,7 @@ impl<'a> Builds<'a> {
         for taken in &measurements[self.record.steps.len()..] {
             let commit = starts[taken.start as usize - 1].commit.as_deref().unwrap_or_default();
             let pairing = self.session.manifest.pairing_of(taken);
-            self.record.steps.push(Measured::new(commit, taken, pairing));
+            self.record.steps.push(Step::new(commit, taken, pairing));
         }
         files::write_json(&self.session.folder.path().join(RunFolder::BISECTION), &self.record)
     }

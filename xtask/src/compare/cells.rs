@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::entrant::{Entrant, Measured};
+use super::entrant::{Entrant, MeasuredCell};
 use crate::config::{Role, Rule};
 use crate::metrics::{self, Aspect, Direction, Metric};
 use crate::record::Measurement;
@@ -19,7 +19,7 @@ pub struct Lineup<'a> {
     /// Those of any run; the earliest has the say on a metric's role.
     pub rules: Vec<Rule>,
     /// By run.
-    pub measured: Vec<Option<&'a Measured>>,
+    pub measured: Vec<Option<&'a MeasuredCell>>,
     /// The metrics that the ranking rests on.
     pub ranked: BTreeSet<String>,
     /// By run, with derived metrics on one scale.
@@ -37,18 +37,18 @@ pub fn line_up<'a>(entrants: &'a [Entrant], named: &[Metric]) -> Vec<Lineup<'a>>
 }
 
 impl<'a> Lineup<'a> {
-    fn new(earliest: &'a Measured, entrants: &'a [Entrant], named: &[Metric]) -> Self {
+    fn new(earliest: &'a MeasuredCell, entrants: &'a [Entrant], named: &[Metric]) -> Self {
         let measured = Vec::from_iter(entrants.iter().map(|entrant| entrant.cell(&earliest.id)));
         let asked = named.iter().map(|metric| Rule { metric: metric.clone(), role: Role::Informs });
         let own = measured.iter().flatten().flat_map(|cell| cell.policy.rules.clone());
         let mut seen = BTreeSet::new();
         let rules = own.chain(asked).filter(|rule| seen.insert(rule.metric.name.clone())).collect();
-        let passes = |cell: &Option<&Measured>| {
+        let passes = |cell: &Option<&MeasuredCell>| {
             let mut passes = cell.map_or(Vec::new(), |cell| cell.passes.clone());
             passes.iter_mut().for_each(|pass| earliest.policy.derive(&mut pass.values));
             passes
         };
-        let is_alike = |(entrant, cell): (&Entrant, &Option<&Measured>)| {
+        let is_alike = |(entrant, cell): (&Entrant, &Option<&MeasuredCell>)| {
             entrant.manifest.simulated == entrants[0].manifest.simulated
                 && measured[0].zip(*cell).is_some_and(|(a, b)| other_work(a, b).is_empty())
         };
@@ -119,16 +119,16 @@ fn is_shown(Rule { metric, role }: &Rule, named: &[Metric]) -> bool {
 }
 
 /// How the work of `other` differs, in words.
-pub fn other_work(first: &Measured, other: &Measured) -> Vec<String> {
+pub fn other_work(first: &MeasuredCell, other: &MeasuredCell) -> Vec<String> {
     let (mut before, mut after) = (first.work(), other.work());
     for name in LOAD_SETTINGS {
-        let [ours, theirs] = [first, other].map(|cell| cell.recorded.recorded.get(name).cloned());
+        let [ours, theirs] = [first, other].map(|cell| cell.settings.recorded.get(name).cloned());
         if let Some((ours, theirs)) = ours.zip(theirs) {
             before.insert(name.to_owned(), ours);
             after.insert(name.to_owned(), theirs);
         }
     }
-    let inputs = first.recorded.tokens[0].zip(other.recorded.tokens[0]);
+    let inputs = first.settings.tokens[0].zip(other.settings.tokens[0]);
     let length = inputs.filter(|(a, b)| upstream::differ_in_length(*a, *b));
     let length = length.map(|(a, b)| format!("a prompt went from {a:.0} to {b:.0} tokens"));
     differences::of_workload(&before, &after).into_iter().chain(length).collect()

@@ -23,10 +23,10 @@ pub struct Entrant {
     pub is_imported: bool,
     pub flaws: Vec<Flaw>,
     /// Those that it measured.
-    pub cells: Vec<Measured>,
+    pub cells: Vec<MeasuredCell>,
 }
 
-pub struct Measured {
+pub struct MeasuredCell {
     /// The first run's name for it.
     pub id: String,
     /// The name that its own run, and so its flaws, know it by.
@@ -38,7 +38,7 @@ pub struct Measured {
     /// Distorted ones included.
     pub taken: usize,
     /// Empty but for upstream's files.
-    pub recorded: Settings,
+    pub settings: Settings,
 }
 
 impl Entrant {
@@ -58,14 +58,14 @@ impl Entrant {
         let by_cell = ready.manifest.measurements_by_cell();
         let cell = |info: &CellInfo| {
             let taken = by_cell.get(info.id.as_str())?;
-            Some(Measured {
+            Some(MeasuredCell {
                 id: info.id.clone(),
                 own_id: info.id.clone(),
                 workload: info.workload.clone(),
                 policy: criteria.policies.get(&info.id).cloned().unwrap_or_default(),
                 passes: soundest(taken),
                 taken: taken.len(),
-                recorded: recorded.get(&info.id).cloned().unwrap_or_default(),
+                settings: recorded.get(&info.id).cloned().unwrap_or_default(),
             })
         };
         Self {
@@ -77,32 +77,32 @@ impl Entrant {
         }
     }
 
-    pub fn cell(&self, id: &str) -> Option<&Measured> {
+    pub fn cell(&self, id: &str) -> Option<&MeasuredCell> {
         self.cells.iter().find(|cell| cell.id == id)
     }
 
     /// Upstream tries another stage config as another test, whose name is part of each cell's id.
     /// A cell takes the id of the first run's that differs in nothing else, if there is just one.
     pub fn match_tests_with(&mut self, first: &Self) {
-        let twin = |cell: &Measured| {
+        let twin = |cell: &MeasuredCell| {
             let (_, theirs) = self.only_one_like(cell).zip(first.only_one_like(cell))?;
             Some(theirs.id.clone()).filter(|id| self.cell(id).is_none())
         };
-        let with_test = |cell: &Measured| cell.workload.get(TEST).and_then(|_| twin(cell));
+        let with_test = |cell: &MeasuredCell| cell.workload.get(TEST).and_then(|_| twin(cell));
         let twins = Vec::from_iter(self.cells.iter().map(with_test));
         for (cell, twin) in self.cells.iter_mut().zip(twins) {
             cell.id = twin.unwrap_or(cell.id.clone());
         }
     }
 
-    fn only_one_like(&self, cell: &Measured) -> Option<&Measured> {
+    fn only_one_like(&self, cell: &MeasuredCell) -> Option<&MeasuredCell> {
         let work = cell.work();
         let mut alike = self.cells.iter().filter(|own| own.work() == work);
         alike.next().filter(|_| alike.next().is_none())
     }
 }
 
-impl Measured {
+impl MeasuredCell {
     /// What was asked of the server.
     pub fn work(&self) -> Identity {
         let mut work = self.workload.clone();

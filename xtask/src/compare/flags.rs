@@ -1,7 +1,7 @@
 //! What keeps a run's figures from being taken at face value.
 
 use super::cells::{Lineup, other_work};
-use super::entrant::{Entrant, Measured};
+use super::entrant::{Entrant, MeasuredCell};
 use crate::config::{Role, Rule};
 use crate::judge::Flaw;
 use crate::metrics::{self, Aspect};
@@ -93,7 +93,7 @@ fn in_cell(run: usize, entrants: &[Entrant], lineup: &Lineup) -> Vec<Reason> {
     reasons
 }
 
-fn own_fault(flaw: &Flaw, measured: &Measured) -> Option<Reason> {
+fn own_fault(flaw: &Flaw, measured: &MeasuredCell) -> Option<Reason> {
     let (cell, kind, text) = match flaw {
         Flaw::Failed { cell, reason } => (cell, FlagKind::Failed, reason.clone()),
         Flaw::MissedObjective { cell, reason } => (cell, FlagKind::Objective, reason.clone()),

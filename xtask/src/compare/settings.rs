@@ -71,7 +71,7 @@ fn setup(entrant: &Entrant) -> Values {
 
 /// What all of upstream's files in the run agree on.
 fn recorded(entrant: &Entrant) -> Values {
-    let all = || entrant.cells.iter().map(|cell| &cell.recorded.recorded);
+    let all = || entrant.cells.iter().map(|cell| &cell.settings.recorded);
     let mut shared = all().next().cloned().unwrap_or_default();
     shared.retain(|name, value| {
         !OF_CELLS.contains(&name.as_str()) && all().all(|own| own.get(name) == Some(value))

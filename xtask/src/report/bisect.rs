@@ -33,7 +33,7 @@ pub struct Bisection {
     /// From the good end to the bad.
     pub commits: Vec<Commit>,
     /// Every measurement, in the order taken.
-    pub steps: Vec<Measured>,
+    pub steps: Vec<Step>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
@@ -81,7 +81,7 @@ pub enum Mark {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Measured {
+pub struct Step {
     pub commit: String,
     pub cell: String,
     /// The number of the server start, as in its log's name.
@@ -206,7 +206,7 @@ impl Comparison {
     }
 }
 
-impl Measured {
+impl Step {
     pub fn new(commit: &str, taken: &Measurement, pairing: Option<&Pairing>) -> Self {
         let Measurement { cell, start, failures, distortion, values, .. } = taken.clone();
         let differences = pairing.into_iter().flat_map(|pairing| &pairing.differences);
@@ -243,7 +243,7 @@ mod tests {
         let step = |value, distortion: Option<&str>| {
             let (values, distortion) =
                 (Values::from([(metric.name.clone(), value)]), distortion.map(Into::into));
-            Measured::new("a", &Measurement { values, distortion, ..Measurement::default() }, None)
+            Step::new("a", &Measurement { values, distortion, ..Measurement::default() }, None)
         };
         let record = Bisection {
             steps: vec![step(1.0, None), step(9.0, Some("fell behind"))],
