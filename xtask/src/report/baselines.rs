@@ -92,7 +92,11 @@ pub fn diff(old: &Baseline, new: &Baseline, shown: Shown) -> Result<String> {
 /// For a cell that no config describes: its medians and throughputs.
 pub fn headline_metrics() -> Vec<Metric> {
     let everything = metrics::Outputs::ALL;
-    let shape = crate::config::Shape { outputs: everything, open_loop: false, one_token: false };
+    let shape = crate::config::Shape {
+        outputs: everything,
+        fixed_throughput: false,
+        untimed_tokens: false,
+    };
     let rules = crate::config::default_policy(shape).rules.into_iter();
     rules.filter(|rule| rule.role != crate::config::Role::Informs).map(|rule| rule.metric).collect()
 }

@@ -20,9 +20,9 @@ pub fn policy(
         audio: cell.workload.contains_key("audio"),
         ..drawn_by(cell.workload.get("backend").map_or("", String::as_str))
     };
-    let open_loop = cell.workload.contains_key("rate");
-    let one_token = value("mean_output_tokens") == Some(&1.0);
-    let mut policy = rules.policy(Shape { outputs, open_loop, one_token });
+    let fixed_throughput = cell.workload.contains_key("rate");
+    let untimed_tokens = value("mean_output_tokens") == Some(&1.0);
+    let mut policy = rules.policy(Shape { outputs, fixed_throughput, untimed_tokens });
     let whole = policy.clone();
     let is_known = |name: &str| {
         let name = whole.source_of(name);
@@ -42,7 +42,7 @@ pub fn policy(
     let is_image = !outputs.text && !outputs.audio;
     let role = rules.gated;
     let has_latency = policy.rules.iter().any(|rule| blocks(rule) && is_latency(rule));
-    if is_image && !open_loop {
+    if is_image && !fixed_throughput {
         gate(&mut policy, "request_throughput", role);
     }
     let has_nothing = !policy.rules.iter().any(blocks);

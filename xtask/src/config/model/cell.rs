@@ -134,10 +134,10 @@ impl Workload {
     pub fn shape(&self) -> Shape {
         Shape {
             outputs: self.outputs(),
-            open_loop: matches!(self.load, Load::Open { .. })
+            fixed_throughput: matches!(self.load, Load::Open { .. })
                 || self.backend == Backend::RealtimeChat
                 || self.session.words_per_second.is_some(),
-            one_token: self.most_tokens() == Some(1) || self.backend.is_realtime(),
+            untimed_tokens: self.most_tokens() == Some(1) || self.backend.is_realtime(),
         }
     }
 
@@ -251,9 +251,9 @@ impl std::str::FromStr for Tier {
 pub struct Shape {
     pub outputs: Outputs,
     /// Arrivals or paced input set the throughput, not the server.
-    pub open_loop: bool,
-    /// Or text that shows no pace for another reason.
-    pub one_token: bool,
+    pub fixed_throughput: bool,
+    /// Its text shows no pace: it is one token, or the transcript of a spoken reply.
+    pub untimed_tokens: bool,
 }
 
 impl Cell {

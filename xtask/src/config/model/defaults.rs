@@ -22,7 +22,7 @@ pub fn default_policy(shape: Shape) -> Policy {
 
 pub fn with_defaults(shape: Shape, gated: Role) -> Policy {
     // At a fixed rate, throughput only echoes the load offered.
-    let throughput = if shape.open_loop { Role::Informs } else { gated };
+    let throughput = if shape.fixed_throughput { Role::Informs } else { gated };
     let draws = shape.outputs.image || shape.outputs.video;
     let for_drawing = [
         ("median_e2el_ms", gated),
@@ -47,7 +47,7 @@ pub fn with_defaults(shape: Shape, gated: Role) -> Policy {
         ("median_audio_audible_ms", gated),
         ("mean_audio_stutter_ms", at_least(MIN_STUTTER_TOLERANCE, gated)),
         ("median_ttft_ms", gated),
-        ("median_tpot_ms", if shape.one_token { Role::Informs } else { gated }),
+        ("median_tpot_ms", if shape.untimed_tokens { Role::Informs } else { gated }),
         // Beside audio, a request lasts as long as its speech, which says nothing about its text.
         ("output_throughput", if shape.outputs.audio { Role::Informs } else { throughput }),
         ("mean_audio_duration_s", Role::Amount),
