@@ -30,14 +30,14 @@ pub fn measure(
     let mut requests = probing.warm_up()?;
     let work = || if answers(&requests) { probing.measure(&requests) } else { Ok(Vec::new()) };
     let work = || Conditions::during(server.server, None, work);
-    let profiler = profile.then(|| server.post("/start_profile"));
+    let profiler = profile.then(|| server.ask_profiler("/start_profile"));
     let ((measured, conditions), activity) = match server.is_gated {
         true => prometheus::watch(server.server.target(), work),
         false => (work(), Default::default()),
     };
     requests.extend(measured?);
-    let profiler_error =
-        profiler.and_then(|started| started.and_then(|()| server.post("/stop_profile")).err());
+    let profiler_error = profiler
+        .and_then(|started| started.and_then(|()| server.ask_profiler("/stop_profile")).err());
     if server.is_gated {
         excuses::mark(&mut Vec::from_iter(&mut requests), cell.failure_rate);
     }
@@ -46,7 +46,7 @@ pub fn measure(
     measurement.values.extend(conditions.values(server.server));
     let (warnings, curve) = probing.conclude(&mut measurement);
     let measured = Measured { warnings, measurement, requests, profiler_error };
-    Ok((measured.completed(cell, &activity), curve))
+    Ok((measured.finish(cell, &activity), curve))
 }
 
 /// A server that answers nothing would cost a whole time-out for every further request.
@@ -56,7 +56,7 @@ pub fn answers(warm_up: &[RequestRecord]) -> bool {
 
 impl Measured {
     /// With its warnings, the server's own figures, and what is derived from its values.
-    pub(super) fn completed(mut self, cell: &Cell, activity: &Activity) -> Self {
+    pub(super) fn finish(mut self, cell: &Cell, activity: &Activity) -> Self {
         self.warnings.extend(lateness(cell, &self.measurement));
         self.warnings.extend(
             uncounted(&self.measurement.values).filter(|_| !cell.workload.backend.is_realtime()),

@@ -79,7 +79,7 @@ fn measure(sides: &mut [Contender; 2], cell: &Cell, wants_more: WantsMore) -> Re
     let [base, mut candidate] = duel.sum_up()?;
     candidate.warnings.append(&mut duel.prompts.warnings);
     Ok(Interleaved {
-        measured: [base.completed(cell, &of_base), candidate.completed(cell, &of_candidate)],
+        measured: [base.finish(cell, &of_base), candidate.finish(cell, &of_candidate)],
         pairing,
         cpu: duel.lanes.each_ref().map(Lane::cpu),
     })

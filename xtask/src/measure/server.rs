@@ -136,8 +136,8 @@ impl LiveServer<'_> {
         figures.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
     }
 
-    /// Asks the profiler to start or to stop.
-    pub fn post(&self, route: &str) -> Result<()> {
+    /// `route` starts it, or stops it.
+    pub fn ask_profiler(&self, route: &str) -> Result<()> {
         let fetch = self.server.target().fetch(Method::POST, route, None);
         let reply = wait_for(fetch, ROUTE_LIMIT, self.check_stop);
         let status = reply.with_context(|| format!("{route} failed"))?.status;

@@ -136,7 +136,7 @@ pub fn fit_to_running_server(plan: &mut Plan, named: &[String]) -> Result<Vec<St
         ensure!(!is_wanted, "`{id}` {WHY}; let the gate start the server");
         notes.push(format!("`{id}` was left out: it {WHY}."));
     }
-    notes.extend(plan.suite.cells.iter().filter(|cell| is_timed(cell)).map(|cell| {
+    notes.extend(plan.suite.cells.iter().filter(|cell| is_sustained(cell)).map(|cell| {
         format!("`{}` checks no drift in memory, which cannot be seen with `--url`.", cell.id)
     }));
     Ok(notes)
@@ -159,10 +159,10 @@ pub fn to_profile(cell: &Cell) -> Cell {
 
 /// Whether it takes too long to repeat for one request.
 pub fn is_long(cell: &Cell) -> bool {
-    is_timed(cell) || matches!(cell.workload.probe, Some(Probe::Capacity { .. }))
+    is_sustained(cell) || matches!(cell.workload.probe, Some(Probe::Capacity { .. }))
 }
 
-fn is_timed(cell: &Cell) -> bool {
+fn is_sustained(cell: &Cell) -> bool {
     matches!(cell.workload.probe, Some(Probe::Sustained { .. }))
 }
 
