@@ -6,7 +6,6 @@ use serde_json::Value;
 use super::variable;
 use crate::files::{self, Kind};
 
-/// The payload of the event that started this GitHub Actions workflow.
 pub fn read() -> Result<Value> {
     let path = variable("GITHUB_EVENT_PATH").context("GITHUB_EVENT_PATH is not set")?;
     let context = || format!("cannot read the event file {path}");

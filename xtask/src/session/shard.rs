@@ -8,9 +8,9 @@ use anyhow::{Context, Result, ensure};
 use crate::config::Cell;
 use crate::record::Shard;
 
-/// From 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct ShardChoice {
+    /// From 1.
     pub index: u32,
     pub count: u32,
 }

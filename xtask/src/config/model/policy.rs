@@ -176,7 +176,7 @@ impl fmt::Display for Comparison {
     }
 }
 
-/// One figure that a policy names.
+/// A metric that is another times a constant.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Derived {
     pub name: String,

@@ -19,7 +19,7 @@ pub struct History {
     pub skipped: Vec<Skipped>,
 }
 
-/// What could not be read.
+/// What could not be read, or was passed over.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Skipped {
     pub path: String,

@@ -1,4 +1,4 @@
-//! A run, or a history, as one page that needs no script and no other file.
+//! Runs, a comparison or a history, as one page that needs no script and no other file.
 
 mod capacity;
 mod cell;

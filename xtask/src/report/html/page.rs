@@ -1,4 +1,4 @@
-//! What both pages are made of. `maud` escapes every value; only our own style sheet is raw.
+//! What all pages are made of. `maud` escapes every value; only our own style sheet is raw.
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
