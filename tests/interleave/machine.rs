@@ -38,7 +38,9 @@ fn the_builds_swap_their_devices_between_pairs_and_each_has_its_clocks() {
 
 #[test]
 fn a_slower_build_that_lowers_the_clock_is_caught_and_the_clocks_are_named() {
-    let project = builds(STEADY_CASE, "--slowdown 4", "--slowdown 12");
+    // On a busy machine the clocks are read seldom, but the first time is soon after the start.
+    let case = STEADY_CASE.replace("warmup = 1", "warmup = 0");
+    let project = builds(&case, "--slowdown 8", "--slowdown 20");
     project.edit("perf-gate.toml", "simulated = true", "devices = [0]");
     project.edit("perf-gate.toml", "'interleave'", "'restart'");
     let by_latest_server =
