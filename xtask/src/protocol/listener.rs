@@ -154,15 +154,14 @@ impl Sums {
     /// Each sum has a plain loop of its own, which the compiler turns into vector instructions.
     fn of(samples: &[Sample]) -> Self {
         let levels = || samples.iter().map(|sample| i16::from_le_bytes(*sample));
-        let square = |size: u16| u64::from(u32::from(size) * u32::from(size));
         let step =
             |(a, b): (&Sample, &Sample)| i16::from_le_bytes(*a).abs_diff(i16::from_le_bytes(*b));
         let is_clipped = |level: i16| level.unsigned_abs() >= CLIPPED;
         Self {
             samples: samples.len() as f64,
             values: levels().map(i32::from).sum::<i32>().into(),
-            squares: levels().map(i16::unsigned_abs).map(square).sum::<u64>() as f64,
-            steps: samples.iter().zip(&samples[1..]).map(step).map(square).sum::<u64>() as f64,
+            squares: sum_of_squares(levels().map(i16::unsigned_abs)),
+            steps: sum_of_squares(samples.iter().zip(&samples[1..]).map(step)),
             clipped: levels().map(is_clipped).map(u16::from).sum::<u16>().into(),
         }
     }
@@ -171,6 +170,14 @@ impl Sums {
     fn rms(self) -> f64 {
         (self.squares / self.samples - (self.values / self.samples).powi(2)).max(0.0).sqrt()
     }
+}
+
+/// In two halves of 32 bits, of which a vector holds twice as many as of 64.
+fn sum_of_squares(sizes: impl Iterator<Item = u16>) -> f64 {
+    let squares = sizes.map(|size| u32::from(size) * u32::from(size));
+    let (high, low) = squares
+        .fold((0, 0), |(high, low), square| (high + (square >> 16), low + (square & 0xffff)));
+    65_536.0 * f64::from(high) + f64::from(low)
 }
 
 #[cfg(test)]
@@ -209,6 +216,15 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn the_loudest_sound_at_the_highest_rate_is_summed_exactly() {
+        let swings = [i16::MIN, i16::MAX].map(i16::to_le_bytes);
+        let sums = Sums::of(&swings.repeat(Listener::new(u32::MAX).width));
+        assert_eq!((sums.samples, sums.values, sums.clipped), (15_360.0, -7_680.0, 15_360.0));
+        assert_eq!(sums.squares, 7_680.0 * (32_768f64.powi(2) + 32_767f64.powi(2)));
+        assert_eq!(sums.steps, 15_359.0 * 65_535f64.powi(2));
     }
 
     #[test]
