@@ -83,6 +83,18 @@ fn a_red_stays_red_however_well_the_server_then_answers() {
 }
 
 #[test]
+fn a_server_that_always_breaks_down_is_not_nursed_through_its_cells() {
+    let project = three_cells();
+    project.write("out-flags", "--fault unhealthy-after=4");
+    for _ in 0..2 {
+        project.run(RESUME).exits(4).says("no longer healthy");
+    }
+    project.write("out-flags", "");
+    project.run(RESUME).exits(0);
+    assert_eq!(measured(&project), ["c/c1 on 3", "c/c2 on 3", "c/c3 on 3"]);
+}
+
+#[test]
 fn the_failed_half_of_a_round_stays_and_a_sound_one_is_taken_again() {
     for (flags, status, kept) in [("--fault no-audio=2", 1, 1), ("", 0, 0)] {
         let project =

@@ -217,6 +217,9 @@ pub struct Start {
     /// Over the server's whole life, loading included.
     pub peak_gpu_memory_mb: Option<f64>,
     pub peak_host_memory_mb: Option<f64>,
+    /// Whether an error ended it, such as its server's death. A signal or the budget is none.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub broke: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

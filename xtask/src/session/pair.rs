@@ -53,7 +53,7 @@ impl Session {
             let work = plain
                 .iter()
                 .try_for_each(|cell| self.take_on_both(&mut pair, cell, run, &mut alone));
-            self.stop(pair);
+            self.stop(pair, work.as_ref().err());
             devices::wait_for_release(&self.gpus).iter().for_each(|warning| self.warn(warning));
             work.and_then(|()| self.score_speech())?;
         }

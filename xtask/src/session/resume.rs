@@ -10,7 +10,9 @@ use serde_json::{Value, json};
 use super::Session;
 use super::build::{BASE, CANDIDATE};
 use crate::judge::ReadyRun;
-use crate::record::{Identity, Manifest, Progress, Purpose, Roster, RunFolder, RunKind};
+use crate::record::{
+    Identity, Manifest, Measurement, Progress, Purpose, Roster, RunFolder, RunKind,
+};
 use crate::report::figures::{count, short_commit};
 use crate::runs::Criteria;
 use crate::verdict::Verdict;
@@ -130,7 +132,7 @@ impl Session {
     }
 
     fn reopen(&mut self, criteria: &Criteria) -> Result<()> {
-        drop_half_rounds(&mut self.manifest, criteria);
+        drop_unfinished(&mut self.manifest, criteria);
         let kept = count(self.manifest.measurements.len(), "measurement");
         console::tell(&format!("Resuming, with {kept}"));
         let ending = match std::mem::take(&mut self.manifest.progress) {
@@ -206,23 +208,30 @@ fn other_criteria(then: &Criteria, now: &Criteria) -> Option<String> {
     differing.map(|((what, _), _)| format!("it was judged by {what}"))
 }
 
-/// The two halves of a round must share a machine and an hour, so one alone is taken again. It stays
-/// if its cell is red.
-fn drop_half_rounds(manifest: &mut Manifest, criteria: &Criteria) {
+/// Takes out what must be measured again, unless its cell is red.
+fn drop_unfinished(manifest: &mut Manifest, criteria: &Criteria) {
     let outcome = ReadyRun::new(manifest, criteria).outcome();
+    let Manifest { pairs, measurements, starts, .. } = manifest;
+    // A server that dies after so many requests would outlive what is left of its cells.
+    let broken = Vec::from_iter(starts.iter().filter(|it| it.broke).map(|it| it.number));
     for cell in outcome.cells.iter().filter(|cell| cell.verdict < Verdict::Regressed) {
-        let places = |purpose: Purpose| {
-            let all = manifest.measurements.iter().enumerate();
-            let own = all.filter(|(_, taken)| taken.cell == cell.id && taken.purpose == purpose);
-            Vec::from_iter(own.map(|(place, _)| place))
-        };
-        let (base, candidate) = (places(Purpose::Base), places(Purpose::Candidate));
-        if let Some(lone) = base.get(candidate.len()).or(candidate.get(base.len())) {
-            manifest.measurements.remove(*lone);
-        }
+        measurements.retain(|taken| taken.cell != cell.id || !broken.contains(&taken.start));
+        drop_half_round(measurements, &cell.id);
     }
-    let Manifest { pairs, measurements, .. } = manifest;
     pairs.retain(|pair| {
         measurements.iter().any(|it| it.start == pair.start && it.cell == pair.cell)
     });
+}
+
+/// The two halves of a round must share a machine and an hour.
+fn drop_half_round(measurements: &mut Vec<Measurement>, cell: &str) {
+    let places = |purpose: Purpose| {
+        let all = measurements.iter().enumerate();
+        let own = all.filter(|(_, taken)| taken.cell == cell && taken.purpose == purpose);
+        Vec::from_iter(own.map(|(place, _)| place))
+    };
+    let (base, candidate) = (places(Purpose::Base), places(Purpose::Candidate));
+    if let Some(lone) = base.get(candidate.len()).or(candidate.get(base.len())) {
+        measurements.remove(*lone);
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Error, Result};
 use jiff::Timestamp;
 
 use super::Session;
@@ -12,6 +12,7 @@ use super::build::Build;
 use super::scoring::{self, Unscored};
 use crate::config::Cell;
 use crate::console::{self, Meter};
+use crate::interrupt::{self, OutOfBudget};
 use crate::measure::{HangDetector, LiveServer, Measured, probes};
 use crate::metrics::{CELL_TIME, Metric};
 use crate::publish::job::Group;
@@ -66,7 +67,7 @@ impl Session {
         let mut take = |cell: Cell| Ok((!self.take(&mut running, &cell)?).then_some(cell));
         let again: Result<_> =
             cells.into_iter().filter_map(|cell| take(cell).transpose()).collect();
-        self.stop([running]);
+        self.stop([running], again.as_ref().err());
         again.and_then(|again| self.score_speech().map(|()| again))
     }
 
@@ -88,12 +89,15 @@ impl Session {
         Ok(Running { build, server, number, purpose, hang: HangDetector::default(), spool })
     }
 
-    pub(super) fn stop<const N: usize>(&mut self, all: [Running; N]) {
+    /// `error` is what ended their work early.
+    pub(super) fn stop<const N: usize>(&mut self, all: [Running; N], error: Option<&Error>) {
         let began = Instant::now();
+        let broke = error.is_some_and(|it| !it.is::<OutOfBudget>()) && interrupt::check().is_ok();
         let servers = all.map(|Running { server, number, .. }| {
             let (peak, start) =
                 (server.peak_memory(), &mut self.manifest.starts[number as usize - 1]);
             (start.peak_gpu_memory_mb, start.peak_host_memory_mb) = (peak.gpu_mb, peak.host_mb);
+            start.broke = broke;
             server
         });
         // Together, since a cancelled job has only seconds.
