@@ -96,6 +96,20 @@ fn a_text_is_spoken_by_either_protocol_that_takes_one_or_at_a_pace() {
 }
 
 #[test]
+fn a_server_that_waits_for_more_of_a_paced_text_is_no_pass() {
+    let paced =
+        "length = 'medium'\nwords_per_second = 200\nextra_body.split_granularity = 'sentence'";
+    let project = project("--speed 50", &[STREAM, paced, TWO]);
+    project.run("baseline record --runs 1").exits(0);
+    project.run("").exits(0);
+    // As if the server had begun to ignore the setting.
+    project.edit("perf-gate.toml", "'sentence'", "'none'");
+    let file = "baselines/s/sim/0.1.0.toml";
+    project.edit(file, r#""sentence""#, r#""none""#);
+    project.run("").exits(3).says("mean_text_wait_ms moved by +");
+}
+
+#[test]
 fn a_slower_stage_is_caught_against_a_baseline_and_interleaved() {
     let gate = "tolerance = { median_audio_ttfp_ms = '150%' }\nturns = 2";
     for keys in [STREAM, CHAT] {

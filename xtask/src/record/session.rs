@@ -32,6 +32,9 @@ pub struct SessionTurn {
     pub input_lag_ms: f64,
     /// To the first audio of each answer, from the end of its own input.
     pub answers_ms: Vec<f64>,
+    /// How long paced text had been coming when what the server took for its first sentence ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text_wait_ms: Option<f64>,
     /// When the server's VAD said that the speech had stopped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub vad_stop_ms: Option<f64>,

@@ -52,6 +52,7 @@ pub fn with_defaults(shape: Shape, gated: Role) -> Policy {
         ("output_throughput", if shape.outputs.audio { Role::Informs } else { throughput }),
         ("mean_audio_duration_s", Role::Amount),
         ("mean_output_tokens", Role::Amount),
+        ("mean_text_wait_ms", Role::Amount),
         ("median_tokens_per_s", Role::Informs),
         ("mean_audio_audible_ms", Role::Informs),
         ("max_audio_stutter_ms", Role::Informs),

@@ -176,7 +176,7 @@ impl<'a> Turn<'a> {
     pub fn finish(mut self, now_ms: f64, ending: Ending) -> Response {
         let end_ms = self.reply.done_ms.unwrap_or(now_ms);
         let checked = if ending == Ending::Completed { self.check(end_ms) } else { Ok(()) };
-        let input_ends = self.input_ends();
+        let (input_ends, text_wait_ms) = (self.input_ends(), self.text_wait_ms());
         let Reply { mut response, track, created_ms, speech_stopped_ms, .. } = self.reply;
         track.store(&mut response);
         let speech_stopped_ms = speech_stopped_ms.filter(|_| self.workload.uses_vad());
@@ -197,6 +197,7 @@ impl<'a> Turn<'a> {
             setup_ms: None,
             untimed_ms: timeline.untimed_ms(end_ms),
             input_lag_ms: self.input_lag_ms,
+            text_wait_ms,
             vad_stop_ms: speech_stopped_ms.map(|at| timeline.timed(at)),
             created_ms: created_ms.map(|at| timeline.timed(at)),
             barge_in_ms: self
@@ -220,10 +221,17 @@ impl<'a> Turn<'a> {
 
     fn input_ends(&self) -> Vec<f64> {
         let Protocol::SpeechStream = self.protocol else { return self.input_ends.clone() };
+        Vec::from_iter(self.sent_ms.get(self.first_sentence_cue()).copied())
+    }
+
+    /// By the schedule, so that a late load generator does not move it.
+    fn text_wait_ms(&self) -> Option<f64> {
+        Some(1000.0 * self.first_sentence_cue() as f64 / self.workload.session.words_per_second?)
+    }
+
+    fn first_sentence_cue(&self) -> usize {
         let sentence = self.reply.first_sentence.as_deref().unwrap_or_default();
-        let cue =
-            cues::completing(sentence, &self.script.text, self.workload.session.words_per_second);
-        Vec::from_iter(self.sent_ms.get(cue).copied())
+        cues::completing(sentence, &self.script.text, self.workload.session.words_per_second)
     }
 
     fn check(&mut self, end_ms: f64) -> Result<()> {
