@@ -69,3 +69,16 @@ fn a_change_beyond_the_tolerance_that_noise_explains_is_not_called_ok() {
     store(&project, "noise", 20, &[115.0], |_| {});
     project.run("check noise").exits(0).says("worse, but within noise");
 }
+
+#[test]
+fn a_waiver_raises_what_must_be_detected_only_as_far_as_its_bound() {
+    let project = noisy_project();
+    project.edit("perf-gate.toml", "[[suite.s.case]]", "must_detect = '5%'\n[[suite.s.case]]");
+    let config = project.read("perf-gate.toml");
+    store(&project, "slow", 20, &[125.0; 6], |_| {});
+    for (bound, status) in [("1%", 3), ("10%", 3), ("100%", 0)] {
+        let of_case = waiver(bound, "2999-01-01").replace("cell = 'c/c1'", "case = 'c'");
+        project.write("perf-gate.toml", config.clone() + &of_case);
+        project.run("check slow").exits(status);
+    }
+}

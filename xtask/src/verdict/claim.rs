@@ -43,14 +43,16 @@ pub fn of(cells: &[Cell]) -> Option<Claim> {
     })
 }
 
-/// Says for each gated speed what it must rule out. A waiver's bound replaces `must_detect`.
+/// Says for each gated speed what it must rule out. A waiver raises `must_detect` only as far as its
+/// bound needs.
 pub fn seek(cell: &mut Cell) {
     let (asked, is_interleaved) = (cell.must_detect, cell.is_interleaved());
     for check in cell.checks.iter_mut().filter(|check| check.rule.metric.is_speed()) {
         let Role::Blocking { tolerance } = check.rule.role else { continue };
         let usual =
             (SOUGHT * tolerance).max(MIN_SOUGHT).ln_1p().max(MIN_HEADROOM * check.series.tolerance);
-        let asked = asked.filter(|_| !check.is_waived).map(f64::ln_1p);
+        let least = if check.is_waived { usual } else { 0.0 };
+        let asked = asked.map(|size| size.ln_1p().max(least));
         check.sought = asked.or(is_interleaved.then_some(usual));
     }
 }

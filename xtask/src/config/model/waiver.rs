@@ -81,7 +81,7 @@ impl Waiver {
         // One bound for all is a slowdown. Taken as a fall, 100% would let a throughput reach zero.
         let is_fall = self.is_for_every_cost() && rule.metric.better == Direction::Higher;
         let bound = if is_fall { bound / (1.0 + bound) } else { bound };
-        let is_idle = self.is_for_every_cost() && bound <= *tolerance;
+        let is_idle = bound <= *tolerance;
         *tolerance = tolerance.max(bound);
         (!is_idle).then(|| rule.metric.name.clone())
     }
