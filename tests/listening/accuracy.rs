@@ -69,9 +69,27 @@ fn planted_answers_give_their_accuracy_and_a_drop_of_20_points_blocks() {
     }
     assert_has(&project, "regressed", "accuracy");
     project.run("check out").exits(1).says("led by `accuracy` -0.200");
+}
 
-    project.edit("rows.jsonl", r#""answer":"A""#, r#""answer":"B""#);
-    project.run(&flags).says("Changed: the right answers of `c/c4`");
+#[test]
+fn a_key_that_was_fitted_to_wrong_answers_hides_no_loss() {
+    let (project, flags, right) = quiz(CASE);
+    let server = flags.replace("--out out", "");
+    project.run(&format!("--out out-before {server}")).exits(0);
+    right.store(0, Ordering::Relaxed);
+    let next = |n: usize| ["B", "C", "D", "A"][n % 4];
+    let rows = project.json_lines("rows.jsonl").into_iter().enumerate().map(|(n, mut row)| {
+        row["answer"] = json!(next(n));
+        row.to_string()
+    });
+    project.write("rows.jsonl", Vec::from_iter(rows).join("\n"));
+    let ran = project.run(&flags).exits(3).says("no-baseline").never_says("improved");
+    ran.says("Changed: the right answers of `c/c4`").says("which has other right answers");
+    project.run("compare out-before out").exits(0).says("scored by other right answers");
+    project.run("baseline update out").exits(2).says("other right answers for `c/c4`");
+    project.run("baseline update out-before out --replace").exits(2).says("leave one out");
+    project.run("baseline update out --replace").exits(0);
+    project.run(&flags).exits(0);
 }
 
 #[test]

@@ -99,6 +99,15 @@ fn a_run_that_was_not_scored_does_not_pass_where_a_score_is_gated() {
 }
 
 #[test]
+fn another_transcriber_is_not_held_to_the_baseline_whatever_was_added_since() {
+    let project = recorded(CASE);
+    project.edit("perf-gate.toml", "score = 'wer'", "#score");
+    project.run("baseline record --extend --runs 1").exits(0);
+    project.write("perf-gate.toml", scored("", CASE, ON_SIM).replace("'ear'", "'other'"));
+    project.run("").exits(3).says("no-baseline").says("which has another transcriber");
+}
+
+#[test]
 fn a_change_cannot_drop_its_score_or_its_transcriber() {
     let project = recorded(CASE);
     project.commit("base");

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use semver::Version;
 
 use super::extend::Addition;
@@ -10,7 +10,7 @@ use super::version::version_of_release;
 use super::{Baseline, BaselineFolder};
 use crate::config::Policy;
 use crate::metrics::{self, Statistic};
-use crate::record::Manifest;
+use crate::record::{CellInfo, Manifest, Setup};
 
 /// How runs are to enter a baseline.
 #[derive(Debug, Clone, Default)]
@@ -26,8 +26,8 @@ pub struct Draft {
     pub baseline: Baseline,
     /// With `replace`, the cells whose earlier runs are gone.
     replaced: Option<BTreeSet<String>>,
-    /// That of the newest run, which the others must share.
-    stage_config: Option<String>,
+    /// That of the newest run, whose stage config and scoring the others must share.
+    setup: Setup,
 }
 
 impl BaselineUpdate {
@@ -61,6 +61,17 @@ impl BaselineUpdate {
             "baseline {} has word error rates by another transcriber; give a new --version, or replace all its cells",
             existing.version
         );
+        let is_rekeyed = |info: &&CellInfo| {
+            existing.cells.get(&info.id).is_some_and(|cell| cell.workload == info.workload)
+                && existing.setup.other_scoring(&manifest.setup, &info.id).is_some()
+        };
+        if let Some(info) = manifest.cells.iter().find(is_rekeyed).filter(|_| !self.replace) {
+            bail!(
+                "baseline {} has other right answers for `{}`; give a new --version, or replace that cell",
+                existing.version,
+                info.id
+            );
+        }
         Ok(())
     }
 
@@ -74,9 +85,11 @@ impl BaselineUpdate {
         self.check_fits(existing.as_ref(), newest)?;
         let mut baseline = existing.unwrap_or_else(|| Baseline::empty(newest, version));
         baseline.reason = self.reason.clone().unwrap_or(baseline.reason);
-        let (replaced, stage_config) =
-            (self.replace.then(BTreeSet::new), newest.setup.stage_config.clone());
-        Ok(Draft { baseline, replaced, stage_config })
+        Ok(Draft {
+            baseline,
+            replaced: self.replace.then(BTreeSet::new),
+            setup: newest.setup.clone(),
+        })
     }
 }
 
@@ -88,9 +101,13 @@ impl Draft {
         policies: &BTreeMap<String, Policy>,
     ) -> Result<Vec<String>> {
         ensure!(
-            manifest.setup.stage_config == self.stage_config,
+            manifest.setup.stage_config == self.setup.stage_config,
             "it ran under another stage config than the newest run; leave one out"
         );
+        let differs = |info: &CellInfo| manifest.setup.other_scoring(&self.setup, &info.id);
+        if let Some(what) = manifest.cells.iter().find_map(differs) {
+            bail!("it was scored by {what} than the newest run; leave one out");
+        }
         let baseline = &mut self.baseline;
         if let Some(replaced) = &mut self.replaced {
             let cells = manifest.cells.iter().map(|cell| cell.id.as_str());
@@ -105,9 +122,13 @@ impl Draft {
         };
         let passes = Addition::all_of(manifest, is_kept);
         let notices = passes.into_iter().flat_map(|pass| baseline.add(pass)).collect();
+        // A run of other cells must not erase how these were scored.
+        let (old, new) = (baseline.setup.clone(), &manifest.setup);
         if baseline.newest_run().is_some_and(|run| run.job == manifest.job) {
-            baseline.setup = manifest.setup.clone();
+            baseline.setup = new.clone();
         }
+        baseline.setup.transcriber = new.transcriber.clone().or(old.transcriber);
+        baseline.setup.answers = old.answers.into_iter().chain(new.answers.clone()).collect();
         Ok(notices)
     }
 }

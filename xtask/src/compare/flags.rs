@@ -85,6 +85,11 @@ fn in_cell(run: usize, entrants: &[Entrant], lineup: &Lineup) -> Vec<Reason> {
     let has_failed = [0, run].into_iter().filter_map(fault).any(|it| it.0 == FlagKind::Failed);
     let Some(first) = first.filter(|_| run > 0 && !has_failed) else { return reasons };
     let changes = other_work(first, cell);
+    let is_scored =
+        lineup.rules.iter().any(|it| metrics::aspect_of(&it.metric.name) == Aspect::Score);
+    let [ours, theirs] = [run, 0].map(|it| &entrants[it].manifest.setup);
+    let scoring = ours.other_scoring(theirs, lineup.id).filter(|_| is_scored && changes.is_empty());
+    reasons.extend(scoring.map(|what| (FlagKind::Workload, format!("scored by {what}"))));
     if changes.is_empty() {
         reasons.extend(lineup.rules.iter().filter_map(|rule| other_output(rule, run, lineup)));
     } else {

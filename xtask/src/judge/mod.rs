@@ -14,6 +14,7 @@ mod notes;
 mod procedure;
 mod reference;
 mod report;
+mod rescored;
 mod unrecorded;
 mod waivers;
 
@@ -69,8 +70,9 @@ impl ReadyRun {
         let procedure = procedure::of(&manifest, &mut criteria);
         let evidence = Evidence { means, cells: Vec::new() };
         let mut run = Self { manifest, criteria, evidence, procedure };
-        run.evidence.cells = run.cell_evidence();
-        run.criteria.notes.extend(unrecorded::excuse(&mut run.evidence));
+        let (evidence, notes) = run.unwaived_evidence();
+        run.evidence = evidence;
+        run.criteria.notes.extend(notes);
         waivers::apply(&mut run.evidence, &mut run.procedure, &run.criteria);
         run
     }
@@ -118,6 +120,17 @@ impl ReadyRun {
         let alone =
             procedure.judge(&Evidence { means: Confirmation::SinglePass, ..evidence.clone() });
         if alone.verdict >= outcome.verdict { alone } else { outcome }
+    }
+
+    /// With notes on what the baseline cannot judge.
+    fn unwaived_evidence(&self) -> (Evidence, Vec<String>) {
+        let mut evidence = Evidence { means: self.evidence.means, cells: self.cell_evidence() };
+        let mut notes = Vec::from_iter(unrecorded::excuse(&mut evidence));
+        // Only now, or they would be excused as never recorded.
+        if let Some(baseline) = &self.criteria.baseline {
+            notes.extend(rescored::forget(&mut evidence, &self.manifest, baseline));
+        }
+        (evidence, notes)
     }
 
     fn cell_evidence(&self) -> Vec<CellEvidence> {

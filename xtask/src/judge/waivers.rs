@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{ReadyRun, unrecorded};
+use super::ReadyRun;
 use crate::config::{Bound, Waiver};
 use crate::report::{WaiverState, WaiverUse};
 use crate::runs::Criteria;
@@ -31,8 +31,7 @@ impl ReadyRun {
         if self.criteria.waivers.is_empty() {
             return Vec::new();
         }
-        let mut evidence = Evidence { means: self.evidence.means, cells: self.cell_evidence() };
-        unrecorded::excuse(&mut evidence);
+        let (evidence, _) = self.unwaived_evidence();
         let unwaived = self.decide(&evidence, &self.procedure.without_waivers());
         let places: BTreeMap<&String, usize> =
             unwaived.cells.iter().map(|cell| &cell.id).zip(0..).collect();

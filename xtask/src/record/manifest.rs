@@ -232,6 +232,17 @@ pub struct Shard {
 }
 
 impl Setup {
+    /// What keeps a cell's scores here from being compared with those under `other`, if it has any.
+    pub fn other_scoring(&self, other: &Self, cell: &str) -> Option<&'static str> {
+        let (ours, theirs, what) = match [self, other].map(|it| it.answers.get(cell)) {
+            [None, None] => {
+                (self.transcriber.as_ref(), other.transcriber.as_ref(), "another transcriber")
+            }
+            [ours, theirs] => (ours, theirs, "other right answers"),
+        };
+        (ours? != theirs?).then_some(what)
+    }
+
     /// A secret that stands in its own settings is found even on a machine that lacks it.
     pub fn hide_secrets(&mut self) {
         self.command
