@@ -22,7 +22,7 @@ impl Cell<'_> {
         let mut findings: Vec<Finding> =
             self.checks.iter().filter_map(|check| finding(self, check)).collect();
         // Less output, or only the requests that survived, can make anything look fast.
-        let moved = findings.iter().any(|finding| finding.status == Status::Moved);
+        let moved = findings.iter().any(|found| found.status == Status::Moved || is_lost(found));
         let is_unsound = self.evidence.distortion().is_some();
         let sounds_worse = self.checks.iter().any(MetricCheck::sounds_worse);
         if moved || is_unsound || sounds_worse || validity::candidate_fault(self.evidence).is_some()
@@ -82,11 +82,7 @@ impl Cell<'_> {
                 _ => format!("{name} moved by {percent:+.0}%, so speeds are not comparable"),
             });
         }
-        let is_lost = |found: &&Finding| {
-            (found.role, found.status) == (Role::Amount, Status::Invalid)
-                && found.reference.is_some()
-        };
-        if let Some(lost) = findings.iter().find(is_lost) {
+        if let Some(lost) = findings.iter().find(|found| is_lost(found)) {
             return Some(format!("{} is missing, so speeds are not comparable", lost.metric.name));
         }
         if let Some(saturation) = findings.iter().find_map(saturation) {
@@ -160,6 +156,11 @@ impl MetricCheck<'_> {
             Aspect::Onset | Aspect::Stutter | Aspect::Score => contrast.is_some_and(is_worse),
         }
     }
+}
+
+/// An amount of output that the reference has, and the candidate does not show.
+fn is_lost(found: &Finding) -> bool {
+    (found.role, found.status) == (Role::Amount, Status::Invalid) && found.reference.is_some()
 }
 
 /// A reference that held at the top of its range may have held far more than the candidate does.

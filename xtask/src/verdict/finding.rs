@@ -7,6 +7,7 @@ use super::series::{Contrast, Series, level, ratio, value_at};
 use super::steps::looked_worse;
 use crate::config::Role;
 use crate::metrics::Metric;
+use crate::record::Purpose;
 use crate::stats::Sample;
 
 /// In standard errors. Neither call is checked by a repeat, and an improvement invites a new
@@ -37,7 +38,13 @@ pub fn finding(cell: &Cell, check: &MetricCheck) -> Option<Finding> {
     measured().next()?;
     if let Some(invalid) = measured().find(|values| level(metric, values).is_none()) {
         finding.now = invalid.get(&metric.name).copied().filter(|value| value.is_finite());
-        let missed = role.can_block() || history.is_some();
+        let of_base = cell.evidence.taken_for(Purpose::Base);
+        let of_base = Sample::new(of_base.filter_map(|taken| metric.valid_in(&taken.values)));
+        if let Some(values) = of_base.filter(|_| history.is_none()) {
+            (finding.basis, finding.reference) = (Basis::BaseBuild, Some(values.median()));
+            finding.reference_runs = values.sorted().len() as u32;
+        }
+        let missed = role.can_block() || finding.reference.is_some();
         return missed.then_some(finding);
     }
     let Some(contrast) = series.contrast() else {

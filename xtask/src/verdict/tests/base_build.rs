@@ -63,6 +63,17 @@ fn an_amount_is_held_to_the_base_build_once_it_has_left_the_baseline() {
 }
 
 #[test]
+fn an_amount_that_only_the_base_build_shows_is_no_pass_and_no_gain() {
+    let mut untold = run(0.5);
+    untold.remove(DURATION);
+    for baseline in [&[][..], &QUIET] {
+        let gated = gate(cell(baseline), &[taken(untold.clone())], &server(&[1.0]));
+        assert_eq!(gated.verdict(), Verdict::Inconclusive);
+        assert_eq!(gated.finding(RTF).status, Status::Same);
+    }
+}
+
+#[test]
 fn the_loop_ends_however_wild_the_servers_are() {
     let levels = [0.5, 1.0, 1.06, 1.3, 4.0, f64::NAN];
     for pick in 0..levels.len().pow(4) {
