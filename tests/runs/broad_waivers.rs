@@ -131,6 +131,11 @@ fn it_stays_in_its_place_and_a_narrower_one_prevails() {
     check(&project, slower([1.5, 1.0], &[])).exits(0);
     check(&project, slower([1.5, 1.5], &[])).exits(1).says("Waiver used");
 
+    // A fall of 100% would bound nothing, so it is taken for a slowdown.
+    waive(&project, &[("cell = 'c/c1'", THROUGHPUT, "100%"), (CASE, THROUGHPUT, "900%")]);
+    check(&project, slower([1.0, 1.0], &[(THROUGHPUT, 6.0)])).exits(0);
+    check(&project, slower([1.0, 1.0], &[(THROUGHPUT, 3.0)])).exits(1).says("Waiver exceeded");
+
     waive(&project, &[(CASE, TTFP, "100%")]);
     check(&project, slower([1.0, 1.0], &[(TTFP, 150.0)])).exits(0);
     check(&project, slower([1.5, 1.0], &[])).exits(1);
@@ -159,7 +164,6 @@ fn a_mistake_in_one_names_its_line_and_the_fix() {
         ((CASE, "*", "< 2"), "to waive an objective, name its metric"),
         ((CASE, "*", "off"), "as a slowdown"),
         ((CASE, "median_e2el_ms", "9%"), "does not block"),
-        ((CASE, THROUGHPUT, "100%"), "bounds nothing"),
     ] {
         waive(&project, &[waiver]);
         project.run("plan").exits(2).says("perf-gate.toml:").says(fix);

@@ -78,8 +78,9 @@ impl Waiver {
 
     fn widen(&self, rule: &mut Rule, bound: f64) -> Option<String> {
         let Role::Blocking { tolerance } = &mut rule.role else { return None };
-        // One bound for all is a slowdown. Taken as a fall, 100% would let a throughput reach zero.
-        let is_fall = self.is_for_every_cost() && rule.metric.better == Direction::Higher;
+        // One bound for all is a slowdown, and so is one that as a fall would let anything pass.
+        let is_slowdown = self.is_for_every_cost() || bound >= 1.0;
+        let is_fall = is_slowdown && rule.metric.better == Direction::Higher;
         let bound = if is_fall { bound / (1.0 + bound) } else { bound };
         let is_idle = bound <= *tolerance;
         *tolerance = tolerance.max(bound);

@@ -10,7 +10,7 @@ use super::threshold;
 use crate::config::keys::WaiverKeys;
 use crate::config::source::Source;
 use crate::config::{Bound, Cell, Objective, Policy, Role, Rule, Waiver, unknown};
-use crate::metrics::{self, Direction};
+use crate::metrics;
 
 pub fn read(source: Source, keys: &WaiverKeys, cells: &[Cell]) -> Result<Waiver> {
     let (place, cells) = place(source, keys, cells)?;
@@ -94,15 +94,7 @@ fn bound_on_costs(value: &Value, cells: &[&Cell]) -> Result<Bound> {
 /// The cells of a case can gate different metrics, so one that can use the bound is enough.
 fn bound_in_case(value: &Value, name: &str, cells: &[&Cell]) -> Result<Bound> {
     let in_cell = |cell: &&Cell| bound(value, name, &cell.policy);
-    let bound =
-        cells.iter().map(in_cell).find(Result::is_ok).unwrap_or_else(|| in_cell(&cells[0]))?;
-    let mut rules = cells.iter().flat_map(|cell| &cell.policy.rules);
-    let can_fall = rules.any(|it| it.metric.name == name && it.metric.better == Direction::Higher);
-    ensure!(
-        !(can_fall && matches!(bound, Bound::Tolerance(fall) if fall >= 1.0)),
-        "`{name}` cannot fall by 100% or more, so this bounds nothing; write a smaller `bound`"
-    );
-    Ok(bound)
+    cells.iter().map(in_cell).find(Result::is_ok).unwrap_or_else(|| in_cell(&cells[0]))
 }
 
 fn bound(value: &Value, name: &str, policy: &Policy) -> Result<Bound> {
