@@ -177,7 +177,8 @@ fn a_fault_in_a_few_requests_withholds_praise() {
     let (stall, late) = (vec![(50, speech(0.4)), (700, speech(1.6))], vec![(3000, speech(2.0))]);
     for (script, requests) in [(stall, 1), (late, 24)] {
         (0..requests).for_each(|_| speaker.say_once(script.clone()));
-        gate(&project, &speaker, sooner()).exits(0).never_says("improved");
+        let ran = gate(&project, &speaker, sooner()).exits(0).never_says("improved");
+        assert_eq!(ran.output().contains("later on average"), requests > 1, "{}", ran.output());
     }
 }
 

@@ -4,10 +4,13 @@ use std::collections::BTreeSet;
 
 use super::evidence::{CellEvidence, Confirmation, Evidence};
 use super::noise::{AMPLE_RUNS, is_thin};
-use super::outcome::{Basis, CellOutcome, Finding, Status};
+use super::outcome::{Basis, CellOutcome, Finding, Status, Verdict};
 use crate::config::Role;
 use crate::metrics::{self, Aspect};
 use crate::stats::Sample;
+
+/// A delay that is surely above this fraction is told of, though it is not gated.
+const LATER: f64 = 0.1;
 
 pub fn notes(evidence: &Evidence, cells: &[CellOutcome]) -> Vec<String> {
     let findings: Vec<&Finding> = cells.iter().flat_map(|cell| &cell.findings).collect();
@@ -44,14 +47,41 @@ pub fn notes(evidence: &Evidence, cells: &[CellOutcome]) -> Vec<String> {
          confirmed by its cell's metrics taken together.",
     );
     let fixed = [distorted, pooled, unchecked, slow_base].map(|note| note.map(String::from));
-    let counted =
-        [thin_baseline(evidence, &findings), fine_tolerances(&findings), coarse_scores(cells)];
+    let counted = [
+        late_sound(cells),
+        thin_baseline(evidence, &findings),
+        fine_tolerances(&findings),
+        coarse_scores(cells),
+    ];
     fixed.into_iter().chain(counted).flatten().collect()
 }
 
 fn is_carried_by_its_cell(finding: &Finding) -> bool {
     finding.status == Status::Regressed
         && finding.change.is_some_and(|change| (change.low..=change.high).contains(&0.0))
+}
+
+/// A median does not show what happens to a minority of the requests.
+fn late_sound(cells: &[CellOutcome]) -> Option<String> {
+    const NAME: &str = "mean_audio_audible_ms";
+    let later = |cell: &CellOutcome| {
+        let is_gated = |found: &Finding| {
+            metrics::aspect_of(&found.metric.name) == Aspect::Onset
+                && matches!(found.role, Role::Blocking { .. })
+                && found.status != Status::Waived
+        };
+        cell.findings.iter().find(|found| is_gated(found))?;
+        let mean =
+            cell.findings.iter().find(|it| it.metric.name == NAME && it.role == Role::Informs)?;
+        mean.change.filter(|change| change.low > LATER && cell.verdict == Verdict::Pass)
+    };
+    let all = cells.iter().filter_map(|cell| Some((later(cell)?.estimate, &cell.id)));
+    let (change, id) = all.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    Some(format!(
+        "The sound of `{id}` starts {:.0}% later on average, which its median need not show. To block \
+         that, give `{NAME}` a tolerance.",
+        100.0 * change
+    ))
 }
 
 fn thin_baseline(evidence: &Evidence, findings: &[&Finding]) -> Option<String> {
