@@ -70,6 +70,13 @@ fn finished_cells_are_kept_and_a_finished_run_is_not_measured_again() {
     let (before, verdict) = (sent(&project), project.read("out/verdict.json"));
     project.run(RESUME).exits(0).says("nothing is measured again");
     assert_eq!((sent(&project), project.read("out/verdict.json")), (before, verdict));
+
+    project.run(RESUME).never_says("does not track");
+    project.write("kernel.py", "");
+    project
+        .run(RESUME)
+        .exits(0)
+        .says("1 file changed that git does not track, such as `kernel.py`");
 }
 
 #[test]

@@ -99,7 +99,7 @@ fn gate(
     if session.is_resuming() {
         // This machine's trouble must not be written over what another one measured.
         detected = Ok(detected.context(CannotMeasure)?);
-        session.take_over(&criteria)?;
+        session.take_over(project, &criteria)?;
     }
     output::save_unfinished(&session.folder, &session.manifest, &criteria)
         .context(CannotMeasure)?;

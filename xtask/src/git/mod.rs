@@ -80,6 +80,12 @@ impl Repository {
         self.output(&Vec::from_iter(diff.into_iter().chain(except.as_deref().ok())))
     }
 
+    /// The files that are neither tracked nor ignored.
+    pub fn untracked(&self) -> Vec<PathBuf> {
+        let names = self.git(&["ls-files", "--others", "--exclude-standard", "-z"]);
+        names.unwrap_or_default().split_terminator('\0').map(|name| self.top.join(name)).collect()
+    }
+
     /// Whether two commits hold the same files.
     pub fn same_files(&self, one: &str, other: &str) -> bool {
         self.git(&["diff", "--quiet", one, other, "--"]).is_ok()

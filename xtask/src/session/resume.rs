@@ -2,14 +2,18 @@
 //!
 //! The decision is a function of the measurements, so it goes on as if it had never stopped.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use anyhow::{Result, anyhow};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::Session;
 use super::build::{BASE, CANDIDATE};
+use crate::git::Repository;
 use crate::judge::ReadyRun;
+use crate::project::Project;
 use crate::record::{
     Identity, Manifest, Measurement, Progress, Purpose, Roster, RunFolder, RunKind,
 };
@@ -103,7 +107,7 @@ impl Session {
     }
 
     /// Makes the earlier attempt this run, or refuses and leaves it as it is.
-    pub fn take_over(&mut self, criteria: &Criteria) -> Result<()> {
+    pub fn take_over(&mut self, project: &Project, criteria: &Criteria) -> Result<()> {
         let Some(earlier) = &self.earlier else { return Ok(()) };
         if earlier.setup.release.is_some() {
             self.manifest.setup.release = self.candidate.release(&self.folder).ok().flatten();
@@ -121,6 +125,7 @@ impl Session {
         self.manifest = self.earlier.take().unwrap_or_default();
         self.manifest.run_url = fresh.run_url;
         self.warned = self.manifest.warnings.iter().cloned().collect();
+        on_untracked(project, self.manifest.started).iter().for_each(|note| self.warn(note));
         if self.manifest.progress == Progress::Finished && self.manifest.kind == RunKind::Gate {
             console::tell("The run had finished, so nothing is measured again.");
             return Ok(());
@@ -184,6 +189,30 @@ fn other_run(then: &Manifest, now: &Manifest) -> Option<String> {
         plain(then.client_slack_ms != now.client_slack_ms, "it had another client slack"),
     ];
     reasons.into_iter().flatten().next()
+}
+
+/// No refusal, since a log or a download cannot be told from code.
+fn on_untracked(project: &Project, began: Timestamp) -> Option<String> {
+    let baselines = project.root().join(project.baselines()).canonicalize().ok();
+    let began = UNIX_EPOCH + began.as_duration().unsigned_abs();
+    let is_ours = |folder: &Path| {
+        RunFolder::is_at(folder)
+            || RunFolder::has_suites(folder)
+            || baselines.as_deref() == Some(folder)
+    };
+    let has_changed = |file: &PathBuf| {
+        file.metadata().and_then(|it| it.modified()).is_ok_and(|at| at > began)
+            && !file.ancestors().any(is_ours)
+    };
+    let changed = Vec::from_iter(
+        Repository::around(project.root())?.untracked().into_iter().filter(has_changed),
+    );
+    Some(format!(
+        "Since the run began, {} changed that git does not track, such as `{}`. If the server uses any, \
+         drop `--resume`.",
+        count(changed.len(), "file"),
+        files::near(changed.first()?).display()
+    ))
 }
 
 /// Without what only a server can tell.

@@ -126,7 +126,7 @@ fn record(
     session.go_by(current.baseline.as_ref());
     let (baseline, notes, server_flags) = (None, Vec::new(), options.server_flags());
     let criteria = Criteria { baseline, notes, server_flags, ..current };
-    session.take_over(&criteria)?;
+    session.take_over(project, &criteria)?;
     output::save_unfinished(&session.folder, &session.manifest, &criteria)
         .context(CannotMeasure)?;
 
