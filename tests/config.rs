@@ -19,6 +19,10 @@ fn every_shipped_suite_plans_without_a_warning() {
     let suites: toml::Table = std::fs::read_to_string(&config).unwrap().parse().unwrap();
     let project = Project::empty();
     project.seed_tts("data/seed-tts/en", 120);
+    for row in 0..120 {
+        let speech = crate::support::wav(1, 16, &[0; 1600]);
+        project.write(&format!("data/seed-tts/en/wavs/{row}.wav"), speech);
+    }
     project.seed_tts("data/seed-tts/zh", 50);
     project.seed_tts("data/seed-tts-design/en", 50);
     project.world_sense("data/worldsense", 110);

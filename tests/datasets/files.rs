@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::{CHAT, decode, logged, media, running_sim, sent, suite, text};
-use crate::support::{Project, Ran};
+use crate::support::{Project, Ran, wav};
 
 const SPEECH: &str = "backend = 'openai-audio-speech'\nconcurrency = 1";
 const FIRST_ROW: &str = "requests = 1\nwarmup = 0\nshuffle = false\ndataset_path = 'data'";
@@ -229,6 +229,29 @@ fn a_bad_row_is_named_before_a_server_starts() {
         project.write("data/en/meta.lst", format!("# note\n{row}"));
         project.run("plan").exits(2).says("meta.lst:2: ").says(fix);
     }
+}
+
+#[test]
+fn speech_that_cannot_be_spoken_into_a_session_is_named_before_a_server_starts() {
+    let project = own_rows("requests = 1\nwarmup = 0", r#"{"audio": "a.wav"}"#);
+    project.edit("perf-gate.toml", "openai-chat", "openai-realtime-chat");
+    let second = [0; 16_000];
+    for (file, cause) in [
+        (b"ID3\x04, an MP3 by another name".to_vec(), "a.wav: it is not a WAV file; convert it"),
+        (wav(3, 64, &second), "a.wav: cannot read WAV format 3 with 64 bits a sample; convert it"),
+        (wav(1, 16, &[])[..30].to_vec(), "a.wav: a WAV header is cut short"),
+        (wav(1, 16, &[]), "a.wav lasts 0.0 s"),
+        (wav(1, 16, &second.repeat(301)), "a.wav lasts 301.0 s"),
+    ] {
+        project.write("data/a.wav", file);
+        project.run("--out out").exits(2).says("data/rows.jsonl:1: ").says(cause);
+        assert!(!project.path("out").exists());
+    }
+    // An editor's tags can come before the samples.
+    let mut tagged = wav(1, 16, &second.repeat(300));
+    tagged.splice(12..12, [&b"LIST\x00\x20\0\0"[..], &[0; 0x2000]].concat());
+    project.write("data/a.wav", tagged);
+    project.run("plan").exits(0);
 }
 
 #[test]

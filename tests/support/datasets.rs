@@ -4,6 +4,12 @@ use serde_json::{Map, json};
 
 use super::Project;
 
+/// One channel at 8 kHz, in the WAV format `tag`. Like a stream's, it does not say its length.
+pub fn wav(tag: u8, bits: u8, samples: &[u8]) -> Vec<u8> {
+    let format = [tag, 0, 1, 0, 0x40, 0x1f, 0, 0, 0, 0, 0, 0, bits / 8, 0, bits, 0];
+    [&b"RIFF\0\0\0\0WAVEfmt \x10\0\0\0"[..], &format, b"data\0\0\0\0", samples].concat()
+}
+
 impl Project {
     /// Row N says "Say N." in the voice of `wavs/N.wav`.
     pub fn seed_tts(&self, folder: &str, rows: usize) {

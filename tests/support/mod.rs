@@ -11,6 +11,7 @@ pub mod stub;
 mod suites;
 mod text;
 
+pub use datasets::wav;
 pub use project::*;
 pub use release::*;
 pub use shipped::*;

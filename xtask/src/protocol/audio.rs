@@ -7,8 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 use super::listener::Listener;
 use super::samples::{level, mono};
 use super::sniff::Sniffer;
-use super::wav::{self, Encoding, Header};
 use crate::config::Workload;
+use crate::record::wav_header::{self as wav, Encoding, Header};
 use crate::record::{AudioChunk, AudioFormat, Fingerprint, RateSource, Recording, Response};
 
 const DEFAULT_SAMPLE_RATE: u32 = 24_000;

@@ -19,7 +19,6 @@ mod speech;
 mod sse;
 pub mod transcription;
 pub mod visual;
-mod wav;
 
 pub use body::Body;
 pub use decoder::Decoder;

@@ -2,17 +2,16 @@
 
 use std::borrow::Cow;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use resampler::{Attenuation, Latency, ResamplerFir};
 
-use super::wav::{self, Encoding};
+use crate::record::wav_header::{self, Encoding};
 
 /// Little-endian, as nearly every server sends it.
 pub type Sample = [u8; 2];
 
 /// What transcribers are trained on.
 pub const SPEECH_RATE: u32 = 16_000;
-const RATES: std::ops::RangeInclusive<u32> = 4_000..=384_000;
 
 /// From −1 to 1. The top two bytes of an integer sample are all that the gate looks at.
 pub fn level(encoding: Encoding, sample: &[u8]) -> f32 {
@@ -38,17 +37,9 @@ pub fn mono(encoding: Encoding, frame_bytes: usize, frames: &[u8]) -> Cow<'_, [S
 
 /// The sound of a WAV file.
 pub fn at_rate(file: &[u8], wanted: u32) -> Result<Vec<i16>> {
-    ensure!(file.starts_with(b"RIFF"), "it is not a WAV file");
-    let header = wav::header(file)?.context("a WAV header is cut short")?;
-    let (rate, frame_bytes) =
-        (header.sample_rate, header.encoding.bytes() * usize::from(header.channels));
-    ensure!(RATES.contains(&rate) && frame_bytes > 0, "audio at {rate} Hz cannot be resampled");
-    let frames = &file[header.length..];
-    let samples = mono(
-        header.encoding,
-        frame_bytes,
-        &frames[..header.declared.unwrap_or(usize::MAX).min(frames.len())],
-    );
+    let header = wav_header::of_file(file)?;
+    let frames = &file[header.length..][..header.sound_bytes(file.len())];
+    let (rate, samples) = (header.sample_rate, mono(header.encoding, header.frame_bytes(), frames));
     let samples = samples.iter().map(|sample| i16::from_le_bytes(*sample));
     if rate == wanted { Ok(samples.collect()) } else { resample(samples, rate, wanted) }
 }

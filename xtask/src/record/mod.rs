@@ -15,6 +15,7 @@ mod session;
 mod sound;
 mod stage;
 mod wav;
+pub mod wav_header;
 
 pub use curve::{Curve, CurveLimit, LoadStep, StepOutcome};
 pub use fingerprint::Fingerprint;

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use base64::Engine;
 
 use super::opening::{input_rate, settings};
-use crate::config::{Backend, LONGEST_INPUT_S, Workload};
+use crate::config::{Backend, Workload};
 use crate::protocol::event::BASE64;
 use crate::protocol::{Body, at_rate};
 use crate::record::{Fingerprint, Protocol};
@@ -69,11 +69,6 @@ impl<'a> Scripts<'a> {
             Some(file) => at_rate(&file, rate).context("cannot use a recording of the dataset")?,
             None => made_up_voice(self.workload.session.input_seconds(), rate),
         };
-        let seconds = samples.len() as f64 / f64::from(rate);
-        ensure!(
-            seconds > 0.0 && seconds <= LONGEST_INPUT_S,
-            "a recording lasts {seconds:.0} s; give one of up to {LONGEST_INPUT_S}"
-        );
         self.samples += samples.len();
         ensure!(
             self.samples <= MAX_SAMPLES,

@@ -6,6 +6,7 @@ mod json_lines;
 mod questions;
 mod read;
 mod seed_tts;
+mod speech;
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
@@ -78,6 +79,9 @@ impl Library {
             }
         };
         index.check_each(|row| check_fit(row, cell.workload.backend))?;
+        if cell.workload.backend.takes() == Takes::Speech {
+            index.check_each(speech::check)?;
+        }
         if cell.workload.score == Some(Score::Accuracy) {
             index.check_each(check_answer)?;
         }

@@ -1,7 +1,8 @@
 //! WAV headers. A stream's header arrives in pieces and declares no true size, which the WAV
 //! crates do not allow for.
 
-use std::ops::Range;
+use std::io::Read;
+use std::ops::{Range, RangeInclusive};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -10,6 +11,8 @@ const LARGEST_HEADER: usize = 1 << 20;
 const MAX_CHUNKS: usize = 64;
 /// Sizes outside this are what streams write when they do not know yet.
 const TRUE_SIZES: Range<usize> = 1..500_000_000;
+/// Those that can be resampled.
+const RATES: RangeInclusive<u32> = 4_000..=384_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Encoding {
@@ -35,6 +38,33 @@ impl Encoding {
         match self {
             Self::Integer { bytes } => bytes,
             Self::Float => 4,
+        }
+    }
+}
+
+impl Header {
+    pub fn frame_bytes(self) -> usize {
+        self.encoding.bytes() * usize::from(self.channels)
+    }
+
+    /// How much of a whole file is samples.
+    pub fn sound_bytes(self, file_bytes: usize) -> usize {
+        self.declared.unwrap_or(usize::MAX).min(file_bytes.saturating_sub(self.length))
+    }
+}
+
+/// Of a whole file whose sound can be resampled. Reads little more than the header.
+pub fn of_file(mut file: impl Read) -> Result<Header> {
+    let mut head = Vec::new();
+    loop {
+        let count = file.by_ref().take(4096).read_to_end(&mut head)?;
+        ensure!(head.starts_with(b"RIFF"), "it is not a WAV file");
+        ensure!(count > 0, "a WAV header is cut short");
+        if let Some(header) = header(&head)? {
+            let rate = header.sample_rate;
+            ensure!(header.channels > 0, "a WAV header is damaged");
+            ensure!(RATES.contains(&rate), "audio at {rate} Hz cannot be resampled");
+            return Ok(header);
         }
     }
 }
