@@ -147,6 +147,21 @@ fn own_rows_bring_their_pictures_to_an_image_edit() {
 }
 
 #[test]
+fn numbers_from_a_table_are_sent_as_numbers() {
+    let rows = r#"{"prompt": "a", "seed": 7.0, "num_inference_steps": "2", "guidance_scale": "4.5"}
+        {"prompt": "b", "seed": "9007199254740993", "num_inference_steps": 2.0, "guidance_scale": 4.0}
+        {"prompt": "c", "seed": "1", "extra_body": {"seed": 2, "num_inference_steps": 2}}"#;
+    let project = own_rows("requests = 3\nwarmup = 0\nshuffle = false", rows);
+    project.edit("perf-gate.toml", "openai-chat", "images");
+    let numbers =
+        |body: &Value| json!(["seed", "num_inference_steps", "guidance_scale"].map(|it| &body[it]));
+    assert_eq!(
+        Value::from_iter(sent(&project).iter().map(numbers)),
+        json!([[7, 2, 4.5], [9_007_199_254_740_993_u64, 2, 4.0], [2, 2, null]])
+    );
+}
+
+#[test]
 fn media_too_large_for_memory_arrives_whole() {
     let project =
         own_rows("requests = 1\nwarmup = 0", r#"{"prompt": "x", "video": ["a.mp4", "b.mp4"]}"#);
@@ -202,6 +217,9 @@ fn content_is_identity_and_location_is_not() {
 fn a_bad_row_is_named_before_a_server_starts() {
     let mistakes = [
         ("{\"prompt\": \"x\"", "not valid JSON"),
+        (r#"{"prompt": "é", "seed": NaN}"#, "use null for an empty cell"),
+        (r#"{"prompt": "x"},"#, "remove the last comma"),
+        (r#"{"prompt": "x", "seed": "n/a"}"#, "`seed` is \"n/a\"; give a number"),
         ("[1]", "not a JSON object"),
         ("{\"text\": \"x\"}", "needs a `prompt`"),
         ("{\"promt\": \"x\"}", "did you mean `prompt`?"),
@@ -209,11 +227,13 @@ fn a_bad_row_is_named_before_a_server_starts() {
         (r#"{"prompt": "x", "subtask": "a[0]"}"#, "square brackets"),
         (r#"{"prompt": "x", "video": "gone.mp4"}"#, "data/gone.mp4 is missing"),
         (r#"{"prompt": "x", "audio": "empty.wav"}"#, "is empty"),
+        (r#"{"prompt": "x", "video": "cloned.mp4"}"#, "`git lfs pull`"),
         (r#"{"prompt": "x", "extra_body": {"modalities": ["audio"]}}"#, "set it in the case"),
     ];
     for (row, fix) in mistakes {
         let project = own_rows("requests = 1", &format!("{}\n{row}\n", numbered(1)));
         project.write("data/empty.wav", "");
+        project.write("data/cloned.mp4", "version https://git-lfs.github.com/spec/v1\nsize 9\n");
         for command in ["plan", "--out out"] {
             project.run(command).exits(2).says("data/rows.jsonl:3: ").says(fix);
         }
@@ -252,6 +272,19 @@ fn speech_that_cannot_be_spoken_into_a_session_is_named_before_a_server_starts()
     tagged.splice(12..12, [&b"LIST\x00\x20\0\0"[..], &[0; 0x2000]].concat());
     project.write("data/a.wav", tagged);
     project.run("plan").exits(0);
+}
+
+#[test]
+fn what_a_row_holds_in_vain_is_named_with_its_right_place() {
+    for (keys, warning) in [
+        (r#""width": 64"#, "ignoring a `width` or `height` without the other"),
+        (r#""choices": ["A. x"], "answer": "A""#, "choices belong in its `prompt`"),
+    ] {
+        own_rows("requests = 1", &format!(r#"{{"prompt": "x", {keys}}}"#))
+            .run("plan")
+            .exits(0)
+            .says(warning);
+    }
 }
 
 #[test]

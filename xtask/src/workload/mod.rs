@@ -135,7 +135,7 @@ fn prompt_of(row: &Row, output_tokens: Option<u32>, encoder: &mut Encoder) -> Re
         answer: row.right_choice(),
         media: row.media.iter().map(|media| encoder.media(media)).collect::<Result<_>>()?,
         reference: row.reference.as_ref().map(|media| encoder.media(media)).transpose()?,
-        fields: row.fields.clone(),
+        fields: row.fields.clone().into_iter().chain(row.numbers.clone()).collect(),
     })
 }
 

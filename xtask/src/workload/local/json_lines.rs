@@ -26,6 +26,7 @@ const MEDIA_KEYS: [(&str, Modality); 9] = [
 /// Request fields that may stand beside the prompt, as they do in upstream's rows.
 const FIELD_KEYS: [&str; 5] =
     ["ref_text", "negative_prompt", "num_inference_steps", "guidance_scale", "seed"];
+const ONE_A_LINE: &str = r#"write each row on one line, like {"prompt": "Hello"}"#;
 
 pub fn read(index: &mut Index) -> Result<Vec<(Place, Row)>> {
     ensure!(
@@ -47,25 +48,46 @@ pub fn read(index: &mut Index) -> Result<Vec<(Place, Row)>> {
             }
             ignored.insert(format!("`{key}`"));
         }
+        if keys.contains_key("width") != keys.contains_key("height") {
+            ignored.insert("a `width` or `height` without the other".to_owned());
+        }
         Ok(Some(Row { answer, ..row(index, &keys)? }))
     })?;
     if !ignored.is_empty() {
         let keys = Vec::from_iter(ignored).join(", ");
-        let fix = "a request field belongs in the row's `extra_body`";
+        let fix = match rows.iter().any(|(_, row)| row.answer.is_some()) {
+            true => {
+                "a question's choices belong in its `prompt`, and a request field in `extra_body`"
+            }
+            false => "a request field belongs in the row's `extra_body`",
+        };
         index.warnings.push(format!("{}: ignoring {keys}; {fix}", index.name()));
     }
     Ok(rows)
 }
 
 fn object(line: &str) -> Result<Map<String, Value>> {
-    const FIX: &str = r#"write each row on one line, like {"prompt": "Hello"}"#;
     match serde_json::from_str(line) {
         Ok(Value::Object(keys)) => Ok(keys),
-        Ok(_) => bail!("the row is not a JSON object; {FIX}"),
+        Ok(_) => bail!("the row is not a JSON object; {ONE_A_LINE}"),
         Err(error) => match files::too_deep(&error) {
             Some(why) => bail!(why),
-            None => bail!("the row is not valid JSON at column {}; {FIX}", error.column()),
+            None => {
+                let column = error.column();
+                bail!("the row is not valid JSON at column {column}; {}", fix(line, &error))
+            }
         },
+    }
+}
+
+fn fix(line: &str, error: &serde_json::Error) -> &'static str {
+    let rest = line.get(error.column().saturating_sub(1)..).unwrap_or_default();
+    if rest.starts_with("NaN") || rest.starts_with("Infinity") {
+        "JSON has no NaN or Infinity, which Python writes; use null for an empty cell"
+    } else if rest == "," || error.to_string().starts_with("trailing comma") {
+        "remove the last comma"
+    } else {
+        ONE_A_LINE
     }
 }
 
@@ -94,6 +116,7 @@ fn row(index: &Index, keys: &Map<String, Value>) -> Result<Row> {
             .map(|v| located(index, "ref_audio", Modality::Audio, v))
             .transpose()?,
         fields: fields(keys)?,
+        numbers: numbers(keys)?,
     })
 }
 
@@ -112,6 +135,23 @@ fn count(key: &str, value: &Value) -> Result<u32> {
     let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
     let count = number.filter(|count| count.fract() == 0.0 && (1.0..=1e6).contains(count));
     Ok(count.with_context(|| format!("`{key}` is {value}; give 1 to 1000000"))? as u32)
+}
+
+/// Of the fields beside the prompt, which a strict server refuses as "7" or 7.0.
+fn numbers(keys: &Map<String, Value>) -> Result<Map<String, Value>> {
+    let mut numbers = Map::new();
+    for (key, is_whole) in
+        [("seed", true), ("num_inference_steps", true), ("guidance_scale", false)]
+    {
+        let is_overridden = keys.get("extra_body").is_some_and(|extra| extra.get(key).is_some());
+        let Some(value) = keys.get(key).filter(|_| !is_overridden) else { continue };
+        let number = value.as_number().cloned().or_else(|| value.as_str()?.trim().parse().ok());
+        let number =
+            number.with_context(|| format!("`{key}` is {value}; give a number, or null"))?;
+        let whole = number.as_f64().filter(|it| is_whole && number.is_f64() && it.fract() == 0.0);
+        numbers.insert(key.to_owned(), whole.map_or(number.into(), |it| (it as i64).into()));
+    }
+    Ok(numbers)
 }
 
 fn subtask(value: &Value) -> Result<String> {

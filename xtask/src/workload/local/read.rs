@@ -1,6 +1,7 @@
 //! Finding a dataset's list of rows, and reading it in its layout.
 
 use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,6 +11,9 @@ use super::index::Index;
 use super::{json_lines, questions, seed_tts};
 use crate::config::{Layout, Local, Location, Media};
 use crate::files::{self, Kind};
+
+/// What a clone made without Git LFS has in place of each large file.
+const LFS_POINTER: &[u8] = b"version https://git-lfs";
 
 impl Index {
     pub fn read(root: &Path, local: &Local) -> Result<Self> {
@@ -82,8 +86,17 @@ fn check_media(media: &Media) -> Result<()> {
         path.is_file(),
         "the {modality} file {shown} is missing; put it there, or remove the row"
     );
-    let opened = File::open(path).and_then(|file| file.metadata());
-    let size = opened.with_context(|| format!("cannot read {shown}"))?.len();
-    ensure!(size > 0, "the {modality} file {shown} is empty; fetch it again, or remove the row");
+    let mut start = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(LFS_POINTER.len() as u64).read_to_end(&mut start))
+        .with_context(|| format!("cannot read {shown}"))?;
+    ensure!(
+        !start.is_empty(),
+        "the {modality} file {shown} is empty; fetch it again, or remove the row"
+    );
+    ensure!(
+        start != LFS_POINTER,
+        "the {modality} file {shown} is only a Git LFS pointer; fetch it with `git lfs pull`"
+    );
     crate::workload::media::media_type(media.modality, path).map(drop)
 }

@@ -61,6 +61,8 @@ pub struct Row {
     pub reference: Option<Media>,
     /// Merged into the top level of its request, overriding.
     pub fields: Map<String, Value>,
+    /// Sent in place of those `fields`, which stay as written since they are part of its identity.
+    pub numbers: Map<String, Value>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
