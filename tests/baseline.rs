@@ -177,12 +177,13 @@ fn the_newest_twenty_runs_stay_and_outliers_are_flagged() {
 #[test]
 fn runs_under_two_stage_configs_are_not_mixed() {
     let project = with_run("");
-    project.run("baseline update out").exits(0);
+    project.run("baseline update out").exits(0).never_says("--stage-config");
     variant(&project, "tuned", |manifest| {
+        manifest["departures"] = serde_json::json!(["other-stage-config"]);
         manifest["setup"]["stage_config"] = "async_chunk: false\n".into()
     });
     project.run("baseline update tuned").exits(2).says("another stage config");
-    project.run("baseline update tuned --replace").exits(0);
+    project.run("baseline update tuned --replace").exits(0).says("will judge runs on the suite's");
     assert!(project.read(FILE).contains("async_chunk: false"));
 }
 

@@ -9,6 +9,7 @@ use super::review;
 use crate::baseline::{Baseline, BaselineUpdate};
 use crate::config::Policy;
 use crate::project::Project;
+use crate::record::Departure;
 use crate::report::{baselines, figures};
 use crate::{console, stats};
 
@@ -32,8 +33,14 @@ pub fn write(project: &Project, runs: &mut Admitted, update: &BaselineUpdate) ->
         None => baselines::show(&after, &shown),
     });
     outliers(&after, &policies).iter().for_each(|outlier| console::warn(outlier));
-    let (path, runs) = (folder.path(&version), figures::count(after.runs.len(), "run"));
-    console::show(&format!("\nWrote {} with {runs}. Review and commit it.", path.display()));
+    let (path, count) = (folder.path(&version), figures::count(after.runs.len(), "run"));
+    console::show(&format!("\nWrote {} with {count}. Review and commit it.", path.display()));
+    if runs.newest.departures.contains(&Departure::OtherStageConfig) {
+        console::warn(
+            "this was measured with --stage-config, but will judge runs on the suite's own; \
+             commit it only once the suite has the same settings",
+        );
+    }
     if let Some(highest) = folder.versions()?.pop().filter(|highest| *highest != version) {
         console::warn(&format!(
             "runs still use {highest}, the highest version, unless given --baseline {version}"
