@@ -74,6 +74,10 @@ fn a_run_has_its_page_and_test_cases_and_report_renders_them_again() {
     assert_eq!((&*case.name, &*case.outcome), ("c/c1", "failure"));
     assert!(case.message.starts_with("regressed: ") && case.text.contains("60%"), "{case:?}");
 
+    let comment = project.read("slow/report.md");
+    let share = comment.lines().find(|row| row.contains("`mean_audio_silent_share` |")).unwrap();
+    assert!(!share.contains("+0.0]"), "{share}");
+
     let page = project.read("slow/report.html");
     let text = page_text(&page);
     let order = [

@@ -82,7 +82,7 @@ pub fn difference(metric: &Metric, before: f64, after: f64) -> Option<String> {
 /// A finding's change with its interval, in percent or in its own unit.
 pub fn change_of(finding: &Finding) -> Option<String> {
     let Some(difference) = in_units(finding) else { return finding.change.map(change) };
-    let decimals = if finding.metric.floor < 1.0 { 3 } else { 1 };
+    let decimals = if finding.metric.floor < 1.0 || finding.metric.unit.is_empty() { 3 } else { 1 };
     let end = |fraction| Some(format!("{:+.decimals$}", amount(finding, fraction)?));
     let ends = finding.change.and_then(|change| end(change.low).zip(end(change.high)));
     Some(ends.map_or(difference.clone(), |(low, high)| format!("{difference} [{low}, {high}]")))
@@ -98,6 +98,17 @@ fn amount(Finding { metric, reference, .. }: &Finding, fraction: f64) -> Option<
     Some(fraction * (before + metric.floor))
 }
 
+/// What is too small to show has no sign either.
 fn signed(change: f64, unit: &str) -> String {
+    let change = if change.abs() < 0.00005 { 0.0 } else { change };
     format!("{}{}", if change > 0.0 { "+" } else { "" }, value(change, unit))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_change_too_small_to_show_has_no_sign() {
+        let shown = [1e-6, -1e-6, 2e-4].map(|change| super::signed(change, "dB"));
+        assert_eq!(shown, ["0 dB", "0 dB", "+0.0002 dB"]);
+    }
 }
