@@ -215,6 +215,7 @@ fn what_would_be_misread_in_a_stage_config_or_a_list_is_refused() {
             "stages:\n- stage_id: 0\n  max_num_seqs:\u{3000}2\n",
             "s.yaml:3: this line has the special space U+3000",
         ),
+        ("s.yaml", "# Café\nstages:\n\t- stage_id: 0\n", "s.yaml:3: invalid YAML: a tab; indent"),
         ("meta.lst", "\"a\"|\"\"|\"\"|\"Hello\"\n", "meta.lst:1: every field is in quotes"),
         (
             "meta.lst",

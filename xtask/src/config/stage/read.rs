@@ -51,7 +51,10 @@ pub fn yaml(text: &str, name: &str) -> Result<Node> {
     let reader = Reader { name, text, line_ends: &line_ends, made: &Cell::default() };
     reader.deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|error| {
         let line = error.location().map(|at| format!(":{}", at.line())).unwrap_or_default();
+        let is_at_tab =
+            error.location().is_some_and(|at| text.as_bytes().get(at.index()) == Some(&b'\t'));
         match error.to_string() {
+            _ if is_at_tab => anyhow!("{name}{line}: invalid YAML: a tab; indent with spaces"),
             message if message.starts_with("recursion limit") => anyhow!(
                 "{name}{line}: this is nested over {MAX_LEVELS} levels deep, the limit; \
                  look for an alias inside its own anchor"
