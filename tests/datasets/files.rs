@@ -219,7 +219,6 @@ fn a_bad_row_is_named_before_a_server_starts() {
         ("{\"prompt\": \"x\"", "not valid JSON"),
         (r#"{"prompt": "é", "seed": NaN}"#, "use null for an empty cell"),
         (r#"{"prompt": "x"},"#, "remove the last comma"),
-        (r#"{"prompt": "x", "seed": "n/a"}"#, "`seed` is \"n/a\"; give a number"),
         ("[1]", "not a JSON object"),
         ("{\"text\": \"x\"}", "needs a `prompt`"),
         ("{\"promt\": \"x\"}", "did you mean `prompt`?"),
@@ -227,13 +226,11 @@ fn a_bad_row_is_named_before_a_server_starts() {
         (r#"{"prompt": "x", "subtask": "a[0]"}"#, "square brackets"),
         (r#"{"prompt": "x", "video": "gone.mp4"}"#, "data/gone.mp4 is missing"),
         (r#"{"prompt": "x", "audio": "empty.wav"}"#, "is empty"),
-        (r#"{"prompt": "x", "video": "cloned.mp4"}"#, "`git lfs pull`"),
         (r#"{"prompt": "x", "extra_body": {"modalities": ["audio"]}}"#, "set it in the case"),
     ];
     for (row, fix) in mistakes {
         let project = own_rows("requests = 1", &format!("{}\n{row}\n", numbered(1)));
         project.write("data/empty.wav", "");
-        project.write("data/cloned.mp4", "version https://git-lfs.github.com/spec/v1\nsize 9\n");
         for command in ["plan", "--out out"] {
             project.run(command).exits(2).says("data/rows.jsonl:3: ").says(fix);
         }
@@ -279,11 +276,11 @@ fn what_a_row_holds_in_vain_is_named_with_its_right_place() {
     for (keys, warning) in [
         (r#""width": 64"#, "ignoring a `width` or `height` without the other"),
         (r#""choices": ["A. x"], "answer": "A""#, "choices belong in its `prompt`"),
+        (r#""video": "cloned.mp4""#, "`git lfs pull`"),
     ] {
-        own_rows("requests = 1", &format!(r#"{{"prompt": "x", {keys}}}"#))
-            .run("plan")
-            .exits(0)
-            .says(warning);
+        let project = own_rows("requests = 1", &format!(r#"{{"prompt": "x", {keys}}}"#));
+        project.write("data/cloned.mp4", "version https://git-lfs.github.com/spec/v1\nsize 9\n");
+        project.run("plan").exits(0).says(warning);
     }
 }
 

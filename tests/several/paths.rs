@@ -171,3 +171,24 @@ fn a_suite_that_is_left_out_does_not_clear_the_red_of_another_job() {
         assert!(statuses(&github)[context].starts_with("failure"));
     }
 }
+
+#[test]
+fn a_dataset_counts_behind_a_variable_and_with_the_files_that_its_rows_name() {
+    let project = Project::new(
+        "format = 1\n[suite.s]\nmodel = 'm'\nsimulated = true\npaths = ['src']\n[[suite.s.case]]\n\
+         name = 'c'\nbackend = 'openai-chat'\nconcurrency = 1\nrequests = 1\n\
+         dataset_path = '${NOT_SET_HERE:-data}/rows.jsonl'",
+    );
+    project.write("data/rows.jsonl", r#"{"prompt": "x", "video": "a.mp4"}"#);
+    for file in ["src/model.py", "data/a.mp4"] {
+        project.write(file, "1");
+    }
+    project.commit("start");
+    project.git("switch --create change");
+    assert!(planned(&project).is_empty());
+    for (file, text) in [("data/rows.jsonl", r#"{"prompt": "y"}"#), ("data/a.mp4", "2")] {
+        project.write(file, text);
+        assert_eq!(planned(&project), ["s"], "{file}");
+        project.git("checkout .");
+    }
+}

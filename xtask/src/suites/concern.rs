@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use crate::config::{Config, Dataset, Plan, Selection, Suite};
-use crate::console;
 use crate::git::Changes;
+use crate::{console, workload};
 
 /// `binding` is the suite as `--baseline-ref` has it, so that a change cannot excuse itself.
 pub fn is_touched(
@@ -31,10 +31,13 @@ pub fn is_touched(
 /// Those that concern it without being listed. `None` if it has a mistake, which a run must show.
 fn own_files(config: &Config, suite: &Suite) -> Option<Vec<PathBuf>> {
     let plan = Plan::new(&config.root, suite, &Selection::default()).ok()?;
-    let datasets = suite.cells.iter().filter_map(|cell| match &cell.workload.dataset {
-        Dataset::Local(local) => Some(config.root.join(&local.path)),
-        _ => None,
-    });
+    let mut locals =
+        Vec::from_iter(suite.cells.iter().filter_map(|cell| match &cell.workload.dataset {
+            Dataset::Local(local) => Some(local),
+            _ => None,
+        }));
+    locals.dedup_by_key(|local| (local.layout, local.path.clone()));
+    let datasets = locals.into_iter().flat_map(|local| workload::files_of(&config.root, local));
     let own = [config.path.clone(), config.root.join(&config.baselines).join(&suite.name)];
     let stages = plan.stages.into_iter().flat_map(|stages| stages.files);
     Some(own.into_iter().chain(stages).chain(datasets).collect())

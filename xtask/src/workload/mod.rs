@@ -25,7 +25,7 @@ use sha2::{Digest, Sha256};
 
 #[cfg(any(test, fuzzing))]
 pub use local::Index;
-pub use local::open;
+pub use local::{files_of, open};
 pub use media::Attachment;
 pub use piece::Piece;
 

@@ -116,7 +116,7 @@ fn row(index: &Index, keys: &Map<String, Value>) -> Result<Row> {
             .map(|v| located(index, "ref_audio", Modality::Audio, v))
             .transpose()?,
         fields: fields(keys)?,
-        numbers: numbers(keys)?,
+        numbers: numbers(keys),
     })
 }
 
@@ -137,8 +137,9 @@ fn count(key: &str, value: &Value) -> Result<u32> {
     Ok(count.with_context(|| format!("`{key}` is {value}; give 1 to 1000000"))? as u32)
 }
 
-/// Of the fields beside the prompt, which a strict server refuses as "7" or 7.0.
-fn numbers(keys: &Map<String, Value>) -> Result<Map<String, Value>> {
+/// Of the fields beside the prompt, which a strict server refuses as "7" or 7.0. What is no number
+/// is left for the server to judge.
+fn numbers(keys: &Map<String, Value>) -> Map<String, Value> {
     let mut numbers = Map::new();
     for (key, is_whole) in
         [("seed", true), ("num_inference_steps", true), ("guidance_scale", false)]
@@ -146,12 +147,11 @@ fn numbers(keys: &Map<String, Value>) -> Result<Map<String, Value>> {
         let is_overridden = keys.get("extra_body").is_some_and(|extra| extra.get(key).is_some());
         let Some(value) = keys.get(key).filter(|_| !is_overridden) else { continue };
         let number = value.as_number().cloned().or_else(|| value.as_str()?.trim().parse().ok());
-        let number =
-            number.with_context(|| format!("`{key}` is {value}; give a number, or null"))?;
+        let Some(number) = number else { continue };
         let whole = number.as_f64().filter(|it| is_whole && number.is_f64() && it.fract() == 0.0);
         numbers.insert(key.to_owned(), whole.map_or(number.into(), |it| (it as i64).into()));
     }
-    Ok(numbers)
+    numbers
 }
 
 fn subtask(value: &Value) -> Result<String> {

@@ -27,6 +27,7 @@ use crate::files;
 use crate::metrics::{Score, subtask};
 
 pub use self::index::Index;
+pub use self::read::files_of;
 
 /// Fills in each cell's rows, and returns warnings. Paths are relative to `root`, and `env` is
 /// what the suite gives its server.

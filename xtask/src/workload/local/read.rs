@@ -17,11 +17,18 @@ const LFS_POINTER: &[u8] = b"version https://git-lfs";
 
 impl Index {
     pub fn read(root: &Path, local: &Local) -> Result<Self> {
+        let mut index = Self::open(root, local)?;
+        index.check_each(|row| row.all_media().try_for_each(check_media))?;
+        // No error, since a clone may hold only the files of the rows that are sent.
+        let unfetched = index.check_each(|row| row.all_media().try_for_each(check_fetched));
+        index.warnings.extend(unfetched.err().map(|error| format!("{error:#}")));
+        Ok(index)
+    }
+
+    fn open(root: &Path, local: &Local) -> Result<Self> {
         let path = locate(root, local)?;
         let text = files::text(&path, Kind::Dataset)?;
-        let index = Self::parse(path, text, local.layout)?;
-        index.check_each(|row| row.all_media().try_for_each(check_media))?;
-        Ok(index)
+        Self::parse(path, text, local.layout)
     }
 
     /// Opens none of the files that the rows name.
@@ -40,14 +47,27 @@ impl Index {
     }
 }
 
-fn locate(root: &Path, local: &Local) -> Result<PathBuf> {
-    let Local { layout, path: written, .. } = local;
+/// The dataset's own path and the files that its rows name, as far as this machine can tell.
+pub fn files_of(root: &Path, local: &Local) -> Vec<PathBuf> {
+    let rows = Index::open(root, local).map(|index| index.rows()).unwrap_or_default();
+    let media = rows.iter().flat_map(|row| row.all_media()).filter_map(|it| match &it.location {
+        Location::File(path) => Some(path.clone()),
+        Location::Url(_) => None,
+    });
+    expand(root, &local.path).into_iter().chain(media).collect()
+}
+
+fn expand(root: &Path, written: &str) -> Result<PathBuf> {
     let home = || std::env::var("HOME").ok();
     let variable = |name: &str| std::env::var(name).map(Some);
     let expanded = shellexpand::full_with_context(written, home, variable).map_err(|error| {
         anyhow!("`dataset_path` is \"{written}\", but {} is not set; set it", error.var_name)
     })?;
-    let path = files::near(&root.join(&*expanded));
+    Ok(files::near(&root.join(&*expanded)))
+}
+
+fn locate(root: &Path, local: &Local) -> Result<PathBuf> {
+    let (layout, path) = (local.layout, expand(root, &local.path)?);
     let inside = match (layout, layout.locale()) {
         (_, Some(locale)) => Some(format!("{}/meta.lst", locale.code())),
         (Layout::WorldSense, _) => Some("worldsense_qa.json".to_owned()),
@@ -86,17 +106,20 @@ fn check_media(media: &Media) -> Result<()> {
         path.is_file(),
         "the {modality} file {shown} is missing; put it there, or remove the row"
     );
+    let opened = File::open(path).and_then(|file| file.metadata());
+    let size = opened.with_context(|| format!("cannot read {shown}"))?.len();
+    ensure!(size > 0, "the {modality} file {shown} is empty; fetch it again, or remove the row");
+    crate::workload::media::media_type(media.modality, path).map(drop)
+}
+
+fn check_fetched(media: &Media) -> Result<()> {
+    let Location::File(path) = &media.location else { return Ok(()) };
     let mut start = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(LFS_POINTER.len() as u64).read_to_end(&mut start))
-        .with_context(|| format!("cannot read {shown}"))?;
-    ensure!(
-        !start.is_empty(),
-        "the {modality} file {shown} is empty; fetch it again, or remove the row"
-    );
+    File::open(path)?.take(LFS_POINTER.len() as u64).read_to_end(&mut start)?;
     ensure!(
         start != LFS_POINTER,
-        "the {modality} file {shown} is only a Git LFS pointer; fetch it with `git lfs pull`"
+        "{} is only a Git LFS pointer; fetch it with `git lfs pull`",
+        path.display()
     );
-    crate::workload::media::media_type(media.modality, path).map(drop)
+    Ok(())
 }
