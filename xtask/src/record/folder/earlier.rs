@@ -91,7 +91,7 @@ impl RunFolder {
         let mut names = Vec::new();
         for suite in self.suite_folders() {
             suite.drop_earlier();
-            files::remove_unfinished(&suite.path);
+            suite.remove_unfinished();
             let _ = fs::remove_dir(suite.path.join("logs"));
             let rest = CONCLUSIONS.into_iter().chain([MANIFEST]).map(PathBuf::from);
             let place = suite.path.strip_prefix(&self.path)?;

@@ -53,7 +53,13 @@ impl RunFolder {
     pub fn claim(path: &Path) -> Result<Self> {
         fs::create_dir_all(path).with_context(|| cannot_use(path))?;
         let folder = Self::at(&std::path::absolute(path).with_context(|| cannot_use(path))?);
-        folder.locked().inspect(|_| files::remove_unfinished(path))
+        folder.locked().inspect(Self::remove_unfinished)
+    }
+
+    /// Once the manifest has gone, such a file would pass for the user's and keep the next run out.
+    fn remove_unfinished(&self) {
+        files::remove_unfinished(&self.path);
+        Self::SUBFOLDERS.iter().for_each(|name| files::remove_unfinished(&self.path.join(name)));
     }
 
     /// `other_kind` is the file that would mark it as another kind of folder than it is to be.
