@@ -88,7 +88,9 @@ fn is_abandoned(folder: &Path) -> bool {
     is_ours && open().is_ok_and(|lock| lock.try_lock().is_ok())
 }
 
-/// Forced twice, since git keeps a worktree locked if it was killed while adding it.
+/// Git may have been killed while it added or removed this worktree. It then keeps it locked, which
+/// takes the second `--force`, and refuses a part of one, though not one that is gone.
 fn unregister(repository: &Repository, top: &Path) {
+    let _ = fs::remove_dir_all(top);
     let _ = repository.git(&["worktree", "remove", "--force", "--force", &top.to_string_lossy()]);
 }
