@@ -8,7 +8,7 @@ use clap::Args;
 use super::Exit;
 use crate::judge::ReadyRun;
 use crate::record::RunFolder;
-use crate::report::{Format, Judged, Report};
+use crate::report::{Combined, Format, Judged, Report};
 use crate::runs::{self, StoredRun};
 use crate::{console, output};
 
@@ -43,13 +43,39 @@ pub fn run(ReportFlags { path, format, out }: ReportFlags) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-/// A gate that was killed, or had no room left, saved its cells but no verdict on them.
 fn read(path: &Path) -> Result<Judged> {
-    let judged = runs::read_verdict(path)?;
-    let is_bare = |report: &Report| report.error.is_some() && report.cells.is_empty();
-    if !judged.reports().iter().all(is_bare) || !RunFolder::is_at(path) {
-        return Ok(judged);
+    Ok(match runs::read_verdict(path)? {
+        Judged::One(report) => Judged::One(with_cells(*report, path)?.into()),
+        Judged::Several(combined) if RunFolder::has_suites(path) => {
+            Judged::Several(suites_with_cells(*combined, &RunFolder::at(path))?.into())
+        }
+        several => several,
+    })
+}
+
+/// A gate that was killed, or had no room left, saved its cells but no verdict on them.
+fn with_cells(report: Report, path: &Path) -> Result<Report> {
+    if !is_bare(&report) || !RunFolder::is_at(path) {
+        return Ok(report);
     }
     let StoredRun { manifest, criteria, .. } = StoredRun::read(path)?;
-    Ok(Judged::One(ReadyRun::new(&manifest, &criteria).report().into()))
+    Ok(ReadyRun::new(&manifest, &criteria).report())
+}
+
+fn suites_with_cells(combined: Combined, folder: &RunFolder) -> Result<Combined> {
+    if !combined.suites.iter().any(is_bare) {
+        return Ok(combined);
+    }
+    let roster = folder.roster()?;
+    // An error in the roster is one that the suite's own folder cannot tell.
+    let complete = |report: Report| match roster.suites.iter().find(|it| it.name == report.suite) {
+        Some(suite) if suite.error.is_none() => with_cells(report, &folder.of_suite(&suite.name)),
+        _ => Ok(report),
+    };
+    let reports = combined.suites.into_iter().map(complete).collect::<Result<_>>()?;
+    Ok(Combined::new(&roster, reports, combined.notes))
+}
+
+fn is_bare(report: &Report) -> bool {
+    report.error.is_some() && report.cells.is_empty()
 }

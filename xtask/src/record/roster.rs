@@ -89,7 +89,7 @@ impl Roster {
 
     /// The run of a suite that has none of its own.
     pub fn stand_in(&self, suite: &RosterEntry) -> Manifest {
-        let unreached = "the run ended before this suite began, or is still going";
+        let unreached = "the run ended before this suite did, or is still going";
         Manifest {
             kind: self.kind,
             suite: suite.name.clone(),
