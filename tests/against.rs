@@ -154,3 +154,10 @@ fn a_spelt_out_vllm_command_is_asked_like_the_default() {
     project.run("--against HEAD").says("Nothing shows").says("exited with status 9");
     project.run("baseline record").says("exited with status 9");
 }
+
+#[test]
+fn a_base_that_dies_is_named() {
+    let project = crate::interleave::builds(STEADY_CASE, "--fault die-after=2", "--speed 20");
+    project.edit("perf-gate.toml", "'interleave'", "'restart'");
+    project.run(crate::interleave::GATE).exits(4).says("the base build: the server died");
+}

@@ -239,6 +239,11 @@ impl Build {
             .with_context(|| format!("the suite's `{job}_command` failed"))
     }
 
+    /// An error without a name is taken for one of the user's own checkout.
+    pub fn blame(&self, error: anyhow::Error) -> anyhow::Error {
+        if self.commit.is_some() { error.context(self.name.clone()) } else { error }
+    }
+
     pub fn command_line(&self) -> String {
         let Invocation { command, env, .. } = self.invocation(&self.plan.command);
         let env = env.iter().map(|(name, value)| format!("{name}={}", template_line([value])));

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Context, Error, Result};
+use anyhow::{Error, Result};
 use jiff::Timestamp;
 
 use super::Session;
@@ -133,8 +133,7 @@ impl Session {
         place(&mut launch);
         let server = Server::start(&launch);
         drop(meter);
-        let server =
-            if build.commit.is_some() { server.context(build.name.clone()) } else { server }?;
+        let server = server.map_err(|error| build.blame(error))?;
         let ready_in = figures::optional(server.startup_s(), "s");
         console::tell(&format!("Server {number}, {why}: ready in {ready_in}"));
         Ok(server)
@@ -174,7 +173,8 @@ impl Session {
                 .experience
                 .entry(build.name.clone())
                 .or_default()
-                .measure(&live, cell, false)?,
+                .measure(&live, cell, false)
+                .map_err(|error| build.blame(error))?,
             not_sent => not_sent,
         };
         scoring::check_kept(cell, live.recorder.as_deref())?;
@@ -187,7 +187,7 @@ impl Session {
         let stands =
             measured.map_or(Ok(false), |measured| self.keep(running, cell, measured, true))?;
         self.folder.save_progress(&self.manifest, &mut self.saved)?;
-        running.server.check_healthy().map(|()| stands)
+        running.server.check_healthy().map(|()| stands).map_err(|error| build.blame(error))
     }
 
     /// Saves the requests in any case, and keeps the measurement if it stands.
