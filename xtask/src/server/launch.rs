@@ -100,6 +100,9 @@ impl Started {
         };
         self.startup = since.elapsed();
         let identified = self.check_identity(target, port, launch);
+        if identified.is_err() {
+            self.process.wait_for_exit(DYING_TIME);
+        }
         self.check_starting()?;
         identified?;
         self.after_load = self.sampler.sample();

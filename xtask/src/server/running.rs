@@ -80,7 +80,7 @@ impl Server {
 
     /// The same, for just after it dropped a connection.
     pub fn check_survives(&self) -> Result<()> {
-        sleep(10 * POLL);
+        self.started.iter().for_each(|started| started.process.wait_for_exit(DYING_TIME));
         self.check_alive()
     }
 

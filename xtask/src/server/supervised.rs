@@ -119,6 +119,14 @@ impl Supervised {
         self.exit.get().copied()
     }
 
+    /// For when it may just have died. While a worker holds its output open, that news comes late.
+    pub fn wait_for_exit(&self, patience: Duration) {
+        let since = Instant::now();
+        while self.exit().is_none() && since.elapsed() < patience {
+            sleep(POLL);
+        }
+    }
+
     pub fn tree(&self) -> Arc<Tree> {
         Arc::clone(&self.tree)
     }
