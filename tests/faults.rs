@@ -5,8 +5,10 @@ mod disk;
 mod earlier;
 mod kills;
 mod load;
+pub mod moments;
 mod sharing;
 mod streams;
+mod victims;
 
 use std::fs;
 use std::process::{Command, Stdio};
@@ -18,6 +20,8 @@ use crate::support::github::{Github, REPO};
 use crate::support::{BINARY, Project, wait_until};
 
 const BASELINE: &str = "baselines/s/sim/0.1.0.toml";
+/// Starts the name of a file that is still being written.
+const UNFINISHED: &str = ".perf-gate-unfinished-";
 const SIM: &str = r#"exec "$PERF_GATE" sim --port $PORT --speed 50 --output-scale 0.1"#;
 
 /// Four cells of four requests each. No time is gated, so a whole run passes on any machine.
@@ -80,14 +84,28 @@ fn runs_in_baseline(project: &Project) -> usize {
     project.read(BASELINE).matches("[[run]]").count()
 }
 
-/// All that the gate starts works in the project's folder.
+/// All that the gate starts works in the project's folder. A process that has ended works nowhere.
+fn works_in(project: &Project, pid: &str) -> bool {
+    let folder = project.path("").canonicalize().unwrap();
+    fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|path| path.starts_with(folder))
+}
+
+fn is_anything_left(project: &Project) -> bool {
+    let mut processes = fs::read_dir("/proc").unwrap().flatten();
+    processes.any(|process| works_in(project, &process.file_name().to_string_lossy()))
+}
+
 #[track_caller]
 pub fn wait_until_nothing_is_left(project: &Project) {
-    let folder = project.path("").canonicalize().unwrap();
-    let works_there = |process: fs::DirEntry| {
-        fs::read_link(process.path().join("cwd")).is_ok_and(|path| path.starts_with(&folder))
-    };
-    wait_until("no process is left", || !fs::read_dir("/proc").unwrap().flatten().any(works_there));
+    wait_until("no process is left", || !is_anything_left(project));
+}
+
+/// `out`, or those of its suites, where they hold a run.
+pub fn run_folders(project: &Project) -> Vec<String> {
+    let suites = fs::read_dir(project.path("out/suites")).into_iter().flatten().flatten();
+    let suites = suites.map(|suite| format!("out/suites/{}", suite.file_name().display()));
+    let all = suites.chain(["out".to_owned()]);
+    all.filter(|out| project.path(out).join("manifest.json").exists()).collect()
 }
 
 /// The commands that take the run in `out` for a good one.
@@ -125,10 +143,11 @@ fn assert_never_passes(project: &Project) {
     assert_eq!(acceptances(project), [""; 0]);
 }
 
-/// Both `check` and `report` show each cell that the manifest holds. Returns how many it does.
+/// Both `check` and `report` show each cell that the candidate finished. Returns how many it did.
 #[track_caller]
 fn assert_finished_cells_are_reported(project: &Project) -> usize {
-    let measurements = project.measurements("out");
+    let all = run_folders(project).into_iter().flat_map(|out| project.measurements(&out));
+    let measurements = Vec::from_iter(all.filter(|it| it["purpose"] != "base"));
     let cells: Vec<&str> = measurements.iter().map(|it| it["cell"].as_str().unwrap()).collect();
     if !cells.is_empty() {
         project.run("check out --out out-checked");

@@ -1,11 +1,11 @@
-//! SIGKILL at seeded random moments. `PERF_GATE_KILLS=100` tries that many for each command.
+//! SIGKILL for a gate with one server at random moments, and what the next run does with the remains.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use rand::{RngExt, SeedableRng};
-use rand_chacha::ChaCha8Rng;
+use rand::RngExt;
 use rustix::process::{Signal, kill_process, kill_process_group};
 
+use super::moments::{Moment, moments};
 use super::*;
 use crate::server::fixture::Running;
 use crate::support::Ran;
@@ -16,13 +16,9 @@ fn kill_at_random(project: &Project, arguments: &str, mut inspect: impl FnMut())
     let began = Instant::now();
     project.run(arguments).exits(0);
     let lifetime = began.elapsed();
-    let seeds = std::env::var("PERF_GATE_KILLS").map_or(3, |count| count.parse().unwrap());
-    for seed in 0..seeds {
+    for Moment { seed, share, mut random } in moments(3) {
         project.write(BASELINE, &baseline);
-        let mut random = ChaCha8Rng::seed_from_u64(seed);
-        // Each seed has its own stretch, so that even a few cover the start and the end.
-        let delay: Duration =
-            lifetime.mul_f64((seed as f64 + random.random::<f64>()) / seeds as f64);
+        let delay = lifetime.mul_f64(share);
         let kill = if random.random() { kill_process } else { kill_process_group };
         let gate = Running::spawn(&mut project.command(arguments));
         std::thread::sleep(delay);
@@ -90,10 +86,29 @@ fn of_an_update() {
 #[test]
 fn the_next_writer_removes_what_a_kill_left_half_written() {
     let project = with_baseline();
-    let halves = ["out", "baselines/s/sim"].map(|it| format!("{it}/.perf-gate-unfinished-a1B2c3"));
-    halves.iter().for_each(|half| project.write(half, "form"));
-    project.run("baseline record --runs 1 --out out").exits(0);
-    assert!(!halves.iter().any(|half| project.path(half).exists()));
+    let removes = |arguments, folders: &[&str]| {
+        let halves = Vec::from_iter(folders.iter().map(|it| format!("{it}/{UNFINISHED}a1B2c3")));
+        halves.iter().for_each(|half| project.write(half, "form"));
+        project.run(arguments).exits(0);
+        assert!(!halves.iter().any(|half| project.path(half).exists()));
+    };
+    removes("baseline record --runs 1 --out out", &["out", "baselines/s/sim"]);
+    removes("--all-suites --out out", &["out/requests"]);
+    removes("--all-suites --out out", &["out/suites/s/requests", "out/suites/s/worst-clips"]);
+}
+
+#[test]
+fn a_suite_that_was_under_way_is_reported_with_its_finished_cells() {
+    let project = with_baseline();
+    project.write("server.sh", format!("{SIM} --fault hang-after=4"));
+    let gate = Running::spawn(&mut project.command("--all-suites --out out"));
+    let has_measured = |out: &String| !project.measurements(out).is_empty();
+    wait_until("a cell is finished", || run_folders(&project).iter().any(has_measured));
+    kill_process(gate.pid(), Signal::KILL).unwrap();
+    gate.finish();
+    wait_until_nothing_is_left(&project);
+    assert_eq!(assert_finished_cells_are_reported(&project), 1);
+    project.run("report out").exits(0).says("Verdict: error").says("the gate was killed");
 }
 
 #[test]
@@ -122,6 +137,11 @@ fn the_next_run_removes_the_worktree_of_a_killed_one_and_no_other() {
     kill_process(killed.pid(), Signal::KILL).unwrap();
     killed.finish();
     wait_until_nothing_is_left(&project);
+    // As if git had been killed too, while it added or removed the worktree.
+    let folders = fs::read_dir(project.path("tmp")).unwrap().map(|it| it.unwrap().path());
+    for folder in folders.filter(|it| !it.ends_with("perf-gate-review")) {
+        fs::remove_file(folder.join("checkout/.git")).unwrap();
+    }
     Ran::of(&mut gate("--case c/c1")).exits(3);
     assert_eq!(worktrees(), (1, 1));
     assert!(project.path("tmp/perf-gate-review/checkout/server.sh").exists());

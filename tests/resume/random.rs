@@ -1,12 +1,12 @@
-//! Runs ended at seeded random moments, and resumed. `PERF_GATE_KILLS=17` tries that many of each kind.
+//! Runs ended at random moments, and resumed.
 
 use std::time::Instant;
 
-use rand::{RngExt, SeedableRng};
-use rand_chacha::ChaCha8Rng;
+use rand::RngExt;
 
 use super::*;
-use crate::faults::wait_until_nothing_is_left;
+use crate::faults::moments::{Moment, moments};
+use crate::faults::{run_folders, wait_until_nothing_is_left};
 use crate::support::STEADY_CASE;
 
 /// `in_flight` is how many requests may be sent for nothing.
@@ -16,12 +16,10 @@ fn end_and_resume(project: &Project, flags: &str, status: i32, in_flight: usize)
     project.run(&gate).exits(status);
     let (lifetime, verdict) =
         (began.elapsed(), project.json("out/verdict.json")["verdict"].clone());
-    let seeds = std::env::var("PERF_GATE_KILLS").map_or(1, |count| count.parse().unwrap());
-    for seed in 0..seeds {
+    for Moment { seed, share, mut random } in moments(1) {
         std::fs::remove_dir_all(project.path("out")).unwrap();
         project.write("out-sent.jsonl", "");
-        let mut random = ChaCha8Rng::seed_from_u64(seed);
-        let delay = lifetime.mul_f64((seed as f64 + random.random::<f64>()) / seeds as f64);
+        let delay = lifetime.mul_f64(share);
         let signal = [Signal::KILL, Signal::TERM, Signal::INT][random.random_range(0..3)];
         let running = Running::spawn(&mut project.command(&gate));
         std::thread::sleep(delay);
@@ -48,8 +46,7 @@ fn requests_kept(project: &Project) -> usize {
         });
         project.requests(out).iter().filter(|row| kept.iter().any(|it| key(it) == key(row))).count()
     };
-    let folders = ["out", "out/suites/s", "out/suites/t"].into_iter();
-    folders.filter(|out| project.path(out).join("manifest.json").exists()).map(of_run).sum()
+    run_folders(project).iter().map(|out| of_run(out)).sum()
 }
 
 fn with_baseline(case: &str, suite_keys: &str, then: &str) -> Project {
