@@ -83,6 +83,8 @@ mod cli;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 
+// Without it, a fuzzing build compiles only what its targets reach.
+#[cfg(not(fuzzing))]
 pub use cli::{Arguments, main};
 
 /// What the examples need to run the real decision on simulated evidence.

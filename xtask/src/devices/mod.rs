@@ -103,7 +103,7 @@ pub fn confinement(
 /// Gives `text` to every reader of a tool's output.
 #[cfg(any(test, fuzzing))]
 pub fn read_as_any_output(text: &str) -> (Vec<Gpu>, Vec<f64>) {
-    let readers = [amd::read_any, ascend::read_any, intel::read_any];
+    let readers = [nvidia::read_any, amd::read_any, ascend::read_any, intel::read_any];
     let (gpus, figures): (Vec<_>, Vec<_>) = readers.iter().map(|read| read(text)).unzip();
     (gpus.concat(), figures.into_iter().flatten().flatten().collect())
 }

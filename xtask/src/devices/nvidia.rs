@@ -175,6 +175,17 @@ fn run(arguments: &[&str]) -> Result<Option<String>> {
     }
 }
 
+#[cfg(any(test, fuzzing))]
+pub fn read_any(text: &str) -> (Vec<Gpu>, Vec<Option<f64>>) {
+    parse_cuda_version(text);
+    let cards = parse_cards(text).unwrap_or_default().into_iter();
+    let (mut gpus, mut figures): (Vec<_>, Vec<_>) = cards.map(|it| (it.gpu, it.used_mb)).unzip();
+    gpus.extend(parse_slices(text, &gpus));
+    let vitals = text.lines().filter_map(parse_vitals);
+    figures.extend(vitals.flat_map(|(_, it)| [it.clock_mhz, it.power_w]));
+    (gpus, figures)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,26 +1,26 @@
 //! Stored files, read from a scratch folder, then judged and shown in every format.
 
-use std::fs;
 use std::path::Path;
 use std::sync::LazyLock;
 
 use anyhow::Result;
-use tempfile::TempDir;
 
+use super::{scratch, split};
 use crate::baseline::Baseline;
 use crate::judge::{self, ReadyRun};
 use crate::project::Project;
 use crate::publish::BODY_LIMIT;
-use crate::record::RequestRecord;
+use crate::record::{RequestRecord, RunFolder};
 use crate::report::html::{self, CellDetails, Details, Observed};
 use crate::report::{self, Report, baselines};
-use crate::runs::{self, Wanted};
+use crate::runs::{self, SuiteChoice, Wanted};
+use crate::verdict::Verdict;
 use crate::{files, metrics, output};
 
 /// A report for stored requests to be charted in.
 static PAGE: LazyLock<Report> = LazyLock::new(|| {
     let result = br#"{"completed": 1, "num_prompts": 1, "date": "20260101-000000"}"#;
-    upstream(result).expect("this result is valid")
+    upstream("result", result).expect("this result is valid")
 });
 
 pub fn requests(lines: &[u8]) -> Result<Vec<RequestRecord>> {
@@ -41,8 +41,25 @@ pub fn run((manifest, criteria): (&[u8], &[u8])) -> Result<Report> {
     judge(scratch(&[("manifest.json", manifest), ("criteria.json", criteria)]).path())
 }
 
-pub fn upstream(result: &[u8]) -> Result<Report> {
-    judge(&scratch(&[("result.json", result)]).path().join("result.json"))
+/// A suite that the roster promises and that has no run must keep the whole from passing.
+pub fn suites((roster, run): (&[u8], &[u8])) -> Result<()> {
+    let (manifest, criteria) = split(run);
+    let folder = scratch(&[
+        (RunFolder::ROSTER, roster),
+        ("suites/s/manifest.json", manifest),
+        ("suites/s/criteria.json", criteria),
+    ]);
+    let found = runs::find(&[folder.path().to_owned()], Wanted::RunFolders)?.all_usable()?;
+    for run in found.into_several(&SuiteChoice::All, &[], &[])?.runs {
+        let verdict = ReadyRun::new(&run.manifest, &run.criteria).report().verdict;
+        assert!(verdict != Verdict::Pass || !run.folders.is_empty());
+    }
+    Ok(())
+}
+
+pub fn upstream(name: &str, result: &[u8]) -> Result<Report> {
+    let name = files::slug(name) + ".json";
+    judge(&scratch(&[(&name, result)]).path().join(&name))
 }
 
 pub fn verdict(content: &[u8]) -> Result<Report> {
@@ -70,6 +87,8 @@ fn judge(path: &Path) -> Result<Report> {
         judge::adopt(&Project::default(), &mut run, "s", "h");
     }
     let report = ReadyRun::new(&run.manifest, &run.criteria).report();
+    let could_pass = !run.manifest.progress.is_error() && run.manifest.faults.is_empty();
+    assert!(could_pass || report.verdict != Verdict::Pass);
     show(&report, &output::read_details(path, &report)?);
     let written = serde_json::to_string(&report).expect("a verdict can be written");
     Ok(serde_json::from_str(&written).expect("a verdict can be read back"))
@@ -82,12 +101,4 @@ fn show(report: &Report, details: &Details) {
         .expect("any report can be written as JUnit");
     report::terminal(report);
     html::run(report, details);
-}
-
-fn scratch(files: &[(&str, &[u8])]) -> TempDir {
-    let folder = TempDir::new().expect("a scratch folder can be made");
-    for (name, content) in files {
-        fs::write(folder.path().join(name), content).expect("a scratch file can be written");
-    }
-    folder
 }

@@ -1,6 +1,5 @@
 //! What a server answers, read whole and in small reads, which must come to the same.
 
-use std::path::Path;
 use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
@@ -8,53 +7,47 @@ use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{HeaderMap, StatusCode};
 use serde_json::json;
 
-use crate::config::{Config, Workload};
-use crate::metrics;
+use super::{check_response, contains, read_sizes, workload};
+use crate::config::Workload;
 use crate::protocol::visual::{self, VideoJob};
-use crate::protocol::{Decoder, Framer, Head, Part};
-use crate::record::{AudioFormat, Ending, Rendering, RequestRecord, Response};
+use crate::protocol::{Decoder, Head};
+use crate::record::{AudioFormat, Ending, Rendering, Response};
 
-pub static CHAT: LazyLock<Workload> = LazyLock::new(|| workload("openai-chat"));
-pub static OMNI: LazyLock<Workload> = LazyLock::new(|| workload("openai-chat-omni"));
-pub static SPEECH: LazyLock<Workload> = LazyLock::new(|| workload("openai-audio-speech"));
+pub static CHAT: LazyLock<Workload> = LazyLock::new(|| workload("openai-chat", ""));
+pub static OMNI: LazyLock<Workload> = LazyLock::new(|| workload("openai-chat-omni", ""));
+pub static SPEECH: LazyLock<Workload> = LazyLock::new(|| workload("openai-audio-speech", ""));
 
 pub const EVENTS: &str = "text/event-stream";
 pub const WAV: &str = "audio/wav";
-const READ_SIZES: [usize; 2] = [1, 7];
 
 /// What a listener gets, whichever reads it came in: the format, the frames and the recording.
 pub type Heard = Result<(Option<AudioFormat>, u64, Option<Vec<u8>>), Ending>;
 
 pub fn check_events(workload: &Workload, stream: &[u8]) {
+    if stream.starts_with(b"RIFF") {
+        return check_audio(stream);
+    }
     let whole = decode(workload, EVENTS, [stream]);
-    for size in READ_SIZES {
+    for size in read_sizes(stream) {
         assert_eq!(decode(workload, EVENTS, stream.chunks(size)), whole);
     }
+    let may_have_end_marker = ["[DONE]", ".done", "\\u"].iter().any(|it| contains(stream, it));
+    let is_whole_when_cut = || decode(workload, EVENTS, [stream, b"\n\ndata: {"]).is_completed();
+    assert!(may_have_end_marker || !is_whole_when_cut());
     check_response(whole);
 }
 
-pub fn check_framing(response: &[u8]) {
-    let read = |size: usize| {
-        let (mut framer, mut body) = (Framer::default(), Vec::new());
-        for mut bytes in response.chunks(size) {
-            while let Some(part) = framer.next(&mut bytes).map_err(|error| error.to_string())? {
-                if let Part::Data(data) = part {
-                    body.extend_from_slice(data);
-                }
-            }
-        }
-        Ok::<_, String>((body, framer.is_done(), framer.is_reusable()))
-    };
-    for size in READ_SIZES {
-        assert_eq!(read(size), read(usize::MAX));
-    }
-}
-
+/// A stream with several faults may be refused for any of them.
 pub fn check_audio(stream: &[u8]) {
     let whole = decode(&SPEECH, WAV, [stream]);
-    for size in READ_SIZES {
-        assert_eq!(heard(&decode(&SPEECH, WAV, stream.chunks(size))), heard(&whole));
+    let outcome = |response: &Response| heard(response).ok().zip(response.sound.clone());
+    for size in read_sizes(stream) {
+        assert_eq!(outcome(&decode(&SPEECH, WAV, stream.chunks(size))), outcome(&whole));
     }
+    let frames: u64 = whole.audio_chunks.iter().map(|chunk| chunk.samples).sum();
+    assert!(2 * frames <= stream.len() as u64);
+    let leading = whole.sound.as_ref().and_then(|sound| sound.leading_samples);
+    assert!(leading.is_none_or(|leading| leading < frames));
     check_response(whole);
 }
 
@@ -70,17 +63,6 @@ pub fn check_video((job, file): (&[u8], &[u8])) {
 
 fn check_rendering(rendering: Rendering) {
     check_response(Response { rendering: Some(rendering), end_ms: 1.0, ..Response::default() });
-}
-
-/// Whatever was accepted must be fit to be measured, stored and read again.
-pub fn check_response(response: Response) {
-    if response.ending != Ending::Completed {
-        return;
-    }
-    let record = RequestRecord { response, ..RequestRecord::default() };
-    let line = serde_json::to_string(&record).expect("a record can be written");
-    let stored: RequestRecord = serde_json::from_str(&line).expect("a record can be read back");
-    assert!(metrics::values(&[record, stored], &[]).values().all(|value| value.is_finite()));
 }
 
 /// Every read arrives at the same time, so that only the bytes can make a difference.
@@ -116,13 +98,4 @@ pub fn heard(response: &Response) -> Heard {
         }
         ending => Err(ending.clone()),
     }
-}
-
-fn workload(backend: &str) -> Workload {
-    let text = format!(
-        "format = 1\n[suite.s]\nmodel = 'm'\n[[suite.s.case]]\nname = 'c'\n\
-         backend = '{backend}'\nconcurrency = 1\nrequests = 1"
-    );
-    let config = Config::parse(Path::new("fuzz.toml"), &text).expect("this config is valid");
-    config.suites["s"].cells[0].workload.clone()
 }

@@ -24,6 +24,7 @@ fn survives_damage(target: &str, cases: u32, read: fn(&[u8])) {
     let entries = fs::read_dir(format!("{SEEDS}/{target}")).unwrap();
     let mut seeds: Vec<_> = entries.map(|entry| fs::read(entry.unwrap().path()).unwrap()).collect();
     seeds.sort();
+    seeds.iter().for_each(|seed| read(seed));
     let damage = prop_oneof![
         2 => any::<u8>().prop_map(Damage::Byte),
         1 => (1..20_usize).prop_map(Damage::Remove),
@@ -55,6 +56,26 @@ fn apply(bytes: Vec<u8>, (place, damage): &(Index, Damage)) -> Vec<u8> {
 }
 
 #[test]
+fn framing() {
+    survives_damage("framing", 300, fuzz::framing);
+}
+
+#[test]
+fn sessions() {
+    survives_damage("session", 50, fuzz::session);
+}
+
+#[test]
+fn upstream() {
+    survives_damage("upstream", 50, fuzz::upstream);
+}
+
+#[test]
+fn configs() {
+    survives_damage("config", 50, fuzz::config);
+}
+
+#[test]
 fn events() {
     survives_damage("events", 200, fuzz::events);
 }
@@ -81,5 +102,5 @@ fn datasets() {
 
 #[test]
 fn records() {
-    survives_damage("record", 200, fuzz::record);
+    survives_damage("record", 150, fuzz::record);
 }

@@ -58,6 +58,10 @@ fn document(name: &str) -> Vec<u8> {
     split(&seed(&format!("record/{name}"))).1.to_vec()
 }
 
+fn upstream_result() -> Vec<u8> {
+    split(&seed("upstream/serving")).1.to_vec()
+}
+
 fn json_of(bytes: &[u8]) -> Value {
     serde_json::from_slice(bytes).unwrap()
 }
@@ -102,14 +106,14 @@ fn a_baseline_reads_back_exactly() {
 #[test]
 fn an_upstream_result_keeps_its_figures() {
     for_all(24, (1..500_u32, 0.01..1e6_f64, text()), |(requests, ms, note)| {
-        let mut result = json_of(&document("upstream"));
+        let mut result = json_of(&upstream_result());
         let changes = [("completed", json!(requests)), ("num_prompts", json!(requests))];
         for (key, value) in changes.into_iter().chain([("median_ttft_ms", json!(ms))]) {
             result[key] = value;
         }
         result["label"] = json!(note);
         let written = result.to_string().replacen('{', r#"{"std_tpot_ms":NaN,"#, 1);
-        let cell = stored::upstream(written.as_bytes()).unwrap().cells.remove(0).outcome;
+        let cell = stored::upstream("result", written.as_bytes()).unwrap().cells.remove(0).outcome;
         let ttft = cell.findings.iter().find(|found| found.metric.name == "median_ttft_ms");
         assert_eq!(cell.requests, requests);
         assert!((ttft.unwrap().now.unwrap() / ms - 1.0).abs() < 1e-6);
@@ -127,7 +131,7 @@ fn no_part_of_a_json_file_is_taken_for_the_whole() {
         (criteria, &|criteria| stored::run((manifest, criteria)).is_ok()),
         (split(&requests).0, &|line| stored::requests(line).is_ok_and(|all| !all.is_empty())),
         (&document("verdict"), &|file| stored::verdict(file).is_ok()),
-        (&document("upstream"), &|file| stored::upstream(file).is_ok()),
+        (&upstream_result(), &|file| stored::upstream("result", file).is_ok()),
     ];
     for (file, reads) in files {
         assert!(reads(file));
