@@ -122,11 +122,13 @@ impl Framer {
 
     fn after_line(&mut self, line: &[u8]) -> Result<()> {
         let is_blank = matches!(line, b"\r\n" | b"\n");
+        // `httparse` takes a size without digits for 0, which would end the body there.
+        let has_digit = line.first().is_some_and(u8::is_ascii_hexdigit);
         self.state = match (self.state, is_blank) {
             (State::ChunkEnd, true) => State::ChunkSize,
             (State::Trailers, true) => State::Done,
             (State::Trailers, false) => State::Trailers,
-            (State::ChunkSize, false) => match httparse::parse_chunk_size(line) {
+            (State::ChunkSize, _) if has_digit => match httparse::parse_chunk_size(line) {
                 Ok(httparse::Status::Complete((_, 0))) => State::Trailers,
                 Ok(httparse::Status::Complete((_, size))) => State::Chunk(size),
                 _ => bail!("the answer's chunks are damaged"),
@@ -172,7 +174,10 @@ impl Head {
             let is_chunked = self.lists(TRANSFER_ENCODING, "chunked");
             return Ok(if is_chunked { State::ChunkSize } else { State::UntilClose });
         }
-        let number = |value: &HeaderValue| value.to_str().ok()?.trim().parse::<u64>().ok();
+        let number = |value: &HeaderValue| {
+            let digits = value.to_str().ok()?.trim();
+            digits.parse::<u64>().ok().filter(|_| !digits.starts_with('+'))
+        };
         let mut lengths = self.headers.get_all(CONTENT_LENGTH).into_iter().map(number);
         let Some(first) = lengths.next() else { return Ok(State::UntilClose) };
         let length = first.filter(|_| lengths.all(|other| other == first));
@@ -276,6 +281,9 @@ mod tests {
             ("SSH-2.0\r\n\r\n".to_owned(), "not HTTP/1.1"),
             (format!("{OK}Content-Length: 1\r\nContent-Length: 2\r\n\r\n"), "not one number"),
             (format!("{OK}Content-Length: -1\r\n\r\n"), "not one number"),
+            (format!("{OK}Content-Length: +1\r\n\r\n"), "not one number"),
+            (format!("{CHUNKED}1\r\na\r\n;x\r\n\r\n"), "chunks are damaged"),
+            (format!("{CHUNKED} \r\n\r\n"), "chunks are damaged"),
             (format!("{CHUNKED}1\r\nab\r\n"), "chunks are damaged"),
             (format!("{CHUNKED}\r\n"), "chunks are damaged"),
             (format!("{CHUNKED}1ffffffffffffffff\r\n"), "chunks are damaged"),
