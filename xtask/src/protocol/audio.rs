@@ -25,6 +25,8 @@ pub struct Track {
     pending: Vec<u8>,
     /// The start of a header, or of what may be one.
     held: Vec<u8>,
+    /// How many of those were taken for samples meanwhile.
+    counted: usize,
     container: Container,
     /// Bytes of samples that the last header promised, and that have not come yet.
     owed: usize,
@@ -62,6 +64,7 @@ impl Track {
             chunks: Vec::new(),
             pending: Vec::new(),
             held: Vec::new(),
+            counted: 0,
             container: Container::Unknown,
             owed: 0,
             trailer: 0,
@@ -99,33 +102,39 @@ impl Track {
         if matches!(self.container, Container::Unknown) && !could_open_file(&bytes) {
             self.container = Container::Raw(Sniffer::default());
         }
-        let mut at = 0;
+        let (mut at, mut counted) = (0, std::mem::take(&mut self.counted));
         loop {
             let start = at + self.samples_before_header(&bytes[at..]);
-            self.take_body(at_ms, &bytes[at..start])?;
+            // A few bytes that look like a header's first wait only where a file could end.
+            let waits =
+                start + 4 <= bytes.len() || start >= counted && self.could_end(start - counted);
+            let end = if waits { start.max(counted) } else { bytes.len() };
+            self.take_body(at_ms, &bytes[counted..end])?;
             let Some(header) = wav::header(&bytes[start..])? else {
+                self.counted = end - start;
                 self.held = if start == 0 { bytes.into_owned() } else { bytes[start..].to_vec() };
                 return Ok(());
             };
+            ensure!(end == start, CUT_SHORT);
             self.check_whole()?;
             self.adopt(header)?;
             at = start + header.length;
+            counted = at;
         }
     }
 
     fn samples_before_header(&self, bytes: &[u8]) -> usize {
-        // A few bytes that look like a header's first are held back only where a file could end.
-        let could_end = |at: usize| {
-            let is_between_frames = (self.pending.len() + at).is_multiple_of(self.frame_bytes());
-            at >= self.owed && (is_between_frames || self.trailer > 0)
-        };
         match self.container {
             Container::Unknown => 0,
             Container::Raw(_) => bytes.len(),
-            Container::Wav => wav::next_start(bytes)
-                .filter(|at| at + 4 <= bytes.len() || could_end(*at))
-                .unwrap_or(bytes.len()),
+            Container::Wav => wav::next_start(bytes).unwrap_or(bytes.len()),
         }
+    }
+
+    fn could_end(&self, after_bytes: usize) -> bool {
+        let is_between_frames =
+            (self.pending.len() + after_bytes).is_multiple_of(self.frame_bytes());
+        after_bytes >= self.owed && (is_between_frames || self.trailer > 0)
     }
 
     /// A piece that is either a WAV file of its own, or more of the stream.
@@ -183,7 +192,7 @@ impl Track {
     pub fn finish(&mut self, at_ms: f64) -> Result<()> {
         if self.held.len() < 4 && matches!(self.container, Container::Wav) {
             let last = std::mem::take(&mut self.held);
-            self.take_body(at_ms, &last)?;
+            self.take_body(at_ms, &last[self.counted..])?;
         }
         if let Container::Raw(sniffer) = &self.container
             && let Some(format) = sniffer.other_format()

@@ -131,6 +131,26 @@ fn files_in_events_add_up_and_none_may_be_short() {
 }
 
 #[test]
+fn a_short_file_before_another_is_refused_wherever_they_are_cut() {
+    for_all(8, (sound(), 1..3_usize), |(sound, missing)| {
+        let file = sound.file();
+        let samples_end = 16 + sound.opening().len() + sound.samples().len();
+        let stream = [&file[..samples_end - missing], &file].concat();
+        cuts(&stream).for_each(|reads| assert!(listen(reads).is_err()));
+    });
+}
+
+#[test]
+fn samples_that_only_start_like_a_header_are_counted_once() {
+    let sound = Sound { encoding: (1, 2), channels: 1, rate: 8000, frames: 8, tag: None };
+    let (mut file, samples) = (sound.file(), b"aRIFFabcdWAVxRIF");
+    file[44..].copy_from_slice(samples);
+    for reads in cuts(&file) {
+        assert_eq!(listen(reads).unwrap().2.unwrap()[44..], *samples);
+    }
+}
+
+#[test]
 fn the_size_of_a_sample_cannot_change_on_the_way() {
     let narrow = Sound { encoding: (1, 2), channels: 1, rate: 8000, frames: 2, tag: None };
     let wide = Sound { encoding: (1, 4), ..narrow.clone() };
