@@ -10,7 +10,8 @@ pub fn gpu_key(gpus: &[Gpu]) -> String {
     let mut counts = BTreeMap::new();
     for gpu in gpus {
         let slice = gpu.slice.as_deref().unwrap_or_default();
-        *counts.entry(slug(&format!("{} {slice}", gpu.name))).or_insert(0) += 1;
+        let model = Some(slug(&format!("{} {slice}", gpu.name))).filter(|it| !it.is_empty());
+        *counts.entry(model.unwrap_or_else(|| "unknown-gpu".to_owned())).or_insert(0) += 1;
     }
     counts.iter().map(|(model, count)| format!("{model}-x{count}")).collect::<Vec<_>>().join("-")
 }
@@ -52,6 +53,8 @@ mod tests {
         let names = ["NVIDIA H100 80GB HBM3", "NVIDIA H100 80GB HBM3", "NVIDIA L40S"];
         let cards = names.map(|name| Gpu::new(VENDORS[0], 0, String::new(), name.to_owned()));
         assert_eq!(gpu_key(&cards), "h100-80gb-hbm3-x2-l40s-x1");
+        let nameless = Gpu::new(VENDORS[0], 0, String::new(), "NVIDIA".to_owned());
+        assert_eq!(gpu_key(&[nameless]), "unknown-gpu-x1");
         assert_eq!(
             slug("Intel(R) Xeon(R) Gold 6338 CPU @ 2.00GHz"),
             "intel-xeon-gold-6338-2-00ghz"

@@ -140,7 +140,6 @@ fn parse_vitals(row: &str) -> Option<(&str, Vitals)> {
     let [uuid, clock, power, reasons] = Vec::from_iter(row.split(',').map(str::trim))[..] else {
         return None;
     };
-    let number = |cell: &str| cell.parse().ok().filter(|value: &f64| value.is_finite());
     let reasons =
         reasons.strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok());
     let [is_power_capped, is_too_hot, is_slowed] =
@@ -148,8 +147,8 @@ fn parse_vitals(row: &str) -> Option<(&str, Vitals)> {
     Some((
         uuid,
         Vitals {
-            clock_mhz: number(clock),
-            power_w: number(power),
+            clock_mhz: tool::figure(clock),
+            power_w: tool::figure(power),
             is_power_capped,
             is_too_hot,
             is_slowed,
@@ -230,9 +229,8 @@ mod tests {
         let (_, hot) = parse_vitals("GPU-a, 1410, 612.5, 0x0000000000000021").unwrap();
         assert_eq!((hot.clock_mhz, hot.power_w), (Some(1410.0), Some(612.5)));
         assert_eq!((hot.is_too_hot, hot.is_power_capped), (Some(true), Some(false)));
-        assert_eq!(
-            parse_vitals("GPU-a, [N/A], [N/A], [Not Supported]").unwrap().1,
-            Vitals::default()
-        );
+        for row in ["GPU-a, [N/A], [N/A], [Not Supported]", "GPU-a, -1, 1e308, 0x"] {
+            assert_eq!(parse_vitals(row).unwrap().1, Vitals::default());
+        }
     }
 }
