@@ -36,6 +36,7 @@ impl Resolver<'_> {
             Value::Map(map) => {
                 let mut resolved = map.clone();
                 for (key, child) in &mut resolved {
+                    self.size += key.len();
                     *child = self.resolve(child, &below(key.clone()))?;
                 }
                 Value::Map(resolved)
@@ -59,18 +60,28 @@ impl Resolver<'_> {
             if text == format!("${{{name}}}") {
                 return Ok(target.value);
             }
-            result += &target.text().map_or_else(|| write::inline(&target), str::to_owned);
+            // Each level of quoting doubles the backslashes, so the text made counts too.
+            let made = target.text().map_or_else(|| write::inline(&target), str::to_owned);
+            self.size += made.len();
+            self.check_bounds(name.trim(), node, path)?;
+            result += &made;
             result += rest;
         }
         Ok(Value::Text(result))
     }
 
-    fn follow(&mut self, name: &str, from: &Node, path: &[String]) -> Result<Node> {
+    fn check_bounds(&self, name: &str, from: &Node, path: &[String]) -> Result<()> {
         let (place, key) = (&from.place, path.last().map_or("", String::as_str));
         ensure!(
             self.depth < MAX_DEPTH && self.size < MAX_SIZE,
             "{place}: `{key}` refers to `${{{name}}}`, which never ends; write one of the values out"
         );
+        Ok(())
+    }
+
+    fn follow(&mut self, name: &str, from: &Node, path: &[String]) -> Result<Node> {
+        self.check_bounds(name, from, path)?;
+        let (place, key) = (&from.place, path.last().map_or("", String::as_str));
         // Each leading dot goes one level up; without any, the path starts at the top.
         let dots = name.len() - name.trim_start_matches('.').len();
         let kept = if dots == 0 { 0 } else { path.len().saturating_sub(dots) };

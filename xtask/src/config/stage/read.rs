@@ -255,5 +255,6 @@ fn bare_scalar(text: &str) -> Option<Value> {
             sum.checked_mul(60)?.checked_add(part.filter(|part| *part < 60)?)
         })?
     };
-    Some(Value::Integer(sign * i128::from(magnitude)))
+    let integer = sign * i128::from(magnitude);
+    (integer >= i64::MIN.into()).then_some(Value::Integer(integer))
 }

@@ -273,6 +273,24 @@ fn a_mistake_in_a_stage_names_its_line_and_key() {
 }
 
 #[test]
+fn references_cannot_make_more_than_memory_holds() {
+    let quoting = (1..30).map(|n| format!("a{n}: ['x${{a{}}}']\n", n - 1));
+    let quoting = format!("a: x${{a29}}\na0: '\"'\n{}", String::from_iter(quoting));
+    let keys = format!("a: {{{}: 1}}\nb: [{}]", "k".repeat(1000), "'${a}', ".repeat(2000));
+    for text in [quoting, keys] {
+        assert!(load_text(&text).unwrap_err().contains("which never ends"));
+    }
+}
+
+#[test]
+fn a_resolved_config_reads_back_whatever_its_values() {
+    for value in [r#""\uFFFE\uFFFF""#, "-9_223372036854775809"] {
+        let resolved = load_text(&one_stage(&format!("x: {value}"))).unwrap().resolved;
+        assert_eq!(load_text(&resolved).unwrap().resolved, resolved);
+    }
+}
+
+#[test]
 fn a_malformed_file_is_refused() {
     for (text, expected) in [
         ("", "a.yaml:1: this is not a stage config"),
