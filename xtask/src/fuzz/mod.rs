@@ -58,7 +58,7 @@ pub fn audio(input: &[u8]) {
 pub fn session(input: &[u8]) {
     match split(input) {
         (b"frames", bytes) => sessions::check_frames(bytes),
-        (name, lines) => sessions::check_turn(name, lines),
+        (name, lines) => drop(sessions::check_turn(name, lines)),
     }
 }
 

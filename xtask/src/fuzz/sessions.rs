@@ -60,18 +60,15 @@ pub fn check_frames(bytes: &[u8]) {
     read_sizes(bytes).into_iter().for_each(|size| assert_eq!(read(size), whole));
 }
 
-pub fn check_turn(name: &[u8], lines: &[u8]) {
-    let Some(Setting { protocol, workload, script, .. }) =
-        SETTINGS.iter().find(|setting| setting.name.as_bytes() == name)
-    else {
-        return;
-    };
+/// Returns how the turn ended, if it could be played.
+pub fn check_turn(name: &[u8], lines: &[u8]) -> Option<Ending> {
+    let Setting { protocol, workload, script, .. } =
+        SETTINGS.iter().find(|setting| setting.name.as_bytes() == name)?;
     let mut turn = Turn::new(*protocol, workload, script).expect("the protocol can do this");
     let (mut now_ms, mut heard) = (0.0, Ok(()));
     for line in lines.split(|byte| *byte == b'\n') {
         if line == INTERRUPTION {
-            let Ok(next) = turn.interrupt(script) else { return };
-            (turn, now_ms) = (next, 0.0);
+            (turn, now_ms) = (turn.interrupt(script).ok()?, 0.0);
         } else {
             now_ms += if line.is_empty() { PAUSE_MS } else { MESSAGE_MS };
             heard = heard.and_then(|()| step(&mut turn, now_ms, line));
@@ -87,7 +84,9 @@ pub fn check_turn(name: &[u8], lines: &[u8]) {
     for times in [texts, audios] {
         assert!([&[0.0], &times[..], &[response.end_ms, now_ms]].concat().is_sorted());
     }
+    let ending = response.ending.clone();
     check_response(response);
+    Some(ending)
 }
 
 /// Sends what is due, each at its time, and then hears one line: an event, or else samples.

@@ -5,8 +5,9 @@ use std::fs;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
-use super::{SEEDS, for_all};
-use crate::fuzz::{self, split};
+use super::{SEEDS, for_all, seed};
+use crate::fuzz::{self, sessions, split};
+use crate::record::Ending;
 
 const EXTREMES: [&str; 9] =
     ["0", "-1", "1e308", "5e-324", "65535", "4294967295", "18446744073709551615", "null", "NaN"];
@@ -52,6 +53,17 @@ fn apply(bytes: Vec<u8>, (place, damage): &(Index, Damage)) -> Vec<u8> {
             let digits = rest.iter().take_while(|byte| b"0123456789.".contains(byte)).count();
             [before, lead, number.as_bytes(), &rest[digits..]].concat()
         }
+    }
+}
+
+/// One that is refused at once would leave the code behind the refusal untried.
+#[test]
+fn the_seeds_of_sessions_are_whole_turns() {
+    for name in ["stream", "segment", "segments", "turns", "interrupted", "duplex", "duplex-speech"]
+    {
+        let seed = seed(&format!("session/{name}"));
+        let (protocol, lines) = split(&seed);
+        assert_eq!(sessions::check_turn(protocol, lines), Some(Ending::Completed), "{name}");
     }
 }
 
