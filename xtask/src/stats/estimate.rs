@@ -4,6 +4,10 @@ use std::ops::Add;
 
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
+/// Far outside this, which a stored file may be, `statrs` never finds a quantile. At the top, t is
+/// already the normal distribution to four digits.
+const FREEDOM: (f64, f64) = (0.5, 1e4);
+
 /// Evidence about a variance. Adding two pools them.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Scatter {
@@ -75,7 +79,8 @@ impl Estimate {
     }
 
     fn student(self) -> Option<StudentsT> {
-        StudentsT::new(0.0, 1.0, self.freedom).ok()
+        let freedom = self.freedom.clamp(FREEDOM.0, FREEDOM.1);
+        StudentsT::new(0.0, 1.0, freedom).ok().filter(|_| self.freedom > 0.0)
     }
 
     /// The log likelihood ratio of a true change of `size` to none, as in Wald's sequential test.
@@ -94,6 +99,17 @@ mod tests {
         assert_eq!(seen.deviation(), 1.0);
         assert_eq!((seen + Scatter::assumed(7.0, 2.0)).deviation(), 5.0);
         assert_eq!((seen + Scatter::of(&[9.0]) + Scatter::of(&[])).deviation(), 1.0);
+    }
+
+    #[test]
+    fn any_freedom_has_a_margin() {
+        let margin = |freedom| Estimate { change: 0.0, error: 1.0, freedom }.margin();
+        for freedom in [u32::MAX.into(), 1e308, f64::INFINITY] {
+            assert!((margin(freedom) - 1.96).abs() < 0.001, "{freedom}");
+        }
+        for freedom in [1e-300, 0.0, -1.0, f64::NAN] {
+            assert!(margin(freedom) > 100.0, "{freedom}");
+        }
     }
 
     #[test]
