@@ -198,9 +198,10 @@ fn costs(totals: &Value, metrics: &Value) -> Rendering {
     }
 }
 
-/// The server writes 0 or null for what it did not measure.
+/// The server writes 0 or null for what it did not measure. Within these bounds no sum or ratio
+/// overflows, which a record could not store.
 fn positive(value: &Value) -> Option<f64> {
-    value.as_f64().filter(|number| *number > 0.0)
+    value.as_f64().filter(|number| (1e-15..1e15).contains(number))
 }
 
 fn parse(body: &[u8]) -> Result<Value> {

@@ -144,6 +144,13 @@ fn no_part_of_an_image_passes_for_one() {
 }
 
 #[test]
+fn a_videos_figures_that_would_overflow_are_unknown() {
+    let job = VideoJob::read(br#"{"num_frames": 8, "fps": 5e-324, "inference_time_s": 1e308}"#);
+    let rendering = job.unwrap().rendering(b"\0\0\0\x08ftyp").unwrap();
+    assert_eq!((rendering.generation_ms, rendering.video.unwrap().duration_s), (None, None));
+}
+
+#[test]
 fn a_video_cannot_end_inside_a_box() {
     let seed = seed("events/video");
     let (job, file) = split(split(&seed).1);
