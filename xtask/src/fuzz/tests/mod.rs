@@ -5,6 +5,7 @@ mod audio;
 mod damage;
 mod datasets;
 mod events;
+mod matrices;
 mod prometheus;
 mod records;
 

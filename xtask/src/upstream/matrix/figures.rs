@@ -120,7 +120,8 @@ impl Figure {
             return Err(dropped(": this benchmark cannot produce it"));
         }
         // Through text, so that 6.15 s is 6150 ms and not a hair more.
-        Ok((entry.metric, format!("{:.11e}", value * factor).parse().unwrap_or(value)))
+        let ours = format!("{:.11e}", value * factor).parse().ok().filter(|it| f64::is_finite(*it));
+        Ok((entry.metric, ours.ok_or_else(|| dropped(": it is too large"))?))
     }
 
     fn numbers(&self) -> impl Iterator<Item = f64> {
