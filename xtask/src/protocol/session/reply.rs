@@ -85,6 +85,11 @@ impl Reply {
                     self.created_ms.replace(at_ms).is_none(),
                     "the server answered one turn twice"
                 );
+                // What came sooner belongs to another, and would pass for a quick first packet.
+                ensure!(
+                    self.track.pieces() == 0 && self.response.text_chunks.is_empty(),
+                    "the server sent output before it created its response"
+                );
                 self.id = event.response_id().map(str::to_owned);
             }
             ("response.done", _) => {

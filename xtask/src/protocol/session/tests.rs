@@ -194,6 +194,10 @@ fn anything_short_of_a_whole_answer_fails_with_its_reason() {
         wire.remove(position);
         wire
     };
+    let early = |position: usize| {
+        let wire = turns(1100.0, "completed");
+        [vec![(1050.0, wire[position].1.clone())], wire].concat()
+    };
     let (chat, vad) = (CHAT.to_owned(), format!("{CHAT}\nextra_body.realtime_trigger = 'vad'"));
     let huge = vec![(1.0, vec![0x82, 127, 0, 0, 0, 0, 1, 0, 0, 1])];
     for (protocol, keys, wire, reason) in [
@@ -205,6 +209,8 @@ fn anything_short_of_a_whole_answer_fails_with_its_reason() {
         (Protocol::Turns, &vad, turns(965.0, "completed"), "answered before the speech ended"),
         (Protocol::Turns, &vad, turns(985.0, "completed"), "answered before the speech ended"),
         (Protocol::Turns, &vad, without(turns(1900.0, "completed"), 0), "VAD never said"),
+        (Protocol::Turns, &chat, early(2), "before it created its response"),
+        (Protocol::Turns, &chat, early(3), "before it created its response"),
         (Protocol::Turns, &chat, huge, "larger than 16 MiB"),
         (Protocol::SpeechStream, &STREAM.to_owned(), stream(1.0, 960), "than the server counted"),
     ] {
