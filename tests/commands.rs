@@ -171,6 +171,7 @@ fn gate_commands(script: &str) -> Vec<Vec<String>> {
 /// Variables whose values have a form. Any other is as good a name or path as it stands.
 fn with_samples(word: &str) -> String {
     let samples = [
+        ("$URL", "https://git.example/perf-gate"),
         ("$SHARDS", "3"),
         ("$SHARD", "2"),
         ("$VERSION", "0.32.0"),

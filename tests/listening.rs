@@ -174,7 +174,7 @@ fn a_tolerance_or_a_waiver_for_the_first_packet_covers_the_first_sound() {
 fn a_fault_in_a_few_requests_withholds_praise() {
     let case = CASE.replace("= 8", "= 64") + "\ntolerance = { audio_throughput = 'off' }";
     let (project, speaker) = recorded(&case, reference());
-    let (stall, late) = (vec![(50, speech(0.4)), (700, speech(1.6))], vec![(3000, speech(2.0))]);
+    let (stall, late) = (vec![(50, speech(0.4)), (700, speech(1.6))], vec![(6000, speech(2.0))]);
     for (script, requests) in [(stall, 1), (late, 24)] {
         (0..requests).for_each(|_| speaker.say_once(script.clone()));
         let ran = gate(&project, &speaker, sooner()).exits(0).never_says("improved");

@@ -185,6 +185,8 @@ fn a_dataset_counts_behind_a_variable_and_with_the_files_that_its_rows_name() {
     }
     project.commit("start");
     project.git("switch --create change");
+    project.write("README.md", "1");
+    project.commit("docs");
     assert!(planned(&project).is_empty());
     for (file, text) in [("data/rows.jsonl", r#"{"prompt": "y"}"#), ("data/a.mp4", "2")] {
         project.write(file, text);

@@ -27,7 +27,7 @@ use crate::verdict::{
     CellEvidence, Confirmation, Evidence, Outcome, Procedure, ReferenceRun, Step,
 };
 
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub use criteria::adopt;
 pub use criteria::{BaselineChoice, CriteriaSource, latest_criteria};
 pub use filing::{Filing, file_as_given};
