@@ -1,11 +1,12 @@
 //! Parts of a log, made fit for an error message.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use anyhow::anyhow;
 
+use crate::console;
 use crate::secrets::redact;
 
 const BYTES_READ: u64 = 64 << 10;
@@ -43,9 +44,7 @@ pub fn last_error(path: &Path, start: u64) -> Option<String> {
 
 /// For warnings that arise in a destructor, which has no caller to take them.
 pub fn warn(warnings: Vec<String>) {
-    for warning in warnings {
-        let _ = writeln!(io::stderr(), "warning: {warning}");
-    }
+    warnings.iter().for_each(|warning| console::warn(warning));
 }
 
 fn read_end(path: &Path) -> io::Result<Vec<u8>> {
@@ -77,6 +76,8 @@ fn as_shown(line: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use std::io::Write;
+
     use super::*;
 
     #[test]
