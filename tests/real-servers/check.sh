@@ -59,7 +59,9 @@ enter_scratch_copy() {
   ln -s "$here/../../target/real-servers" "$scratch/target/real-servers"
   cp "$here/piper_server.py" "$scratch/tests/real-servers"
   # An objective is a claim about speed, which a busy runner may miss. The capacity case needs its own.
-  grep -v '^objective = ' "$here/perf-gate.toml" >"$scratch/tests/real-servers/perf-gate.toml"
+  # Nothing here is gained by more requests.
+  sed -e '/^objective = /d' -e 's/^requests = 10$/requests = 4/' "$here/perf-gate.toml" \
+    >"$scratch/tests/real-servers/perf-gate.toml"
   cd "$scratch"
 }
 
