@@ -83,9 +83,7 @@ pub fn baseline(content: &[u8]) -> Result<Baseline> {
 fn judge(path: &Path) -> Result<Report> {
     let mut run =
         runs::find(&[path.to_owned()], Wanted::Anything)?.all_usable()?.into_one_run(None)?;
-    if run.is_result_files() {
-        judge::adopt(&Project::default(), &mut run, "s", "h");
-    }
+    judge::file_as_given(&Project::default(), &mut run, Some("s"), Some("h"));
     let report = ReadyRun::new(&run.manifest, &run.criteria).report();
     let could_pass = !run.manifest.progress.is_error() && run.manifest.faults.is_empty();
     assert!(could_pass || report.verdict != Verdict::Pass);

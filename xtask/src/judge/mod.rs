@@ -27,8 +27,6 @@ use crate::verdict::{
     CellEvidence, Confirmation, Evidence, Outcome, Procedure, ReferenceRun, Step,
 };
 
-#[cfg(any(test, fuzzing))]
-pub use criteria::adopt;
 pub use criteria::{BaselineChoice, CriteriaSource, latest_criteria};
 pub use filing::{Filing, file_as_given};
 pub use flaws::Flaw;

@@ -67,7 +67,7 @@ fn late_sound(cells: &[CellOutcome]) -> Option<String> {
     let later = |cell: &CellOutcome| {
         let is_gated = |found: &Finding| {
             metrics::aspect_of(&found.metric.name) == Aspect::Onset
-                && matches!(found.role, Role::Blocking { .. })
+                && found.role.can_block()
                 && found.status != Status::Waived
         };
         cell.findings.iter().find(|found| is_gated(found))?;

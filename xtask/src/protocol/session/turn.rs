@@ -226,7 +226,8 @@ impl<'a> Turn<'a> {
 
     /// By the schedule, so that a late load generator does not move it.
     fn text_wait_ms(&self) -> Option<f64> {
-        Some(1000.0 * self.first_sentence_cue() as f64 / self.workload.session.words_per_second?)
+        let words_per_second = self.workload.session.words_per_second?;
+        Some(1000.0 * self.first_sentence_cue() as f64 / words_per_second)
     }
 
     fn first_sentence_cue(&self) -> usize {
